@@ -1,0 +1,1 @@
+//! Tilery's back ends: vector IR to C.

@@ -1,0 +1,1 @@
+//! Tilery's front ends: NumPy source to array programs.

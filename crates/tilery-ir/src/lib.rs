@@ -1,0 +1,1 @@
+//! MLIR's affine expressions and typed operations, with no LLVM to install.

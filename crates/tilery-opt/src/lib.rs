@@ -1,0 +1,1 @@
+//! Tilery's optimiser: array programs to fused, tiled, vectorised IR.

@@ -1,0 +1,49 @@
+//! Arrays: their shapes, their layouts, and who owns their memory.
+
+use cranelift_entity::entity_impl;
+
+use crate::{DType, Index};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ArrayId(u32);
+entity_impl!(ArrayId, "a");
+
+/// An array of any rank. A scalar variable is an array of rank zero.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Array {
+    /// For messages only.
+    pub name: String,
+    pub dtype: DType,
+    /// In terms of parameters. A temporary's may also be linear in the loops around its uses.
+    pub shape: Vec<Index>,
+    pub layout: Layout,
+    pub storage: Storage,
+}
+
+/// What is known of the strides. Their values are only known at run time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// The axes from the longest stride to the shortest. Only speed depends on it.
+    pub order: Vec<usize>,
+    /// Whether neighbours along the last axis of `order` are adjacent in memory.
+    pub unit_stride: bool,
+}
+
+impl Layout {
+    pub fn row_major(rank: usize) -> Self {
+        Self { order: (0..rank).collect(), unit_stride: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// The caller's array. Its contents matter on entry and on exit.
+    Argument,
+    /// Allocated by the caller, in the array's layout. Its contents matter only on exit.
+    Result,
+    /// The optimiser stores it however it likes, or not at all.
+    Temporary,
+    /// No memory of its own: a name for one of the arrays that a loop permutes.
+    /// See [`Carried`](crate::Carried).
+    Carried,
+}

@@ -1,0 +1,24 @@
+//! The array programs that Tilery's front ends make and its optimiser reads.
+//!
+//! A [`Program`] says what is computed, in the order and the arrays that the user wrote. It knows
+//! no syntax and no target. Whoever builds one guarantees that, wherever its assumptions hold:
+//!
+//! - every access is inside its array, and no extent or trip count is negative;
+//! - the operands of an operation have one type, and a statement's value has its target's type;
+//! - an assignment writes no cell twice.
+
+#![forbid(unsafe_code)]
+
+mod array;
+mod expr;
+mod program;
+mod scalar;
+
+pub use array::{Array, ArrayId, Layout, Storage};
+pub use expr::{Access, BinaryOp, Comparison, Expr, ExprId, Exprs, Index, UnaryOp, Var};
+pub use program::{
+    Carried, Input, InputId, Loop, LoopId, Node, Order, Origin, Param, ParamId, Program, Reduction,
+    Statement,
+};
+pub use scalar::{DType, Scalar};
+pub use tilery_poly::{Affine, Condition, Term};

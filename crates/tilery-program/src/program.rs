@@ -1,0 +1,122 @@
+//! Statements, the control flow around them, and a program's run-time inputs.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::{Access, Array, ArrayId, BinaryOp, Condition, DType, ExprId, Exprs, Index, Var};
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// For messages only.
+    pub name: String,
+    pub arrays: PrimaryMap<ArrayId, Array>,
+    pub inputs: PrimaryMap<InputId, Input>,
+    pub params: PrimaryMap<ParamId, Param>,
+    /// What the caller guarantees of the parameters.
+    pub assumptions: Vec<Condition<Var>>,
+    /// Arguments that may share memory in an unknown way; a pair `(a, a)` for one whose own
+    /// cells may. All other arguments are disjoint.
+    pub overlaps: Vec<(ArrayId, ArrayId)>,
+    pub exprs: Exprs,
+    pub body: Vec<Node>,
+    /// Carried arrays for which a run reports the argument or result that they name at the end.
+    pub reported: Vec<ArrayId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct InputId(u32);
+entity_impl!(InputId, "s");
+
+/// A scalar that the caller passes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// For messages only.
+    pub name: String,
+    pub dtype: DType,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ParamId(u32);
+entity_impl!(ParamId, "p");
+
+/// An integer that is fixed for a whole run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Param {
+    /// An `I64` that loads nothing, and mentions no variable but earlier parameters.
+    pub value: ExprId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    Statement(Statement),
+    Loop(Loop),
+    /// The condition is a `Bool` that mentions no axis.
+    If {
+        condition: ExprId,
+        then: Vec<Node>,
+        otherwise: Vec<Node>,
+    },
+    /// Leaves the innermost loop, whose carried arrays stay as they are.
+    Break,
+}
+
+/// Evaluates `value` at every point of a box, and only then writes to `target`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Statement {
+    /// The length of each axis of the box; none for a single point.
+    pub extents: Vec<Index>,
+    pub target: Access,
+    pub value: ExprId,
+    /// With a reduction, each cell is combined with all the values of the points that name it.
+    pub reduction: Option<Reduction>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reduction {
+    pub op: BinaryOp,
+    pub order: Order,
+}
+
+/// How far a reduction may be rearranged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// Point by point, the last axis fastest.
+    Sequential,
+    /// A fixed order, as accurate as a pairwise one, that no tiling or thread count changes.
+    Reproducible,
+    Free,
+}
+
+/// Where a statement was written: a line of one of the front end's files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub file: u32,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LoopId(u32);
+entity_impl!(LoopId, "t");
+
+/// Runs `body` with [`Var::Loop`] counting from zero.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loop {
+    pub id: LoopId,
+    /// `None` for a loop that only a [`Node::Break`] ends.
+    pub count: Option<Index>,
+    pub carried: Vec<Carried>,
+    pub body: Vec<Node>,
+}
+
+/// A name that a loop hands from array to array, as `u, v = v, u` does.
+///
+/// The `initial` arrays of one loop are distinct, and each iteration permutes them among its
+/// variables. Arrays that change places have one type and shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Carried {
+    /// A [`Storage::Carried`](crate::Storage::Carried) array. It stays valid after the loop.
+    pub variable: ArrayId,
+    pub initial: ArrayId,
+    /// What it names after an iteration: a variable of this loop, or of a loop in its body.
+    pub next: ArrayId,
+}

@@ -1,0 +1,1 @@
+//! Tilery's runtime: the C compiler, the kernel cache and the thread team.

@@ -1,0 +1,1 @@
+//! A polyhedral compiler for stencils and affine loop nests.
