@@ -1,0 +1,99 @@
+//! A module: functions, and the tables that their ids refer to.
+
+use std::ops::Index;
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use indexmap::IndexSet;
+
+use crate::ops::FuncOperation;
+use crate::{MemRefId, MemRefType, Operation, Type};
+
+/// The private function whose calls ask the runtime whether the user wants the kernel to stop.
+pub const INTERRUPTED: &str = "tilery_interrupted";
+
+/// An operation's result or a region's argument.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "%");
+
+/// A source file's name, which `module[id]` looks up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileId(u32);
+entity_impl!(FileId, "file");
+
+/// Where in the user's source an operation came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Location {
+    #[default]
+    Unknown,
+    Source {
+        file: FileId,
+        line: u32,
+        column: u32,
+    },
+}
+
+/// A list of `func.func` operations. `Display` gives MLIR's text.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub operations: Vec<Operation>,
+    types: PrimaryMap<Value, Type>,
+    memrefs: IndexSet<MemRefType>,
+    files: IndexSet<String>,
+}
+
+impl Module {
+    /// A value that is yet to be given its definition.
+    pub fn new_value(&mut self, ty: Type) -> Value {
+        self.types.push(ty)
+    }
+
+    pub fn type_of(&self, value: Value) -> Type {
+        self.types[value]
+    }
+
+    pub fn types_of(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self.type_of(value)).collect()
+    }
+
+    pub fn memref_type(&mut self, memref: MemRefType) -> Type {
+        Type::MemRef(MemRefId::new(self.memrefs.insert_full(memref).0))
+    }
+
+    /// The description of `value`'s type, if it is a memref.
+    pub fn memref_of(&self, value: Value) -> Option<&MemRefType> {
+        if let Type::MemRef(id) = self.type_of(value) { Some(&self[id]) } else { None }
+    }
+
+    pub fn location(&mut self, file: &str, line: u32, column: u32) -> Location {
+        let file = FileId::new(self.files.insert_full(file.to_owned()).0);
+        Location::Source { file, line, column }
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = FuncOperation<'_>> {
+        self.operations.iter().filter_map(|operation| operation.try_into().ok())
+    }
+
+    pub fn function(&self, symbol: &str) -> Option<FuncOperation<'_>> {
+        self.functions().find(|function| function.symbol() == symbol)
+    }
+
+    /// Visits every operation, parents first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Operation)) {
+        self.operations.iter().for_each(|operation| operation.walk(visit));
+    }
+}
+
+impl Index<MemRefId> for Module {
+    type Output = MemRefType;
+    fn index(&self, id: MemRefId) -> &MemRefType {
+        &self.memrefs[id.index()]
+    }
+}
+
+impl Index<FileId> for Module {
+    type Output = str;
+    fn index(&self, id: FileId) -> &str {
+        &self.files[id.index()]
+    }
+}
