@@ -1,0 +1,27 @@
+//! Why an operation gave no answer.
+
+use crate::Id;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An operation either gives its exact result or one of these: never an approximation.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("the integer-set problem is too hard: its operation budget is spent")]
+    BudgetSpent,
+    #[error("a coefficient of the result does not fit in 64 bits")]
+    Overflow,
+    #[error("the set has no lexicographic optimum: it is unbounded")]
+    UnboundedOptimum,
+    #[error("the loop at depth {depth} is unbounded")]
+    UnboundedLoop { depth: usize },
+    #[error("the loop at depth {depth} cannot be unrolled: no constant bounds its length")]
+    CannotUnroll { depth: usize },
+    #[error("a statement's tuple has no name")]
+    UnnamedStatement,
+    #[error("the schedule does not cover statement `{0}`")]
+    Unscheduled(Id),
+    #[error("{line}:{column}: {message}")]
+    Syntax { line: usize, column: usize, message: String },
+}

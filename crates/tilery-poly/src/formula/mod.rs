@@ -1,0 +1,248 @@
+//! Quantifier-free Presburger formulas in disjunctive normal form: the bodies of sets and maps.
+//!
+//! Floors stand in for existential variables: `exists k : i = 2k` is held as `i = 2*floor(i/2)`.
+//! Projection pays for that once, and in return any constraint can be negated on the spot.
+//! Nothing here knows about tuples.
+
+mod coalesce;
+mod conjunction;
+mod constraint;
+mod lexopt;
+mod project;
+
+pub(crate) use conjunction::{Conjunction, tidy};
+pub(crate) use constraint::Constraint;
+pub(crate) use lexopt::Direction;
+
+use std::collections::BTreeSet;
+
+use crate::budget::{metered, spend_on_rows};
+use crate::int::Int;
+use crate::linear::{Linear, Var};
+use crate::solver::Solver;
+use crate::{Id, Result};
+
+/// A union of pieces, which may overlap and may be empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Formula {
+    pub pieces: Vec<Conjunction>,
+}
+
+/// The least value of an expression.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Infimum {
+    Unbounded,
+    Finite(Int),
+    Empty,
+}
+
+impl Formula {
+    pub fn all(constraints: impl IntoIterator<Item = Constraint>) -> Self {
+        Conjunction::new(constraints).into_iter().collect()
+    }
+
+    pub fn substitute(&self, value_of: &impl Fn(&Var) -> Option<Linear>) -> Self {
+        self.pieces.iter().filter_map(|piece| piece.substitute(value_of)).collect()
+    }
+
+    pub fn rename(&self, new_name: impl Fn(&Var) -> Option<Var>) -> Self {
+        self.substitute(&|var| new_name(var).map(Linear::var))
+    }
+
+    pub fn param_ids(&self) -> Vec<Id> {
+        let mut ids = BTreeSet::new();
+        for constraint in self.pieces.iter().flat_map(Conjunction::constraints) {
+            constraint.expr.for_each_var(&mut |var| {
+                if let Var::Param(id) = var {
+                    ids.insert(id.clone());
+                }
+            });
+        }
+        ids.into_iter().collect()
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        let new = other.pieces.iter().filter(|piece| !self.pieces.contains(piece));
+        self.pieces.iter().chain(new).cloned().collect()
+    }
+
+    pub fn intersect(&self, other: &Self) -> Result<Self> {
+        metered(|| {
+            let mut pieces = Vec::new();
+            for own in &self.pieces {
+                for other in &other.pieces {
+                    push_overlap(own, other.constraints(), &mut pieces)?;
+                }
+            }
+            Ok(Self { pieces })
+        })
+    }
+
+    /// The pieces that one piece is cut into do not overlap.
+    pub fn subtract(&self, other: &Self) -> Result<Self> {
+        metered(|| {
+            let mut pieces = self.without_empty_pieces()?.pieces;
+            for hole in &other.pieces {
+                for piece in std::mem::take(&mut pieces) {
+                    push_difference(piece, hole, &mut pieces)?;
+                }
+            }
+            Ok(Self { pieces })
+        })
+    }
+
+    pub fn make_disjoint(&self) -> Result<Self> {
+        metered(|| {
+            let mut disjoint = Self::default();
+            for (at, piece) in self.pieces.iter().enumerate() {
+                let earlier = self.pieces[..at].iter().cloned().collect();
+                disjoint.pieces.extend(Self::from_iter([piece.clone()]).subtract(&earlier)?.pieces);
+            }
+            Ok(disjoint)
+        })
+    }
+
+    pub fn is_empty(&self) -> Result<bool> {
+        metered(|| try_all(&self.pieces, Conjunction::is_empty))
+    }
+
+    pub fn is_subset(&self, other: &Self) -> Result<bool> {
+        metered(|| {
+            try_all(&self.pieces, |piece| {
+                Ok(other.pieces.contains(piece)
+                    || Self::from_iter([piece.clone()]).subtract(other)?.pieces.is_empty())
+            })
+        })
+    }
+
+    pub fn is_equal(&self, other: &Self) -> Result<bool> {
+        metered(|| Ok(self.is_subset(other)? && other.is_subset(self)?))
+    }
+
+    pub fn without_empty_pieces(&self) -> Result<Self> {
+        metered(|| try_filter(self.pieces.iter().cloned(), |piece| Ok(!piece.is_empty()?)))
+    }
+
+    /// A formula with fewer constraints that agrees with this one wherever `context` holds.
+    pub fn gist(&self, context: &Self) -> Result<Self> {
+        metered(|| {
+            let mut contexts: Vec<_> = context.pieces.iter().map(Conjunction::solver).collect();
+            let mut result = Self::default();
+            for piece in &self.pieces {
+                match gist_of_piece(piece, &mut contexts)? {
+                    Some(gist) if gist.constraints().is_empty() => return Ok(Self::all([])),
+                    gist => result = result.union(&gist.into_iter().collect()),
+                }
+            }
+            Ok(result)
+        })
+    }
+
+    /// The smallest superset bounded only by translates of the constraints of the pieces.
+    pub fn simple_hull(&self) -> Result<Self> {
+        metered(|| {
+            let pieces = self.without_empty_pieces()?;
+            if pieces.pieces.len() <= 1 {
+                return Ok(pieces);
+            }
+            let sides = pieces.pieces.iter().flat_map(Conjunction::sides);
+            let mut directions: Vec<_> = sides.map(|side| side.with_constant(Int::ZERO)).collect();
+            directions.sort();
+            directions.dedup();
+            let mut bounds = Vec::new();
+            for direction in directions {
+                if let Infimum::Finite(least) = pieces.minimum(&direction)? {
+                    bounds.push(Constraint::non_negative(direction - least));
+                }
+            }
+            Self::all(bounds).gist(&Self::all([]))
+        })
+    }
+
+    pub fn minimum(&self, objective: &Linear) -> Result<Infimum> {
+        metered(|| {
+            let mut least = Infimum::Empty;
+            for piece in &self.pieces {
+                let mut solver = piece.solver();
+                if least != Infimum::Unbounded && solver.is_feasible()? {
+                    let own = solver.minimum(objective)?;
+                    least = least.min(own.map_or(Infimum::Unbounded, Infimum::Finite));
+                }
+            }
+            Ok(least)
+        })
+    }
+}
+
+impl FromIterator<Conjunction> for Formula {
+    fn from_iter<I: IntoIterator<Item = Conjunction>>(pieces: I) -> Self {
+        Self { pieces: pieces.into_iter().collect() }
+    }
+}
+
+/// Appends the part of `piece` that satisfies `more`, unless it is empty.
+fn push_overlap(
+    piece: &Conjunction,
+    more: &[Constraint],
+    out: &mut Vec<Conjunction>,
+) -> Result<()> {
+    spend_on_rows(piece.constraints().len() + more.len() + 1)?;
+    if let Some(overlap) = piece.and(more.iter().cloned())
+        && !overlap.is_empty()?
+    {
+        out.push(overlap);
+    }
+    Ok(())
+}
+
+/// Appends `piece \ hole`: for each wall of the hole, the points that first fail at that wall.
+fn push_difference(
+    piece: Conjunction,
+    hole: &Conjunction,
+    out: &mut Vec<Conjunction>,
+) -> Result<()> {
+    let mut solver = piece.solver();
+    if !solver.admits(hole.constraints())? {
+        out.push(piece);
+        return Ok(());
+    }
+    let mut passed = Vec::new();
+    for wall in hole.gist(&mut solver)?.sides() {
+        passed.push(Constraint::negative(wall.clone()));
+        push_overlap(&piece, &passed, out)?;
+        passed.pop();
+        passed.push(Constraint::non_negative(wall));
+    }
+    Ok(())
+}
+
+/// `None` if the piece misses every context.
+fn gist_of_piece(piece: &Conjunction, contexts: &mut [Solver]) -> Result<Option<Conjunction>> {
+    let (mut needed, mut is_met) = (Vec::new(), false);
+    for context in contexts {
+        is_met = is_met || context.admits(piece.constraints())?;
+        // Where the piece misses a context, this keeps the constraints that tell them apart.
+        needed.extend(piece.gist(context)?.into_constraints());
+    }
+    Ok(Conjunction::new(needed).filter(|_| is_met))
+}
+
+pub(crate) fn try_all<T>(
+    items: impl IntoIterator<Item = T>,
+    mut test: impl FnMut(T) -> Result<bool>,
+) -> Result<bool> {
+    for item in items {
+        if !test(item)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+pub(crate) fn try_filter<T, C: FromIterator<T>>(
+    items: impl IntoIterator<Item = T>,
+    mut test: impl FnMut(&T) -> Result<bool>,
+) -> Result<C> {
+    let tested = items.into_iter().map(|item| Ok(test(&item)?.then_some(item)));
+    tested.filter_map(Result::transpose).collect()
+}

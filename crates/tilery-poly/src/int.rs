@@ -1,0 +1,235 @@
+//! Integers of any size that cost a checked machine operation while they fit in 64 bits.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::ops::{Add, Mul, Neg, Sub};
+use std::str::FromStr;
+
+use dashu_int::IBig;
+
+use crate::{Error, Result};
+
+/// `Big` never holds a value that fits `Small`, so derived equality is equality of values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Int {
+    Small(i64),
+    Big(Box<IBig>),
+}
+
+use Int::{Big, Small};
+
+impl Int {
+    pub const ZERO: Self = Small(0);
+    pub const ONE: Self = Small(1);
+    pub const MINUS_ONE: Self = Small(-1);
+
+    pub fn to_i64(&self) -> Result<i64> {
+        match self {
+            Small(value) => Ok(*value),
+            Big(_) => Err(Error::Overflow),
+        }
+    }
+
+    /// The value as a number of repetitions, saturating.
+    pub fn to_count(&self) -> usize {
+        match self {
+            _ if self.is_negative() => 0,
+            Small(value) => usize::try_from(*value).unwrap_or(usize::MAX),
+            Big(_) => usize::MAX,
+        }
+    }
+
+    #[inline]
+    pub fn is_zero(&self) -> bool {
+        matches!(self, Small(0))
+    }
+
+    #[inline]
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Small(1 | -1))
+    }
+
+    #[inline]
+    pub fn is_negative(&self) -> bool {
+        match self {
+            Small(value) => *value < 0,
+            Big(value) => **value < IBig::ZERO,
+        }
+    }
+
+    #[inline]
+    pub fn is_positive(&self) -> bool {
+        !self.is_negative() && !self.is_zero()
+    }
+
+    #[inline]
+    pub fn negated_if(&self, negate: bool) -> Self {
+        if negate { -self } else { self.clone() }
+    }
+
+    #[inline]
+    pub fn abs(&self) -> Self {
+        self.negated_if(self.is_negative())
+    }
+
+    /// The floor of the quotient by a positive divisor.
+    #[inline]
+    pub fn floor_div(&self, divisor: &Self) -> Self {
+        debug_assert!(divisor.is_positive());
+        self.binary(divisor, i64::checked_div_euclid, |a, b| {
+            if a < IBig::ZERO { (a + 1) / b - 1 } else { a / b }
+        })
+    }
+
+    pub fn ceil_div(&self, divisor: &Self) -> Self {
+        -(-self).floor_div(divisor)
+    }
+
+    /// The quotient by a positive divisor that leaves a remainder in `(-divisor/2, divisor/2]`.
+    pub fn round_div(&self, divisor: &Self) -> Self {
+        (self + (divisor - 1).floor_div(&Small(2))).floor_div(divisor)
+    }
+
+    /// The remainder in `0..divisor`.
+    pub fn modulo(&self, divisor: &Self) -> Self {
+        self - self.floor_div(divisor) * divisor
+    }
+
+    pub fn is_multiple_of(&self, divisor: &Self) -> bool {
+        self.modulo(divisor).is_zero()
+    }
+
+    pub fn gcd(&self, other: &Self) -> Self {
+        let (mut a, mut b) = (self.abs(), other.abs());
+        while !b.is_zero() {
+            (b, a) = (a.modulo(&b), b);
+        }
+        a
+    }
+
+    /// The non-negative greatest common divisor: zero if there are no values.
+    pub fn gcd_of<'a>(values: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        if values.clone().any(Self::is_unit) {
+            return Self::ONE;
+        }
+        values.fold(Self::ZERO, |gcd, value| value.gcd(&gcd))
+    }
+
+    #[inline]
+    fn binary(
+        &self,
+        other: &Self,
+        small: fn(i64, i64) -> Option<i64>,
+        big: fn(IBig, IBig) -> IBig,
+    ) -> Self {
+        if let (Small(a), Small(b)) = (self, other)
+            && let Some(result) = small(*a, *b)
+        {
+            return Small(result);
+        }
+        self.widened(other, big)
+    }
+
+    #[cold]
+    fn widened(&self, other: &Self, operation: fn(IBig, IBig) -> IBig) -> Self {
+        operation(self.to_big(), other.to_big()).into()
+    }
+
+    fn to_big(&self) -> IBig {
+        match self {
+            Small(value) => IBig::from(*value),
+            Big(value) => (**value).clone(),
+        }
+    }
+}
+
+impl From<i64> for Int {
+    fn from(value: i64) -> Self {
+        Small(value)
+    }
+}
+
+impl From<IBig> for Int {
+    fn from(value: IBig) -> Self {
+        i64::try_from(&value).map_or_else(|_| Big(Box::new(value)), Small)
+    }
+}
+
+impl FromStr for Int {
+    type Err = <IBig as FromStr>::Err;
+
+    fn from_str(digits: &str) -> Result<Self, Self::Err> {
+        digits.parse::<IBig>().map(Self::from)
+    }
+}
+
+impl Ord for Int {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Small(a), Small(b)) => a.cmp(b),
+            _ => self.to_big().cmp(&other.to_big()),
+        }
+    }
+}
+
+impl PartialOrd for Int {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Int {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_big().fmt(f)
+    }
+}
+
+macro_rules! operator {
+    ($trait:ident, $method:ident, $checked:ident) => {
+        operator!($trait, $method, $checked, Int);
+        operator!($trait, $method, $checked, &Int);
+    };
+    ($trait:ident, $method:ident, $checked:ident, $left:ty) => {
+        impl $trait<&Int> for $left {
+            type Output = Int;
+
+            #[inline]
+            fn $method(self, other: &Int) -> Int {
+                self.binary(other, i64::$checked, <IBig as $trait>::$method)
+            }
+        }
+
+        impl<R: Into<Int>> $trait<R> for $left {
+            type Output = Int;
+
+            #[inline]
+            fn $method(self, other: R) -> Int {
+                self.$method(&other.into())
+            }
+        }
+    };
+}
+
+operator!(Add, add, checked_add);
+operator!(Sub, sub, checked_sub);
+operator!(Mul, mul, checked_mul);
+
+impl Neg for &Int {
+    type Output = Int;
+
+    #[inline]
+    fn neg(self) -> Int {
+        Int::ZERO - self
+    }
+}
+
+impl Neg for Int {
+    type Output = Int;
+
+    #[inline]
+    fn neg(self) -> Int {
+        -&self
+    }
+}

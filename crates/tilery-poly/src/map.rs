@@ -1,0 +1,172 @@
+//! Relations between integer tuples.
+
+use crate::budget::metered;
+use crate::formula::{Constraint, Direction, Formula};
+use crate::linear::{Linear, Var};
+use crate::set::{check_dims, formula_of, set_like_operations};
+use crate::{Affine, Condition, Dim, Extremum, Id, Result, Set, Tuple};
+
+/// A set of pairs of integer tuples that may depend on parameters.
+///
+/// Operations panic where two tuples that should be equal are not.
+///
+/// ```
+/// use tilery_poly::{Affine, Dim, Extremum, Map, Tuple};
+///
+/// let line = Tuple::anonymous(1);
+/// let next = Map::from_affines(line.clone(), line, &[Affine::var(Dim::In(0)) + 1]);
+/// let distances = next.apply_range(&next)?.deltas()?;
+/// assert_eq!(distances.maximum(&Affine::var(Dim::Out(0)))?, Extremum::Finite(2));
+/// # Ok::<(), tilery_poly::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Map {
+    pub(crate) input: Tuple,
+    pub(crate) output: Tuple,
+    pub(crate) formula: Formula,
+}
+
+impl Map {
+    /// The pairs that meet all the conditions.
+    pub fn new(input: Tuple, output: Tuple, conditions: &[Condition<Dim>]) -> Self {
+        Self { formula: formula_of(conditions, input.rank(), output.rank()), input, output }
+    }
+
+    /// The function with these outputs, each over `In` and parameters.
+    pub fn from_affines(input: Tuple, output: Tuple, outputs: &[Affine<Dim>]) -> Self {
+        assert_eq!(outputs.len(), output.rank(), "each output needs one expression");
+        outputs.iter().for_each(|affine| check_dims(affine, input.rank(), 0));
+        let define =
+            |(position, affine)| Constraint::equate(Var::Out(position), &Linear::from(affine));
+        Self { input, output, formula: Formula::all(outputs.iter().enumerate().map(define)) }
+    }
+
+    pub fn empty(input: Tuple, output: Tuple) -> Self {
+        Self { input, output, formula: Formula::default() }
+    }
+
+    pub fn identity(tuple: Tuple) -> Self {
+        Self {
+            formula: Formula::all(equal_prefix(tuple.rank())),
+            input: tuple.clone(),
+            output: tuple,
+        }
+    }
+
+    /// Each point to all those that come lexicographically after it.
+    pub fn lex_less(tuple: Tuple) -> Self {
+        let levels = (0..tuple.rank()).flat_map(|level| ordered_at(level).pieces);
+        Self { formula: levels.collect(), input: tuple.clone(), output: tuple }
+    }
+
+    pub fn input(&self) -> &Tuple {
+        &self.input
+    }
+
+    pub fn output(&self) -> &Tuple {
+        &self.output
+    }
+
+    set_like_operations!();
+
+    pub fn reverse(&self) -> Self {
+        let formula = self.formula.rename(|var| match *var {
+            Var::In(position) => Some(Var::Out(position)),
+            Var::Out(position) => Some(Var::In(position)),
+            _ => None,
+        });
+        Self { input: self.output.clone(), output: self.input.clone(), formula }
+    }
+
+    pub fn domain(&self) -> Result<Set> {
+        self.reverse().range()
+    }
+
+    pub fn range(&self) -> Result<Set> {
+        let formula = self.formula.rename(input_to_local).eliminate_locals()?;
+        Ok(Set { tuple: Some(self.output.clone()), formula })
+    }
+
+    /// The differences `output - input`, under the output's tuple. The ranks must be equal.
+    pub fn deltas(&self) -> Result<Set> {
+        assert_eq!(self.input.rank(), self.output.rank(), "differences need equal ranks");
+        let shifted = self.formula.substitute(&|var| match *var {
+            Var::Out(position) => Some(Linear::var(Var::In(position)) + &Linear::var(var.clone())),
+            _ => None,
+        });
+        self.with(shifted).range()
+    }
+
+    /// This map and then `next`.
+    pub fn apply_range(&self, next: &Self) -> Result<Self> {
+        assert_eq!(self.output, next.input, "tuples differ");
+        let first = self.formula.rename(|var| match *var {
+            Var::Out(position) => Some(Var::Local(position)),
+            _ => None,
+        });
+        let second = next.formula.rename(input_to_local);
+        let formula = metered(|| first.intersect(&second)?.eliminate_locals())?;
+        Ok(Self { input: self.input.clone(), output: next.output.clone(), formula })
+    }
+
+    /// The same outputs, reached from the images of the inputs under `map`.
+    pub fn apply_domain(&self, map: &Self) -> Result<Self> {
+        map.reverse().apply_range(self)
+    }
+
+    pub fn intersect_domain(&self, domain: &Set) -> Result<Self> {
+        let inputs = domain.formula_over(Some(&self.input)).rename(|var| match *var {
+            Var::Out(position) => Some(Var::In(position)),
+            _ => None,
+        });
+        Ok(self.with(self.formula.intersect(&inputs)?))
+    }
+
+    pub fn intersect_range(&self, range: &Set) -> Result<Self> {
+        Ok(self.with(self.formula.intersect(range.formula_over(Some(&self.output)))?))
+    }
+
+    /// Each input to its lexicographically first output.
+    pub fn lexmin(&self) -> Result<Self> {
+        Ok(self.with(self.formula.lexicographic_optimum(self.output.rank(), Direction::Least)?))
+    }
+
+    /// Each input to its lexicographically last output.
+    pub fn lexmax(&self) -> Result<Self> {
+        Ok(self.with(self.formula.lexicographic_optimum(self.output.rank(), Direction::Greatest)?))
+    }
+
+    /// The pairs as points of `[input -> output]`.
+    pub fn wrap(&self) -> Set {
+        let formula = self.formula.rename(|var| match *var {
+            Var::In(position) => Some(Var::Out(position)),
+            Var::Out(position) => Some(Var::Out(self.input.rank() + position)),
+            _ => None,
+        });
+        Set { tuple: Some(Tuple::pair(self.input.clone(), self.output.clone())), formula }
+    }
+
+    pub(crate) fn with(&self, formula: Formula) -> Self {
+        Self { input: self.input.clone(), output: self.output.clone(), formula }
+    }
+
+    fn operand<'a>(&self, other: &'a Self) -> &'a Formula {
+        assert_eq!((&self.input, &self.output), (&other.input, &other.output), "tuples differ");
+        &other.formula
+    }
+}
+
+fn input_to_local(var: &Var) -> Option<Var> {
+    if let Var::In(position) = *var { Some(Var::Local(position)) } else { None }
+}
+
+/// The input and the output agree in their first `length` dimensions.
+pub(crate) fn equal_prefix(length: usize) -> impl Iterator<Item = Constraint> {
+    (0..length).map(|at| Constraint::equate(Var::Out(at), &Linear::var(Var::In(at))))
+}
+
+/// The input and the output first differ at `level`, where the input is less.
+fn ordered_at(level: usize) -> Formula {
+    let lead = Linear::var(Var::In(level)) - &Linear::var(Var::Out(level));
+    Formula::all(equal_prefix(level).chain([Constraint::negative(lead)]))
+}

@@ -1,0 +1,268 @@
+//! Sets of integer tuples.
+
+use std::ops::Range;
+
+use crate::budget::metered;
+use crate::formula::{Constraint, Direction, Formula, Infimum};
+use crate::linear::{Linear, Var};
+use crate::{Affine, Condition, Dim, Id, Map, Result, Tuple};
+
+/// The least or greatest value of an expression over a set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extremum {
+    Empty,
+    Unbounded,
+    Finite(i64),
+}
+
+/// A set of integer tuples that may depend on parameters, or a set of parameter values alone.
+///
+/// Operations on two sets panic unless their tuples are equal or the second is a parameter set,
+/// which then stands for every point of the tuple.
+///
+/// ```
+/// use tilery_poly::{Affine, Dim, Extremum, Set, Tuple};
+///
+/// let i = Affine::var(Dim::Out(0));
+/// let range = Set::new(Tuple::anonymous(1), &[i.at_least(0), i.below(10)]);
+/// let odd = Set::new(Tuple::anonymous(1), &[i.modulo(2).equals(1)]);
+/// assert_eq!(range.subtract(&odd)?.maximum(&i)?, Extremum::Finite(8));
+/// # Ok::<(), tilery_poly::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Set {
+    pub(crate) tuple: Option<Tuple>,
+    pub(crate) formula: Formula,
+}
+
+/// The operations that sets and maps share, given `formula`, `with` and `operand`.
+macro_rules! set_like_operations {
+    () => {
+        pub fn intersect(&self, other: &Self) -> Result<Self> {
+            self.formula.intersect(self.operand(other)).map(|formula| self.with(formula))
+        }
+
+        pub fn intersect_params(&self, params: &Set) -> Result<Self> {
+            self.formula.intersect(params.parameter_formula()).map(|formula| self.with(formula))
+        }
+
+        pub fn union(&self, other: &Self) -> Self {
+            self.with(self.formula.union(self.operand(other)))
+        }
+
+        pub fn subtract(&self, other: &Self) -> Result<Self> {
+            self.formula.subtract(self.operand(other)).map(|formula| self.with(formula))
+        }
+
+        pub fn complement(&self) -> Result<Self> {
+            self.with(Formula::all([])).subtract(self)
+        }
+
+        /// Whether it has no integer point for any value of the parameters.
+        pub fn is_empty(&self) -> Result<bool> {
+            self.formula.is_empty()
+        }
+
+        pub fn is_subset(&self, other: &Self) -> Result<bool> {
+            self.formula.is_subset(self.operand(other))
+        }
+
+        pub fn is_equal(&self, other: &Self) -> Result<bool> {
+            self.formula.is_equal(self.operand(other))
+        }
+
+        pub fn is_disjoint(&self, other: &Self) -> Result<bool> {
+            Ok(self.intersect(other)?.formula.pieces.is_empty())
+        }
+
+        /// The same points, in fewer pieces where possible and with no redundant constraint.
+        pub fn coalesce(&self) -> Result<Self> {
+            self.formula.coalesce().map(|formula| self.with(formula))
+        }
+
+        /// A simpler description that has the same intersection with `context`.
+        pub fn gist(&self, context: &Self) -> Result<Self> {
+            self.formula.gist(self.operand(context)).map(|formula| self.with(formula))
+        }
+
+        pub fn gist_params(&self, context: &Set) -> Result<Self> {
+            self.formula.gist(context.parameter_formula()).map(|formula| self.with(formula))
+        }
+
+        /// One piece that contains all the pieces, bounded by translates of their constraints.
+        pub fn simple_hull(&self) -> Result<Self> {
+            self.formula.simple_hull().map(|formula| self.with(formula))
+        }
+
+        /// The points that belong to it for some value of the given parameters.
+        pub fn project_out_params(&self, params: &[Id]) -> Result<Self> {
+            let renamed = self.formula.rename(|var| match var {
+                Var::Param(id) => params.iter().position(|param| param == id).map(Var::Local),
+                _ => None,
+            });
+            renamed.eliminate_locals().map(|formula| self.with(formula))
+        }
+
+        /// The parameter values for which it has a point.
+        pub fn param_set(&self) -> Result<Set> {
+            let renamed = self.formula.rename(|var| match var {
+                Var::In(position) => Some(Var::Local(2 * position)),
+                Var::Out(position) => Some(Var::Local(2 * position + 1)),
+                _ => None,
+            });
+            Ok(Set { tuple: None, formula: renamed.eliminate_locals()? })
+        }
+
+        /// The parameters that its constraints mention, in order.
+        pub fn param_ids(&self) -> Vec<Id> {
+            self.formula.param_ids()
+        }
+
+        /// The least value of `objective` over all points and all parameter values.
+        pub fn minimum(&self, objective: &Affine<Dim>) -> Result<Extremum> {
+            Extremum::of(&self.formula, objective, Direction::Least)
+        }
+
+        /// The greatest value of `objective` over all points and all parameter values.
+        pub fn maximum(&self, objective: &Affine<Dim>) -> Result<Extremum> {
+            Extremum::of(&self.formula, objective, Direction::Greatest)
+        }
+
+        /// Non-empty conjunctions whose union it is. They may overlap.
+        pub fn pieces(&self) -> Result<Vec<Vec<Condition<Dim>>>> {
+            let pieces = self.formula.without_empty_pieces()?.pieces;
+            let constraints = pieces.iter().map(|piece| piece.constraints().iter());
+            constraints.map(|all| all.map(Constraint::to_condition).collect()).collect()
+        }
+
+        /// The same points, in pieces that do not overlap.
+        pub fn make_disjoint(&self) -> Result<Self> {
+            self.formula.make_disjoint().map(|formula| self.with(formula))
+        }
+    };
+}
+
+pub(crate) use set_like_operations;
+
+impl Set {
+    /// The points that meet all the conditions, which are over `Out` and parameters.
+    pub fn new(tuple: Tuple, conditions: &[Condition<Dim>]) -> Self {
+        Self { formula: formula_of(conditions, 0, tuple.rank()), tuple: Some(tuple) }
+    }
+
+    /// The parameter values that meet all the conditions.
+    pub fn params(conditions: &[Condition<Dim>]) -> Self {
+        Self { tuple: None, formula: formula_of(conditions, 0, 0) }
+    }
+
+    pub fn empty(tuple: Tuple) -> Self {
+        Self { tuple: Some(tuple), formula: Formula::default() }
+    }
+
+    pub fn universe(tuple: Tuple) -> Self {
+        Self::new(tuple, &[])
+    }
+
+    /// `None` for a parameter set.
+    pub fn tuple(&self) -> Option<&Tuple> {
+        self.tuple.as_ref()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.tuple().map_or(0, Tuple::rank)
+    }
+
+    /// The same points under another tuple of the same rank.
+    pub fn with_tuple(&self, tuple: Tuple) -> Self {
+        assert_eq!(tuple.rank(), self.rank(), "the new tuple has another rank");
+        Self { tuple: Some(tuple), formula: self.formula.clone() }
+    }
+
+    set_like_operations!();
+
+    /// The image under a map.
+    pub fn apply(&self, map: &Map) -> Result<Self> {
+        metered(|| map.intersect_domain(self)?.range())
+    }
+
+    /// Removes dimensions. The tuple keeps its name.
+    pub fn project_out(&self, dims: Range<usize>) -> Result<Self> {
+        assert!(dims.end <= self.rank(), "the set has no dimensions {dims:?}");
+        let renamed = self.formula.rename(|var| match *var {
+            Var::Out(position) if dims.contains(&position) => Some(Var::Local(position)),
+            Var::Out(position) if position >= dims.end => Some(Var::Out(position - dims.len())),
+            _ => None,
+        });
+        let tuple = self.tuple().map(|tuple| match tuple.name() {
+            Some(name) => Tuple::named(name.clone(), tuple.rank() - dims.len()),
+            None => Tuple::anonymous(tuple.rank() - dims.len()),
+        });
+        Ok(Self { tuple, formula: renamed.eliminate_locals()? })
+    }
+
+    /// The lexicographically first point for each value of the parameters.
+    pub fn lexmin(&self) -> Result<Self> {
+        Ok(self.with(self.formula.lexicographic_optimum(self.rank(), Direction::Least)?))
+    }
+
+    /// The lexicographically last point for each value of the parameters.
+    pub fn lexmax(&self) -> Result<Self> {
+        Ok(self.with(self.formula.lexicographic_optimum(self.rank(), Direction::Greatest)?))
+    }
+
+    /// The map whose pairs these points are, if the tuple is a [pair](Tuple::pair).
+    pub fn unwrap(&self) -> Option<Map> {
+        let (input, output) = self.tuple()?.halves()?;
+        let formula = self.formula.rename(|var| match *var {
+            Var::Out(position) if position < input.rank() => Some(Var::In(position)),
+            Var::Out(position) => Some(Var::Out(position - input.rank())),
+            _ => None,
+        });
+        Some(Map { input: input.clone(), output: output.clone(), formula })
+    }
+
+    fn with(&self, formula: Formula) -> Self {
+        Self { tuple: self.tuple.clone(), formula }
+    }
+
+    fn operand<'a>(&self, other: &'a Self) -> &'a Formula {
+        other.formula_over(self.tuple())
+    }
+
+    /// Its constraints, read as constraints on the points of `tuple`.
+    pub(crate) fn formula_over(&self, tuple: Option<&Tuple>) -> &Formula {
+        let fits = self.tuple.is_none() || self.tuple() == tuple;
+        assert!(fits, "tuples differ: expected {tuple:?}, found {:?}", self.tuple);
+        &self.formula
+    }
+
+    pub(crate) fn parameter_formula(&self) -> &Formula {
+        self.formula_over(None)
+    }
+}
+
+impl Extremum {
+    pub(crate) fn of(formula: &Formula, objective: &Affine<Dim>, goal: Direction) -> Result<Self> {
+        let flip = goal == Direction::Greatest;
+        let objective = Linear::from(objective);
+        Ok(match formula.minimum(&if flip { -objective } else { objective })? {
+            Infimum::Empty => Self::Empty,
+            Infimum::Unbounded => Self::Unbounded,
+            Infimum::Finite(value) => Self::Finite(value.negated_if(flip).to_i64()?),
+        })
+    }
+}
+
+pub(crate) fn formula_of(conditions: &[Condition<Dim>], inputs: usize, outputs: usize) -> Formula {
+    conditions.iter().for_each(|condition| check_dims(condition.affine(), inputs, outputs));
+    Formula::all(conditions.iter().map(Constraint::from))
+}
+
+pub(crate) fn check_dims(affine: &Affine<Dim>, inputs: usize, outputs: usize) {
+    let is_stray = |dim: &Dim| match *dim {
+        Dim::Param(_) => false,
+        Dim::In(position) => position >= inputs,
+        Dim::Out(position) => position >= outputs,
+    };
+    assert!(!affine.mentions(&is_stray), "`{affine}` is not over {inputs} In and {outputs} Out");
+}

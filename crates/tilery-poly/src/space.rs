@@ -1,0 +1,110 @@
+//! Names, tuples and dimensions: what the coordinates of a point mean.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+/// The name of a parameter, statement, iterator or mark. Ids are equal when their names are.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Id(Arc<Name>);
+
+#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Name {
+    /// The first bytes of the text, which decide most comparisons in one instruction.
+    prefix: u64,
+    text: Box<str>,
+}
+
+impl Id {
+    pub fn new(name: &str) -> Self {
+        let bytes = std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0));
+        Self(Arc::new(Name { prefix: u64::from_be_bytes(bytes), text: name.into() }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.text
+    }
+}
+
+impl Ord for Id {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for Id {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name().fmt(f)
+    }
+}
+
+/// A variable of a set or a map. The dimensions of a set are `Out`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Dim {
+    Param(Id),
+    In(usize),
+    Out(usize),
+}
+
+impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Param(id) => id.fmt(f),
+            Self::In(position) => write!(f, "i{position}"),
+            Self::Out(position) => write!(f, "o{position}"),
+        }
+    }
+}
+
+/// The shape of a point: `S[i, j]`, `[i]`, or a wrapped pair such as `[S[i] -> A[j]]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Tuple {
+    name: Option<Id>,
+    rank: usize,
+    halves: Option<Arc<(Tuple, Tuple)>>,
+}
+
+impl Tuple {
+    pub fn named(name: Id, rank: usize) -> Self {
+        Self::anonymous(rank).with_name(name)
+    }
+
+    pub fn anonymous(rank: usize) -> Self {
+        Self { name: None, rank, halves: None }
+    }
+
+    /// `[first -> second]`, whose dimensions are those of `first` and then those of `second`.
+    pub fn pair(first: Tuple, second: Tuple) -> Self {
+        Self { name: None, rank: first.rank + second.rank, halves: Some(Arc::new((first, second))) }
+    }
+
+    pub fn with_name(self, name: Id) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    pub fn name(&self) -> Option<&Id> {
+        self.name.as_ref()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The two tuples of a [pair](Self::pair).
+    pub fn halves(&self) -> Option<(&Tuple, &Tuple)> {
+        self.halves.as_deref().map(|(first, second)| (first, second))
+    }
+}
