@@ -114,7 +114,7 @@ impl Expr {
         }
     }
 
-    fn operands_mut(&mut self) -> &mut [ExprId] {
+    pub fn operands_mut(&mut self) -> &mut [ExprId] {
         match self {
             Self::Constant(_) | Self::Input(_) | Self::Extent(..) => &mut [],
             Self::Index(_) | Self::Load(_) => &mut [],
@@ -138,6 +138,11 @@ impl Exprs {
 
     pub fn dtype(&self, id: ExprId) -> DType {
         self.node(id).1
+    }
+
+    /// Every expression with its type, in the order of their ids.
+    pub fn iter(&self) -> impl Iterator<Item = &(Expr, DType)> {
+        self.nodes.keys()
     }
 
     fn node(&self, id: ExprId) -> &(Expr, DType) {

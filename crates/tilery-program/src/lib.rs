@@ -9,12 +9,16 @@
 
 #![forbid(unsafe_code)]
 
+mod arithmetic;
 mod array;
+mod evaluate;
 mod expr;
+mod print;
 mod program;
 mod scalar;
 
 pub use array::{Array, ArrayId, Layout, Storage};
+pub use evaluate::{Memory, Violation, evaluate};
 pub use expr::{Access, BinaryOp, Comparison, Expr, ExprId, Exprs, Index, UnaryOp, Var};
 pub use program::{
     Carried, Input, InputId, Loop, LoopId, Node, Order, Origin, Param, ParamId, Program, Reduction,
