@@ -48,6 +48,15 @@ pub(crate) fn metered<T>(work: impl FnOnce() -> T) -> T {
     if REMAINING.get().is_some() { work() } else { with_budget(DEFAULT_BUDGET, work) }
 }
 
+/// Runs optional work, and gives `None` if it needs more than `effort` operations.
+pub(crate) fn attempt<T>(effort: u64, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    match with_budget(effort, work) {
+        // The outer budget may be the one that ran out.
+        Err(Error::BudgetSpent) => spend(1).map(|()| None),
+        outcome => outcome.map(Some),
+    }
+}
+
 pub(crate) fn spend(operations: usize) -> Result<()> {
     let remaining = REMAINING.get().expect("every public operation opens a budget");
     let left = remaining.checked_sub(operations as u64);

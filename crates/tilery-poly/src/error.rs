@@ -22,6 +22,10 @@ pub enum Error {
     UnnamedStatement,
     #[error("the schedule does not cover statement `{0}`")]
     Unscheduled(Id),
+    #[error("two children of a sequence both hold statement `{0}`")]
+    ScheduledTwice(Id),
+    #[error("the schedule of statement `{0}` uses a dimension that the statement does not have")]
+    StrayDimension(Id),
     #[error("{line}:{column}: {message}")]
     Syntax { line: usize, column: usize, message: String },
 }

@@ -107,6 +107,17 @@ impl Int {
         a
     }
 
+    /// The `x` in `0..modulus` with `self * x = 1` modulo `modulus`. The two must be coprime.
+    pub fn inverse_modulo(&self, modulus: &Self) -> Self {
+        let (mut a, mut b) = ((modulus.clone(), Self::ZERO), (self.modulo(modulus), Self::ONE));
+        while !b.0.is_zero() {
+            let quotient = a.0.floor_div(&b.0);
+            let next = (&a.0 - &quotient * &b.0, &a.1 - &quotient * &b.1);
+            (a, b) = (b, next);
+        }
+        a.1.modulo(modulus)
+    }
+
     /// The non-negative greatest common divisor: zero if there are no values.
     pub fn gcd_of<'a>(values: impl Iterator<Item = &'a Self> + Clone) -> Self {
         if values.clone().any(Self::is_unit) {

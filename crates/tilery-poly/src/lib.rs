@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+pub mod ast;
+pub mod schedule;
+
 mod affine;
 mod budget;
 mod error;

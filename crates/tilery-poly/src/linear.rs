@@ -33,6 +33,10 @@ impl Var {
         matches!(self, Self::Local(_))
     }
 
+    pub fn is_output(&self) -> bool {
+        matches!(self, Self::Out(_))
+    }
+
     pub fn as_floor(&self) -> Option<&Floor> {
         if let Self::Floor(floor) = self { Some(floor) } else { None }
     }
@@ -105,6 +109,17 @@ impl Linear {
         }
     }
 
+    /// Adds its parameters to a sorted list.
+    pub fn collect_params(&self, params: &mut Vec<Id>) {
+        self.for_each_var(&mut |var| {
+            if let Var::Param(id) = var
+                && let Err(at) = params.binary_search(id)
+            {
+                params.insert(at, id.clone());
+            }
+        });
+    }
+
     /// The greatest common divisor of the coefficients.
     pub fn content(&self) -> Int {
         Int::gcd_of(self.terms.iter().map(|(_, factor)| factor))
@@ -125,6 +140,11 @@ impl Linear {
             })
             .find(|order| order.is_ne())
             .unwrap_or_else(|| self.terms.len().cmp(&other.terms.len()))
+    }
+
+    /// Whether the two differ by a constant.
+    pub fn is_parallel_to(&self, other: &Self) -> bool {
+        self.terms == other.terms
     }
 
     pub fn without(&self, var: &Var) -> Self {
@@ -181,6 +201,10 @@ impl Linear {
     /// Replaces all at once the variables that `value_of` knows, inside floors too.
     pub fn substitute(&self, value_of: &impl Fn(&Var) -> Option<Linear>) -> Self {
         self.substituted(value_of).unwrap_or_else(|| self.clone())
+    }
+
+    pub fn replace(&self, var: &Var, value: &Self) -> Self {
+        self.substitute(&|other| (other == var).then(|| value.clone()))
     }
 
     /// As [`Self::substitute`], but `None` if there is nothing to replace.

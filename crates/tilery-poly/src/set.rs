@@ -259,10 +259,15 @@ pub(crate) fn formula_of(conditions: &[Condition<Dim>], inputs: usize, outputs: 
 }
 
 pub(crate) fn check_dims(affine: &Affine<Dim>, inputs: usize, outputs: usize) {
+    let fits = fits_dims(affine, inputs, outputs);
+    assert!(fits, "`{affine}` is not over {inputs} In and {outputs} Out");
+}
+
+pub(crate) fn fits_dims(affine: &Affine<Dim>, inputs: usize, outputs: usize) -> bool {
     let is_stray = |dim: &Dim| match *dim {
         Dim::Param(_) => false,
         Dim::In(position) => position >= inputs,
         Dim::Out(position) => position >= outputs,
     };
-    assert!(!affine.mentions(&is_stray), "`{affine}` is not over {inputs} In and {outputs} Out");
+    !affine.mentions(&is_stray)
 }

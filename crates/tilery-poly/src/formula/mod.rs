@@ -13,8 +13,7 @@ mod project;
 pub(crate) use conjunction::{Conjunction, tidy};
 pub(crate) use constraint::Constraint;
 pub(crate) use lexopt::Direction;
-
-use std::collections::BTreeSet;
+pub(crate) use project::{open_floors, solve_equality};
 
 use crate::budget::{metered, spend_on_rows};
 use crate::int::Int;
@@ -50,15 +49,11 @@ impl Formula {
     }
 
     pub fn param_ids(&self) -> Vec<Id> {
-        let mut ids = BTreeSet::new();
+        let mut ids = Vec::new();
         for constraint in self.pieces.iter().flat_map(Conjunction::constraints) {
-            constraint.expr.for_each_var(&mut |var| {
-                if let Var::Param(id) = var {
-                    ids.insert(id.clone());
-                }
-            });
+            constraint.expr.collect_params(&mut ids);
         }
-        ids.into_iter().collect()
+        ids
     }
 
     pub fn union(&self, other: &Self) -> Self {

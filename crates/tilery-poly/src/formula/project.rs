@@ -95,7 +95,7 @@ fn eliminate_one(constraints: Vec<Constraint>, pending: &mut Vec<Vec<Constraint>
 
 /// A substitution that removes a local by an equality, or is a step of Euclid's algorithm on the
 /// coefficients of its locals.
-fn solve_equality(constraints: &[Constraint]) -> Option<(Var, Linear)> {
+pub(crate) fn solve_equality(constraints: &[Constraint]) -> Option<(Var, Linear)> {
     let equalities = constraints.iter().filter(|c| c.is_equality).map(|c| &c.expr);
     let terms = equalities.flat_map(|expr| locals(expr).map(move |term| (expr, term)));
     let (expr, (var, pivot)) = terms.min_by_key(|(_, (_, factor))| factor.abs())?;

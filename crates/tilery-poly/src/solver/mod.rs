@@ -12,6 +12,7 @@ use omega::Omega;
 use rows::{Arena, Column, Row};
 
 use crate::Result;
+use crate::budget::attempt;
 use crate::formula::Constraint;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
@@ -72,13 +73,22 @@ impl Solver {
     }
 
     /// Drops, last first, each constraint that the assumptions and the remaining ones imply.
-    pub fn irredundant(&mut self, mut constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
+    pub fn irredundant(&mut self, constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
+        self.irredundant_within(u64::MAX, constraints)
+    }
+
+    /// As [`Self::irredundant`], but keeps a constraint whose test takes more than `effort`.
+    pub fn irredundant_within(
+        &mut self,
+        effort: u64,
+        mut constraints: Vec<Constraint>,
+    ) -> Result<Vec<Constraint>> {
         self.assuming([], |solver| {
             let first = solver.assumptions.len();
             constraints.iter().for_each(|constraint| solver.assume(constraint));
             for at in (0..constraints.len()).rev() {
                 let row = solver.assumptions.swap_remove(first + at);
-                if solver.implies_row(&row)? {
+                if attempt(effort, || solver.implies_row(&row))? == Some(true) {
                     constraints.remove(at);
                 } else {
                     solver.assumptions.push(row);
