@@ -1,1 +1,44 @@
 //! Tilery's runtime: the C compiler, the kernel cache and the thread team.
+//!
+//! ```
+//! use tilery_runtime::{Host, Kernel};
+//!
+//! let source = "const char *tilery_entry(void *rt, const unsigned long long *words) {
+//!     *(long long *)words[0] = 2 * words[1];
+//!     return 0;
+//! }";
+//! let kernel = Kernel::build(source, &Host::detect()?)?;
+//! let mut result = 0i64;
+//! // SAFETY: the kernel writes one integer through its first word.
+//! unsafe { kernel.run(&[&raw mut result as u64, 21], 1, &mut || false) }?;
+//! assert_eq!(result, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Variable | Meaning | Default |
+//! |---|---|---|
+//! | `CC` | the C compiler, with any arguments | `cc`, `gcc` or `clang` |
+//! | `TILERY_CACHE_DIR` | where compiled kernels are kept | `~/.cache/tilery` |
+//! | `TILERY_NUM_THREADS` | [`default_threads`] | the CPUs that the process may use |
+//! | `TILERY_ISA` | `avx512`, `avx2` or `generic` | the best that the CPU has |
+//! | `TILERY_CACHE_BYTES` | `l1,l2`: the cache sizes to tile for | the CPU's |
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+mod arena;
+mod cache;
+mod compiler;
+mod error;
+mod float_mode;
+mod hooks;
+mod host;
+mod interrupt;
+mod kernel;
+mod settings;
+mod team;
+
+pub use cache::Cache;
+pub use compiler::Compiler;
+pub use error::{Error, RunError};
+pub use host::{Host, Isa, MAX_THREADS, default_threads};
+pub use kernel::Kernel;

@@ -1,0 +1,129 @@
+//! The system's C compiler: finding it, telling it from others, and running it.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::{Error, Isa, settings};
+
+/// These follow the user's arguments, so that nothing in `CC` can change a result.
+const FLAGS: &[&str] = &[
+    "-std=gnu11",
+    "-O2",
+    "-fno-fast-math",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-stack-protector",
+    "-fPIC",
+    "-shared",
+    "-pipe",
+    "-w",
+];
+const AVX2_FLAGS: &[&str] = &["-mavx2", "-mfma", "-mbmi2"];
+const AVX512_FLAGS: &[&str] =
+    &["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprefer-vector-width=512"];
+
+/// A command that compiles C with GNU extensions.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    program: PathBuf,
+    arguments: Vec<String>,
+}
+
+/// A run of the compiler that built nothing.
+pub(crate) struct Rejection {
+    pub status: std::process::ExitStatus,
+    /// The command, all that it printed, and the source.
+    pub report: String,
+}
+
+impl Compiler {
+    /// `CC`, or else the first of `cc`, `gcc` and `clang` on the `PATH`.
+    pub fn from_env() -> Result<Self, Error> {
+        if let Some(command) = settings::parsed("CC", "UTF-8", |text| Some(text.to_owned()))? {
+            return Self::new(&command);
+        }
+        let found = ["cc", "gcc", "clang"].into_iter().find_map(Self::bare);
+        found.ok_or_else(|| Error::NoCompiler { wanted: "cc, gcc or clang on the PATH".into() })
+    }
+
+    /// A program's name or path, and then any arguments, quoted as for a shell.
+    pub fn new(command: &str) -> Result<Self, Error> {
+        let with_arguments = || {
+            let words = shlex::split(command)?;
+            let (program, arguments) = words.split_first()?;
+            Some(Self { arguments: arguments.to_vec(), ..Self::bare(program)? })
+        };
+        let missing = || Error::NoCompiler { wanted: format!("`{command}`, which CC names") };
+        Self::bare(command).or_else(with_arguments).ok_or_else(missing)
+    }
+
+    fn bare(program: &str) -> Option<Self> {
+        Some(Self { program: which::which(program).ok()?, arguments: Vec::new() })
+    }
+
+    pub(crate) fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// A hash of all that decides the library, found without running anything.
+    pub(crate) fn key(&self, source: &str, isa: Isa) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new();
+        let mut add = |part: &[u8]| {
+            hasher.update(&part.len().to_le_bytes()).update(part);
+        };
+        add(std::env::consts::ARCH.as_bytes());
+        // Behind a launcher such as `ccache gcc`, the compiler is one of the arguments.
+        let launched = self.arguments.iter().filter_map(|argument| which::which(argument).ok());
+        for program in [self.program.clone()].into_iter().chain(launched) {
+            add(program.as_os_str().as_bytes());
+            add(file_version(&program).as_bytes());
+        }
+        self.arguments_for(isa).for_each(|argument| add(argument.as_bytes()));
+        add(source.as_bytes());
+        hasher.finalize()
+    }
+
+    /// The bytes of a shared library built from `source`, using `directory` for its files.
+    pub(crate) fn compile(
+        &self,
+        source: &str,
+        isa: Isa,
+        directory: &Path,
+    ) -> Result<Result<Vec<u8>, Rejection>, Error> {
+        let (input, library) = (directory.join("kernel.c"), directory.join("kernel.so"));
+        fs::write(&input, source)
+            .map_err(|source| Error::Workspace { directory: directory.to_owned(), source })?;
+        let mut command = Command::new(&self.program);
+        command.args(self.arguments_for(isa)).arg(&input).arg("-o").arg(&library).arg("-lm");
+        let output = command.stdin(Stdio::null()).output();
+        let output = output.map_err(|source| Error::CompilerNotStarted {
+            program: self.program.clone(),
+            source,
+        })?;
+        Ok(fs::read(&library).ok().filter(|_| output.status.success()).ok_or_else(|| {
+            let printed = [output.stdout, output.stderr].concat();
+            let printed = String::from_utf8_lossy(&printed);
+            let report = format!("{command:?}\n\n{printed}\nThe source was:\n\n{source}");
+            Rejection { status: output.status, report }
+        }))
+    }
+
+    fn arguments_for(&self, isa: Isa) -> impl Iterator<Item = &str> {
+        let features = match isa {
+            Isa::Generic => [&[][..], &[]],
+            Isa::Avx2 => [AVX2_FLAGS, &[]],
+            Isa::Avx512 => [AVX2_FLAGS, AVX512_FLAGS],
+        };
+        let ours = [FLAGS].into_iter().chain(features).flatten().copied();
+        self.arguments.iter().map(String::as_str).chain(ours)
+    }
+}
+
+/// Text that changes when the file behind `path` is replaced or edited.
+fn file_version(path: &Path) -> String {
+    let stamp = fs::metadata(path).map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
+    format!("{:?} {:?}", fs::canonicalize(path).ok(), stamp.ok())
+}
