@@ -1,1 +1,61 @@
 //! Tilery's optimiser: array programs to fused, tiled, vectorised IR.
+//!
+//! [`optimise`] simplifies a [`Program`], plans its statements as tiled loop nests, and lowers
+//! those to one public function. That function takes, in order:
+//!
+//! 1. the program's arguments and results, by [`ArrayId`](tilery_program::ArrayId);
+//! 2. its inputs;
+//! 3. the most threads that it may use;
+//! 4. if the program reports any names, an `i64` array for the id of the array that each ends on.
+
+#![forbid(unsafe_code)]
+
+mod alias;
+mod fuse;
+mod liveness;
+mod lower;
+mod nest;
+mod obstacle;
+mod plan;
+mod region;
+mod simplify;
+mod sweep;
+mod unroll;
+
+use tilery_ir::Module;
+use tilery_program::Program;
+
+/// What the optimiser needs to know of the processor. Cache sizes are those of one core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Machine {
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    pub has_fma: bool,
+    pub l1_bytes: usize,
+    pub l2_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub machine: Machine,
+    /// Whether a product and a sum may be rounded once.
+    pub fastmath: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} cannot be compiled")]
+    Unsupported(&'static str),
+    #[error("the loops cannot be generated: {0}")]
+    Loops(#[from] tilery_poly::Error),
+    #[error("the generated code is malformed: {0}")]
+    Malformed(#[from] tilery_ir::VerifyError),
+}
+
+pub fn optimise(program: &Program, options: &Options) -> Result<Module, Error> {
+    let mut program = program.clone();
+    let aliases = alias::Aliases::of(&program);
+    simplify::simplify(&mut program, &aliases);
+    let plans = plan::plan(&mut program, &aliases, &options.machine)?;
+    Ok(lower::lower(&program, &aliases, options, &plans)?)
+}

@@ -1,0 +1,223 @@
+//! Turns jobs into the steps of a nest: clipped to the tile, skewed, and addressed in rings.
+
+use tilery_program::{Access, Array, ArrayId, Expr, Index, Layout, Program, Storage, Var};
+
+use super::faces::Faces;
+use super::jobs::{Job, Jobs, When};
+use super::place::is_virtual;
+use super::rings::Rings;
+use super::sizes::{Sizes, knob};
+use super::skew::Skews;
+use crate::Machine;
+use crate::nest::{Axis, HIGH, LOW, Nest, Padding, Scan, Step, Style, Symbol};
+use crate::obstacle::Attempt;
+use crate::region::axis;
+
+const CACHE_LINE: i64 = 64;
+/// Rows no longer than this are not worth a vector.
+const MAX_SCALAR_ROW: i64 = 4;
+
+pub struct Tiling<'a> {
+    pub jobs: &'a Jobs,
+    pub skews: &'a Skews,
+    pub rings: &'a Rings,
+    pub sizes: &'a Sizes,
+}
+
+/// The arrays that hold the rings, and their margins around the tile from the chain axis on.
+struct Scratch {
+    arrays: Vec<ArrayId>,
+    margins: Vec<i64>,
+}
+
+impl Tiling<'_> {
+    pub fn nest(
+        &self,
+        program: &mut Program,
+        machine: &Machine,
+        levels: Option<Index>,
+    ) -> Attempt<Nest> {
+        let jobs = self.jobs;
+        let scratch = self.scratch(program, machine);
+        let (mut faces, mut steps) = (Faces::default(), Vec::new());
+        for (number, job) in jobs.loadings() {
+            let step = self.step(program, &scratch, number);
+            let home = program.exprs.loads(job.value).next().map(|load| load.array);
+            if jobs.list.iter().any(|other| Some(other.target.array) == home) {
+                steps.extend(faces.split(program, self.skews, number, step));
+            } else {
+                steps.push(step);
+            }
+        }
+        let others = (0..jobs.list.len()).filter(|&n| jobs.list[n].when != When::Loading);
+        steps.extend(others.map(|number| self.step(program, &scratch, number)));
+        let has_faces = !faces.arrays.is_empty();
+        Ok(Nest {
+            axes: (0..jobs.rank).map(|k| self.axis(k)).collect(),
+            chain: self.skews.chain(),
+            tile_cells: self.sizes.tile_cells,
+            cells_per_thread: Some((machine.l1_bytes as i64 / 12).max(1)),
+            time: levels.map(|levels| (levels, self.sizes.depth)),
+            faces: faces.arrays,
+            rings: scratch.arrays,
+            gather: has_faces.then(|| Scan::one_by_one(faces.gathering)).transpose()?,
+            tile: Scan::wavefront(steps, self.skews.rows)?,
+        })
+    }
+
+    fn axis(&self, k: usize) -> Axis {
+        let is_static = |job: &Job| {
+            job.when == When::Loading && self.jobs.buffers[self.jobs.buffer_of(job)].is_static
+        };
+        let spanning = self.jobs.list.iter().filter(|job| !is_static(job));
+        let halo = self.skews.overlap(k, 1);
+        Axis {
+            spans: spanning.map(|job| job.bounds.axes[k].clone()).collect(),
+            longest: self.sizes.longest[k],
+            halo,
+            halo_per_level: self.skews.overlap(k, 2) - halo,
+        }
+    }
+
+    fn scratch(&self, program: &mut Program, machine: &Machine) -> Scratch {
+        let (chain, last, depth) = (self.skews.chain(), self.jobs.rank - 1, self.sizes.depth);
+        let most_lanes = machine.vector_bytes as i64 / 4;
+        let margin = |k: usize| {
+            let reach = self.jobs.touches.iter().map(|touch| touch.offset[k].abs()).max();
+            let halo = self.skews.halos[k].iter().map(|side| side.most(depth)).max();
+            let read = reach.unwrap_or(0) + halo.unwrap_or(0);
+            if k == last { (read / most_lanes + 3) * most_lanes } else { read + self.skews.rows }
+        };
+        let margins: Vec<_> = (chain..=last).map(margin).collect();
+        let array = |(number, ring): (usize, &super::rings::Ring)| {
+            let mut shape = vec![self.rings.slots(number, depth).into()];
+            for (k, margin) in (chain..).zip(&margins) {
+                // Odd multiples of a cache line spread the rows over all the cache's sets.
+                let unit = if k == last { CACHE_LINE / ring.dtype.bytes() as i64 } else { 1 };
+                let cells = Symbol::LongestTile(k).index() + 2 * margin;
+                shape.push((cells + (unit - 1)).floor_div(2 * unit) * (2 * unit) + unit);
+            }
+            let (layout, storage) = (Layout::row_major(shape.len()), Storage::Temporary);
+            program.arrays.push(Array {
+                name: "ring".into(),
+                dtype: ring.dtype,
+                shape,
+                layout,
+                storage,
+            })
+        };
+        Scratch { arrays: self.rings.list.iter().enumerate().map(array).collect(), margins }
+    }
+
+    fn address(&self, scratch: &Scratch, access: &Access, level: &Index) -> Access {
+        if !is_virtual(access.array) {
+            return access.clone();
+        }
+        let at = self.jobs.locations[&access.array];
+        let plane = self.skews.stream.map_or(0.into(), |k| access.indices[k].clone());
+        let mut indices = vec![self.rings.slot(at, plane, level, self.sizes.depth)];
+        for (k, &margin) in (self.skews.chain()..).zip(&scratch.margins) {
+            indices.push(access.indices[k].clone() - Symbol::Tile(k, LOW).index() + margin);
+        }
+        Access { array: scratch.arrays[self.rings.seats[at.buffer].ring], indices }
+    }
+
+    fn step(&self, program: &mut Program, scratch: &Scratch, number: usize) -> Step {
+        let job = &self.jobs.list[number];
+        let timed = self.jobs.timed && job.when != When::Loading;
+        let depth = if self.jobs.timed { Symbol::Depth.index() } else { 1.into() };
+        let level = match job.when {
+            When::Loading => (-1).into(),
+            _ if timed => Symbol::Level.index(),
+            _ => 0.into(),
+        };
+        let to_come = depth - 1 - &level;
+        let mut bounds = job.bounds.clone();
+        for (k, (interval, halo)) in bounds.axes.iter_mut().zip(&self.skews.halos).enumerate() {
+            interval
+                .lower
+                .push(Symbol::Tile(k, LOW).index() - halo[LOW].at(number, to_come.clone()));
+            interval
+                .upper
+                .push(Symbol::Tile(k, HIGH).index() + halo[HIGH].at(number, to_come.clone()));
+        }
+        if timed {
+            bounds.guards.extend(match job.when {
+                When::LastLevel => vec![to_come.equals(0)],
+                When::Finally => vec![to_come.equals(0), Symbol::IsLast.index().at_least(1)],
+                _ => vec![level.at_least(0), to_come.at_least(0)],
+            });
+        }
+        let value = program.exprs.rewrite(job.value, |exprs, expr, dtype| {
+            let Expr::Load(load) = expr else { return None };
+            Some(exprs.add(Expr::Load(self.address(scratch, load, &level)), dtype))
+        });
+        Step {
+            bounds,
+            target: self.address(scratch, &job.target, &level),
+            value,
+            origin: job.origin,
+            timed,
+            lags: self.skews.lags.iter().map(|lag| lag.at(number, level.clone())).collect(),
+            style: self.style(program, number),
+        }
+    }
+
+    fn style(&self, program: &Program, number: usize) -> Style {
+        let job = &self.jobs.list[number];
+        if job.may_overhang {
+            let in_place = self.rings.seats[self.jobs.buffer_of(job)].in_place;
+            Style::Padded(Padding { in_place, prefetch: self.prefetch(program, number) })
+        } else if job.bounds.axes[self.jobs.rank - 1].width().is_some_and(|it| it <= MAX_SCALAR_ROW)
+        {
+            Style::Scalar
+        } else {
+            Style::Masked
+        }
+    }
+
+    /// The job's share of the rows that the next positions of the wavefront will load.
+    fn prefetch(&self, program: &Program, number: usize) -> Vec<Access> {
+        let (jobs, rows) = (self.jobs, self.skews.rows);
+        let is_heavy =
+            |&n: &usize| jobs.list[n].may_overhang && jobs.list[n].when == When::EveryLevel;
+        let heavy: Vec<_> = (0..jobs.list.len()).filter(is_heavy).collect();
+        let loadings: Vec<_> = jobs.loadings().collect();
+        let turns = heavy.len().min(loadings.len());
+        let Some(place) =
+            heavy.iter().position(|&n| n == number).filter(|_| turns > 0 && jobs.rank > 1)
+        else {
+            return Vec::new();
+        };
+        let sharers = (heavy.len() - place % turns).div_ceil(turns);
+        let count = (rows as usize).div_ceil(sharers * self.sizes.depth as usize) as i64;
+        let call = Symbol::Level.index() * sharers as i64 + (place / turns) as i64;
+        let mut accesses = Vec::new();
+        for &(loading, job) in loadings.iter().skip(place % turns).step_by(turns) {
+            let home = program.exprs.loads(job.value).next().expect("loading loads");
+            for row in 0..count {
+                let ahead = |var: &Var| match *var {
+                    Var::Axis(k) if k + 1 < jobs.rank => {
+                        let lag = &self.skews.lags[k];
+                        let loaded = axis(k) + lag.at(number, Symbol::Level.index())
+                            - lag.at(loading, (-1).into());
+                        let next = (call.clone() * count + row).modulo(rows)
+                            + rows
+                                * knob(
+                                    "KA",
+                                    if self.skews.chain() + 1 == jobs.rank { 1.0 } else { 2.0 },
+                                ) as i64;
+                        if k + 2 == jobs.rank {
+                            loaded + next
+                        } else {
+                            loaded + knob("KZ", 0.0) as i64
+                        }
+                    }
+                    other => Index::var(other),
+                };
+                accesses.push(home.substitute(&ahead));
+            }
+        }
+        accesses
+    }
+}

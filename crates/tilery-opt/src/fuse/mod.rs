@@ -1,0 +1,76 @@
+//! Fuses stencil statements, and the levels of a time loop around them, into overlapped tiles.
+//!
+//! A tile copies its cells and a halo into private ring buffers, advances them by several levels
+//! behind one skewed wavefront, and writes its own cells back. The halo shrinks at each level, so
+//! tiles need nothing from each other within a time block. See Krishnamoorthy and others,
+//! "Effective automatic parallelization of stencil computations" (PLDI 2007), and Nguyen and
+//! others, "3.5-D blocking optimization for stencil computations" (SC 2010).
+
+mod assemble;
+mod demand;
+mod faces;
+mod inline;
+mod jobs;
+mod place;
+mod rings;
+mod sizes;
+mod skew;
+mod versions;
+
+use tilery_program::{Condition, Index, Program, Statement, Var};
+
+use crate::Machine;
+use crate::alias::Aliases;
+use crate::liveness::Live;
+use crate::nest::Nest;
+use crate::obstacle::{Attempt, Obstacle};
+use crate::region::Space;
+
+const MAX_STATEMENTS: usize = 96;
+
+pub struct Request<'a> {
+    pub statements: &'a [Statement],
+    /// How often they repeat, if they are the body of a loop.
+    pub levels: Option<Index>,
+    /// The arrays whose values matter afterwards.
+    pub live: &'a Live,
+    pub facts: &'a [Condition<Var>],
+}
+
+pub struct Fused {
+    pub nest: Nest,
+    /// The nest is only right where these hold. They leave out grids a few cells wide, whose
+    /// opposite boundaries meet.
+    pub guards: Vec<Condition<Var>>,
+    /// The fewest cells that repay the copies.
+    pub fewest_cells: i64,
+}
+
+pub fn fuse(
+    program: &mut Program,
+    aliases: &Aliases,
+    machine: &Machine,
+    request: &Request,
+) -> Attempt<Fused> {
+    if request.statements.len() > MAX_STATEMENTS {
+        return Err(Obstacle::TooLarge);
+    }
+    let grid = place::place(program, aliases, request.statements)?;
+    let guards = grid.roomy(program);
+    let space = Space::new(&[request.facts, &guards].concat());
+    let is_live = |array| aliases.roots(array).iter().any(|root| request.live.contains(root));
+    let timed = request.levels.is_some();
+    let mut graph = versions::Graph::new(&mut program.exprs, &space, &grid, is_live, timed)?;
+    graph.simplify()?;
+    let jobs = graph.into_jobs()?.staged(program, &space)?;
+    let skews = skew::Skews::of(&jobs);
+    let rings = rings::Rings::of(&jobs, &skews, machine);
+    let sizes = sizes::choose(program, machine, &jobs, &skews, &rings)?;
+    if timed && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements) {
+        return Err(Obstacle::Unprofitable);
+    }
+    let tiling = assemble::Tiling { jobs: &jobs, skews: &skews, rings: &rings, sizes: &sizes };
+    let nest = tiling.nest(program, machine, request.levels.clone())?;
+    let bytes_per_cell: usize = grid.fields.values().map(|field| field.dtype.bytes()).sum();
+    Ok(Fused { nest, guards, fewest_cells: (machine.l1_bytes / bytes_per_cell) as i64 })
+}

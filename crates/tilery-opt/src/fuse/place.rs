@@ -1,0 +1,264 @@
+//! Lays the written arrays on one grid, so that each is read at constant offsets.
+//!
+//! A field is a written array, or a plane of one that is only named by constants, as in `f[3]`.
+//! Arrays that are only read may be indexed in any way.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::EntityRef;
+use indexmap::IndexMap;
+use tilery_program::{
+    Access, ArrayId, Condition, DType, Expr, ExprId, Exprs, Index, Origin, Program, Statement,
+    Storage, Var,
+};
+
+use crate::alias::Aliases;
+use crate::liveness::defines_whole;
+use crate::nest::Symbol;
+use crate::obstacle::{Attempt, Obstacle};
+use crate::region::{Bounds, Interval, axis, mentions_axis};
+
+pub const MAX_OFFSET: i64 = 64;
+/// Arrays numbered from here up lie on the grid and have no memory yet.
+const FIRST_VIRTUAL: usize = 1 << 30;
+
+pub fn virtual_array(number: usize) -> ArrayId {
+    ArrayId::new(FIRST_VIRTUAL + number)
+}
+
+pub fn is_virtual(array: ArrayId) -> bool {
+    array.index() >= FIRST_VIRTUAL
+}
+
+pub fn offset_of(access: &Access) -> Vec<i64> {
+    access.indices.iter().map(Index::constant_term).collect()
+}
+
+pub fn at_offset(array: ArrayId, offset: &[i64]) -> Access {
+    Access { array, indices: offset.iter().enumerate().map(|(k, &by)| axis(k) + by).collect() }
+}
+
+/// The virtual arrays that `value` reads, and at which offsets.
+pub fn grid_reads(exprs: &Exprs, value: ExprId) -> Vec<(ArrayId, Vec<i64>)> {
+    let on_grid = exprs.loads(value).filter(|load| is_virtual(load.array));
+    on_grid.map(|load| (load.array, offset_of(load))).collect()
+}
+
+pub fn mentions_level(index: &Index) -> bool {
+    index.mentions(&|var| *var == Symbol::Level.var())
+}
+
+pub struct Field {
+    /// The cell of the user's array at each point of the grid.
+    pub home: Access,
+    pub dtype: DType,
+    pub extent: Bounds,
+}
+
+/// Assigns `value` to a field at each point of `bounds`.
+pub struct Placed {
+    pub field: ArrayId,
+    pub bounds: Bounds,
+    pub value: ExprId,
+    pub origin: Origin,
+}
+
+pub struct Grid {
+    pub rank: usize,
+    /// Each under the virtual array that stands for it in the statements.
+    pub fields: IndexMap<ArrayId, Field>,
+    pub statements: Vec<Placed>,
+}
+
+impl Grid {
+    /// That the statements span a few cells of each axis that has a boundary.
+    pub fn roomy(&self, program: &Program) -> Vec<Condition<Var>> {
+        let is_size = |var: &Var| match *var {
+            Var::Param(param) => {
+                matches!(program.exprs[program.params[param].value], Expr::Extent(..))
+            }
+            _ => false,
+        };
+        let mut guards = Vec::new();
+        for k in 0..self.rank {
+            let length =
+                |bounds: &Bounds| bounds.axes[k].upper[0].clone() - &bounds.axes[k].lower[0];
+            let lengths: Vec<_> = self.statements.iter().map(|it| length(&it.bounds)).collect();
+            let whole = self.fields.values().map(|field| length(&field.extent));
+            let is_uniform = whole.chain(lengths.clone()).all(|other| other == lengths[0]);
+            let sized = lengths.iter().filter(|length| {
+                length.mentions(&is_size) && !length.mentions(&|var| !is_size(var))
+            });
+            guards.extend(sized.map(|length| length.at_least(if is_uniform { 1 } else { 4 })));
+        }
+        guards.sort();
+        guards.dedup();
+        guards
+    }
+}
+
+pub fn place(program: &mut Program, aliases: &Aliases, statements: &[Statement]) -> Attempt<Grid> {
+    let axes = grid_axes(program, aliases, statements)?;
+    let rank = axes.values().next().map_or(0, Vec::len);
+    if rank == 0 {
+        return Err(Obstacle::NotAStencil);
+    }
+    let grid = Grid { rank, fields: IndexMap::new(), statements: Vec::new() };
+    let mut placer = Placer { program, axes, shifts: BTreeMap::new(), grid };
+    statements.iter().try_for_each(|statement| placer.statement(statement))?;
+    Ok(placer.grid)
+}
+
+/// For each written array, which of its axes lies along each axis of the grid.
+fn grid_axes(
+    program: &Program,
+    aliases: &Aliases,
+    statements: &[Statement],
+) -> Attempt<BTreeMap<ArrayId, Vec<usize>>> {
+    let loads = statements.iter().flat_map(|statement| program.exprs.loads(statement.value));
+    let accesses: Vec<_> = loads.chain(statements.iter().map(|it| &it.target)).collect();
+    let mut axes = BTreeMap::new();
+    for array in statements.iter().map(|statement| statement.target.array) {
+        if accesses.iter().any(|access| aliases.may_overlap(array, access.array)) {
+            return Err(Obstacle::Aliasing);
+        }
+        let own = || accesses.iter().filter(|access| access.array == array);
+        let varies = |&k: &usize| own().any(|access| access.indices[k].as_constant().is_none());
+        axes.insert(
+            array,
+            (0..program.arrays[array].shape.len()).filter(varies).collect::<Vec<_>>(),
+        );
+    }
+    let rank = axes.values().map(Vec::len).max().unwrap_or(0);
+    for (&array, axes) in &mut axes {
+        if program.arrays[array].shape.len() == rank {
+            *axes = (0..rank).collect();
+        } else if axes.len() != rank {
+            return Err(Obstacle::NotAStencil);
+        }
+    }
+    // The caller's arrays decide the order, since temporaries may never be stored.
+    let leader =
+        axes.iter().min_by_key(|&(&id, _)| program.arrays[id].storage == Storage::Temporary);
+    let order: Vec<_> = leader.map_or(Vec::new(), |(&array, axes)| {
+        let layout = program.arrays[array].layout.order.iter();
+        layout.filter_map(|k| axes.iter().position(|own| own == k)).collect()
+    });
+    axes.values_mut().for_each(|axes| *axes = order.iter().map(|&k| axes[k]).collect());
+    Ok(axes)
+}
+
+struct Placer<'a> {
+    program: &'a mut Program,
+    axes: BTreeMap<ArrayId, Vec<usize>>,
+    /// Where on the grid each written array's first cell lies.
+    shifts: BTreeMap<ArrayId, Vec<Index>>,
+    grid: Grid,
+}
+
+impl Placer<'_> {
+    fn statement(&mut self, statement: &Statement) -> Attempt<()> {
+        if statement.reduction.is_some() {
+            return Err(Obstacle::NotAStencil);
+        }
+        if statement.extents.iter().chain(&statement.target.indices).any(mentions_level) {
+            return Err(Obstacle::MovingRegion);
+        }
+        let loads: Vec<_> = self.program.exprs.loads(statement.value).cloned().collect();
+        for load in loads.iter().filter(|load| self.axes.contains_key(&load.array)) {
+            self.shifts.entry(load.array).or_insert_with(|| vec![0.into(); self.grid.rank]);
+        }
+        if !self.shifts.contains_key(&statement.target.array) {
+            self.shifts.insert(statement.target.array, self.centred(statement, &loads));
+        }
+        let written = self.position(&statement.target);
+        let (bounds, own_axes) = on_grid(statement, &written)?;
+        let mut placed = BTreeMap::new();
+        for load in &loads {
+            if self.axes.contains_key(&load.array) {
+                let distances = self.position(load).into_iter().zip(&written);
+                let offset = distances.map(|(read, written)| (read - written).as_constant());
+                let near = offset.map(|by| by.filter(|by| by.abs() <= MAX_OFFSET));
+                let offset: Vec<_> = near.collect::<Option<_>>().ok_or(Obstacle::NotAStencil)?;
+                placed.insert((load.array, &load.indices), at_offset(self.field(load), &offset));
+            }
+        }
+        let moved = |var: &Var| match *var {
+            Var::Axis(k) => own_axes[k].clone(),
+            other => Index::var(other),
+        };
+        let value = self.program.exprs.rewrite(statement.value, |exprs, expr, dtype| {
+            let expr = match expr {
+                Expr::Index(index) => Expr::Index(index.substitute(&moved)),
+                Expr::Load(load) => Expr::Load(match placed.get(&(load.array, &load.indices)) {
+                    Some(on_grid) => on_grid.clone(),
+                    None => load.substitute(&moved),
+                }),
+                _ => return None,
+            };
+            Some(exprs.add(expr, dtype))
+        });
+        let field = self.field(&statement.target);
+        self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
+        Ok(())
+    }
+
+    /// Where on the grid an access to a written array falls.
+    fn position(&self, access: &Access) -> Vec<Index> {
+        let along = self.axes[&access.array].iter().zip(&self.shifts[&access.array]);
+        along.map(|(&k, shift)| access.indices[k].clone() + shift).collect()
+    }
+
+    /// The shift that puts a new target in the middle of what it reads.
+    fn centred(&self, statement: &Statement, loads: &[Access]) -> Vec<Index> {
+        let (target, axes) = (&statement.target, &self.axes[&statement.target.array]);
+        let position = |load: &Access| match self.axes.contains_key(&load.array) {
+            true => Some(self.position(load)),
+            false => (load.indices.len() == target.indices.len())
+                .then(|| axes.iter().map(|&k| load.indices[k].clone()).collect()),
+        };
+        let positions: Vec<_> = loads.iter().filter_map(position).collect();
+        let shift = |(k, &own): (usize, &usize)| {
+            let index = &target.indices[own];
+            let distances = positions.iter().map(|read| read[k].clone() - index);
+            let mut shifts: Vec<_> =
+                distances.filter(|by| !mentions_axis(by) && !mentions_level(by)).collect();
+            shifts.sort();
+            let is_aligned = shifts.contains(&0.into()) && !defines_whole(self.program, statement);
+            let median =
+                shifts.get(shifts.len() / 2).filter(|_| mentions_axis(index) && !is_aligned);
+            median.cloned().unwrap_or(0.into())
+        };
+        axes.iter().enumerate().map(shift).collect()
+    }
+
+    fn field(&mut self, access: &Access) -> ArrayId {
+        let (array, mut home) = (&self.program.arrays[access.array], access.clone());
+        let mut extent = Bounds::default();
+        let along = self.axes[&access.array].iter().zip(&self.shifts[&access.array]);
+        for (k, (&own, shift)) in along.enumerate() {
+            home.indices[own] = axis(k) - shift;
+            extent.axes.push(Interval::new(shift.clone(), array.shape[own].clone() + shift));
+        }
+        let fields = &mut self.grid.fields;
+        let number = fields.values().position(|field| field.home == home).unwrap_or(fields.len());
+        fields.entry(virtual_array(number)).or_insert(Field { home, dtype: array.dtype, extent });
+        virtual_array(number)
+    }
+}
+
+/// The box that a statement writes, and each of its own axes in terms of the grid's.
+fn on_grid(statement: &Statement, written: &[Index]) -> Attempt<(Bounds, Vec<Index>)> {
+    let (mut bounds, mut own_axes) = (Bounds::default(), vec![None; statement.extents.len()]);
+    for (k, index) in written.iter().enumerate() {
+        let own = (0..own_axes.len()).find(|&own| index.coefficient(&Var::Axis(own)) == 1);
+        let start = own.map_or(index.clone(), |own| index.clone() - axis(own));
+        let repeats = own.is_some_and(|own| own_axes[own].replace(axis(k) - &start).is_some());
+        if repeats || mentions_axis(&start) {
+            return Err(Obstacle::NotAStencil);
+        }
+        let length = own.map_or(1.into(), |own| statement.extents[own].clone());
+        bounds.axes.push(Interval::new(start.clone(), start + length));
+    }
+    Ok((bounds, own_axes.into_iter().collect::<Option<_>>().ok_or(Obstacle::NotAStencil)?))
+}

@@ -1,0 +1,155 @@
+//! Chooses the tile's sizes and depth from the caches and the stencil.
+//!
+//! The model counts cycles for one level of one cell: arithmetic, times the overlap's share,
+//! plus memory traffic, divided by the depth.
+
+use std::collections::BTreeSet;
+
+use tilery_program::{ExprId, Program, Statement};
+
+use super::jobs::{Jobs, When};
+use super::rings::Rings;
+use super::skew::Skews;
+use crate::Machine;
+use crate::obstacle::{Attempt, Obstacle};
+
+const MAX_DEPTH: i64 = 64;
+const MEMORY_BYTES_PER_CYCLE: f64 = 6.0;
+const SHARED_CACHE_BYTES_PER_CYCLE: f64 = 16.0;
+const VECTOR_OPERATIONS_PER_CYCLE: f64 = 2.0;
+
+pub struct Sizes {
+    pub depth: i64,
+    /// For each axis after the chain.
+    pub longest: Vec<i64>,
+    pub tile_cells: i64,
+    pub cycles: f64,
+}
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().map_or(default, |it| it.parse().unwrap())
+}
+
+pub fn choose(
+    program: &Program,
+    machine: &Machine,
+    jobs: &Jobs,
+    skews: &Skews,
+    rings: &Rings,
+) -> Attempt<Sizes> {
+    let model = Model { program, machine, jobs, skews, rings };
+    let mut depths = 1..=if jobs.timed { MAX_DEPTH } else { 1 };
+    if knob("KD", 0.0) > 0.0 && jobs.timed {
+        depths = knob("KD", 0.0) as i64..=knob("KD", 0.0) as i64;
+    }
+    let best = depths.map(|depth| model.sizes(depth)).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
+    if knob("KV", 0.0) > 0.0
+        && let Some(b) = &best
+    {
+        eprintln!(
+            "depth {} longest {:?} cells {} cycles {} jobs {}",
+            b.depth,
+            b.longest,
+            b.tile_cells,
+            b.cycles,
+            jobs.list.len()
+        );
+    }
+    best.ok_or(Obstacle::Unprofitable)
+}
+
+/// The same measure for a sweep of each statement through memory.
+pub fn cycles_untiled(program: &Program, machine: &Machine, statements: &[Statement]) -> f64 {
+    let rank = statements.iter().map(|statement| statement.extents.len()).max();
+    let cycles = |statement: &Statement| {
+        let loads = program.exprs.loads(statement.value).map(|load| load.array);
+        let fetched: BTreeSet<_> = loads.chain([statement.target.array]).collect();
+        let moved = fetched.iter().chain([&statement.target.array]);
+        let bytes: usize = moved.map(|&array| program.arrays[array].dtype.bytes()).sum();
+        bytes as f64 / MEMORY_BYTES_PER_CYCLE + arithmetic(program, machine, statement.value)
+    };
+    statements.iter().filter(|statement| Some(statement.extents.len()) == rank).map(cycles).sum()
+}
+
+fn arithmetic(program: &Program, machine: &Machine, value: ExprId) -> f64 {
+    let exprs = &program.exprs;
+    let operations =
+        exprs.reachable(value).into_iter().filter(|&id| !exprs[id].operands().is_empty());
+    let bytes = operations.count().max(2) * exprs.dtype(value).bytes();
+    bytes as f64 / machine.vector_bytes as f64 / VECTOR_OPERATIONS_PER_CYCLE
+}
+
+struct Model<'a> {
+    program: &'a Program,
+    machine: &'a Machine,
+    jobs: &'a Jobs,
+    skews: &'a Skews,
+    rings: &'a Rings,
+}
+
+impl Model<'_> {
+    /// The bytes in all the rings for each cell of a plane.
+    fn ring_bytes(&self, depth: i64) -> i64 {
+        let rings = self.rings.list.iter().enumerate();
+        rings.map(|(n, ring)| self.rings.slots(n, depth) * ring.dtype.bytes() as i64).sum()
+    }
+
+    fn sizes(&self, depth: i64) -> Sizes {
+        let (l1, l2) = (self.machine.l1_bytes as i64, self.machine.l2_bytes as i64);
+        let (chain, rank) = (self.skews.chain(), self.jobs.rank);
+        let overlaps: Vec<_> = (chain..rank).map(|k| self.skews.overlap(k, depth)).collect();
+        let ring_bytes = self.ring_bytes(depth).max(1);
+        let affordable = (l2 as f64 * knob("KL2", 0.75)) as i64 / ring_bytes;
+        let mut widths = vec![0; overlaps.len()];
+        if let [only] = &mut widths[..] {
+            // The rows that one level touches stay in the nearest cache for the next.
+            let nearby =
+                ((l1 as f64 * knob("KL1", 0.9)) as i64 / self.ring_bytes(1).max(1)).max(l1 / 128);
+            *only = nearby.min(affordable - overlaps[0]);
+        } else {
+            // Long rows stream from memory best.
+            let row = (l1 / 96).max(2 * overlaps[widths.len() - 1]).max(1);
+            let across = (affordable / (row + overlaps[widths.len() - 1])).max(1) as f64;
+            let side = across.powf(1.0 / (widths.len() - 1) as f64) as i64;
+            widths = overlaps.iter().map(|overlap| side - overlap).collect();
+            *widths.last_mut().expect("there is a last axis") = row;
+        }
+        widths
+            .iter_mut()
+            .zip(&overlaps)
+            .for_each(|(width, overlap)| *width = (*width).max(2 * overlap).max(1));
+        let tile_cells = widths
+            .iter()
+            .zip(&overlaps)
+            .map(|(width, overlap)| width + overlap)
+            .fold(1, i64::saturating_mul);
+        let growth = |share: f64| -> f64 {
+            widths
+                .iter()
+                .zip(&overlaps)
+                .map(|(&w, &overlap)| 1.0 + share * overlap as f64 / w as f64)
+                .product()
+        };
+        let spills = tile_cells.saturating_mul(ring_bytes) > l2;
+        let cycles = self.cycles(depth, growth(0.5), growth(1.0), spills);
+        let longest = std::iter::repeat_n(0, chain).chain(widths).collect();
+        Sizes { depth, longest, tile_cells, cycles }
+    }
+
+    fn cycles(&self, depth: i64, computed: f64, loaded: f64, spills: bool) -> f64 {
+        let costs = self.jobs.list.iter().filter(|job| !job.is_thin).map(|job| {
+            let bytes = self.program.exprs.dtype(job.value).bytes() as f64;
+            let traffic = bytes / MEMORY_BYTES_PER_CYCLE / depth as f64;
+            let spill = if spills { 2.0 * bytes / SHARED_CACHE_BYTES_PER_CYCLE } else { 0.0 };
+            match job.when {
+                When::Loading => traffic * loaded,
+                When::EveryLevel => {
+                    (arithmetic(self.program, self.machine, job.value) + spill) * computed
+                }
+                When::LastLevel => traffic,
+                When::Finally => 0.0,
+            }
+        });
+        costs.sum()
+    }
+}

@@ -1,0 +1,138 @@
+//! Sequences, branches and the program's own loops.
+
+use std::cmp::Reverse;
+
+use tilery_ir::{IntPredicate, Value};
+use tilery_program::{ArrayId, Var};
+
+use super::{Lowering, memory};
+use crate::plan::{LoopPlan, Plan};
+
+/// A `Break` that may have been reached: whether it was.
+type Broken = Option<Value>;
+
+impl Lowering<'_> {
+    pub fn sequence(&mut self, plans: &[Plan]) -> Broken {
+        let mut waiting: Vec<_> = self.lifetimes(plans).into_iter().collect();
+        waiting.sort_by_key(|&(_, [first, last])| (Reverse(first), last));
+        let (mut allocated, mut broken) = (Vec::new(), None);
+        for (position, plan) in plans.iter().enumerate() {
+            while let Some((array, [_, last])) =
+                waiting.pop_if(|(_, [first, _])| *first == position)
+            {
+                self.allocate(array);
+                allocated.push((array, last));
+            }
+            broken = match broken {
+                None => self.plan(plan),
+                Some(broken) => self.branch(broken, |_| Some(broken), |this| this.plan(plan)),
+            };
+            while let Some((array, _)) = allocated.pop_if(|(_, last)| *last <= position) {
+                self.free(array);
+            }
+        }
+        broken
+    }
+
+    fn plan(&mut self, plan: &Plan) -> Broken {
+        match plan {
+            Plan::Point(statement) => self.assign(&statement.target, statement.value),
+            Plan::Nest(nest) => self.nest(nest),
+            Plan::Fused(fused, otherwise) => {
+                let applies = self.applies(fused);
+                let nest = |this: &mut Self| {
+                    this.nest(&fused.nest);
+                    None
+                };
+                self.branch(applies, nest, |this| this.sequence(otherwise));
+            }
+            Plan::Loop(repeat) => self.repeat(repeat),
+            Plan::If(condition, [then, otherwise]) => {
+                let condition = self.scalar(*condition);
+                return self.branch(
+                    condition,
+                    |this| this.sequence(then),
+                    |this| this.sequence(otherwise),
+                );
+            }
+            Plan::Break => return Some(self.b.bool(true)),
+        }
+        None
+    }
+
+    fn branch(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Broken,
+        otherwise: impl FnOnce(&mut Self) -> Broken,
+    ) -> Broken {
+        let no = self.b.bool(false);
+        let mut begun = self.b.begin_if(condition);
+        let first = then(self);
+        self.b.begin_else(&mut begun, &[first.unwrap_or(no)]);
+        let second = otherwise(self);
+        let broken = self.b.end_if(begun, &[second.unwrap_or(no)])[0];
+        first.or(second).map(|_| broken)
+    }
+
+    fn repeat(&mut self, repeat: &LoopPlan) {
+        let (start, going) = (self.tiled_iterations(repeat), self.b.bool(true));
+        let count = repeat.count.as_ref().map(|count| self.index(count));
+        let initial = self.names(repeat, repeat.carried.iter().map(|carried| carried.initial));
+        let test = self.b.begin_while(&[&[start, going], &initial[..]].concat());
+        let (state, mut goes_on) = (test.args.clone(), test.args[1]);
+        if let Some(count) = count {
+            let remains = self.b.cmpi(IntPredicate::Slt, state[0], count);
+            goes_on = self.b.andi(goes_on, remains);
+        }
+        let body = self.b.begin_while_body(test, goes_on, &state);
+        self.vars.insert(Var::Loop(repeat.id), body.args[0]);
+        self.bind_names(repeat, &body.args[2..]);
+        if count.is_none()
+            || repeat.body.iter().any(|plan| !matches!(plan, Plan::Point(_) | Plan::If(..)))
+        {
+            let interrupted = self.b.interrupted();
+            self.stop_if(interrupted);
+        }
+        let broken = self.sequence(&repeat.body).unwrap_or_else(|| self.b.bool(false));
+        let mut yields = vec![self.b.add_const(body.args[0], 1), self.b.not(broken)];
+        let next = self.names(repeat, repeat.carried.iter().map(|carried| carried.next));
+        yields.extend(
+            body.args[2..].iter().zip(next).map(|(&same, next)| self.b.select(broken, same, next)),
+        );
+        let last = self.b.end_while(body, &yields);
+        self.bind_names(repeat, &last[2..]);
+    }
+
+    /// Runs the loop's nest if it applies, and gives the number of iterations that it ran.
+    fn tiled_iterations(&mut self, repeat: &LoopPlan) -> Value {
+        let none = self.b.index(0);
+        let Some((fused, period)) = &repeat.tiled else { return none };
+        let applies = self.applies(fused);
+        self.when(applies, |this| this.nest(&fused.nest));
+        let levels = fused.nest.time.as_ref().map_or(none, |(levels, _)| self.index(levels));
+        let iterations = self.b.mul_const(levels, *period);
+        self.b.select(applies, iterations, none)
+    }
+
+    pub fn stop_if(&mut self, interrupted: Value) {
+        let goes_on = self.b.not(interrupted);
+        self.b.assert(goes_on, "interrupted");
+    }
+
+    /// The memref and the identity of each array, as values for the loop's variables.
+    fn names(&mut self, repeat: &LoopPlan, arrays: impl Iterator<Item = ArrayId>) -> Vec<Value> {
+        let name = |(carried, array): (&tilery_program::Carried, ArrayId)| {
+            let ty = memory::strided(&mut self.b, &self.program.arrays[carried.variable]);
+            [self.b.memref_cast(self.memrefs[&array], ty), self.identity(array)]
+        };
+        repeat.carried.iter().zip(arrays).flat_map(name).collect()
+    }
+
+    fn bind_names(&mut self, repeat: &LoopPlan, values: &[Value]) {
+        for (carried, pair) in repeat.carried.iter().zip(values.chunks(2)) {
+            self.memrefs.insert(carried.variable, pair[0]);
+            self.identities.insert(carried.variable, pair[1]);
+        }
+    }
+}

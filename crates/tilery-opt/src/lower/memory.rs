@@ -1,0 +1,122 @@
+//! Where arrays lie: their types, their cells' addresses, and when temporaries exist.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tilery_ir::{Builder, MemRefType, Slice, Type, Value};
+use tilery_program::{Access, Array, ArrayId, ExprId, Storage, Var};
+
+use super::values::at_least;
+use super::{Lowering, operators};
+use crate::plan::Plan;
+
+/// The type of an array whose sizes and strides are only known at run time.
+pub fn strided(b: &mut Builder, array: &Array) -> Type {
+    let unit_axis = array.layout.order.last().filter(|_| array.layout.unit_stride);
+    let strides: Vec<_> =
+        (0..array.shape.len()).map(|k| (Some(&k) == unit_axis).then_some(1)).collect();
+    b.memref_type(MemRefType::strided(
+        operators::stored(array.dtype),
+        &vec![None; strides.len()],
+        &strides,
+    ))
+}
+
+impl Lowering<'_> {
+    /// The array's axes in the order of its memref's.
+    fn stored_axes(&self, id: ArrayId) -> Vec<usize> {
+        let array = &self.program.arrays[id];
+        if array.storage == Storage::Temporary && !self.exchanged.contains(&id) {
+            array.layout.order.clone()
+        } else {
+            (0..array.shape.len()).collect()
+        }
+    }
+
+    pub fn cell(&mut self, access: &Access) -> (Value, Vec<Value>) {
+        let axes = self.stored_axes(access.array);
+        (
+            self.memrefs[&access.array],
+            axes.iter().map(|&k| self.index(&access.indices[k])).collect(),
+        )
+    }
+
+    /// The `size` cells that an access names as `along` counts up from its present value. Just
+    /// one index depends on it, linearly.
+    pub fn row(&mut self, access: &Access, along: Var, size: Value) -> Value {
+        let (memref, cell) = self.cell(access);
+        let axes = self.stored_axes(access.array);
+        let slice = |(k, start): (usize, Value)| match access.indices[k].coefficient(&along) {
+            0 => Slice::At(start),
+            step => Slice::Range { start, size, step: self.b.index(step) },
+        };
+        let slices: Vec<_> = axes.into_iter().zip(cell).map(slice).collect();
+        self.b.subview(memref, &slices)
+    }
+
+    pub fn allocate(&mut self, id: ArrayId) {
+        let (array, axes) = (&self.program.arrays[id], self.stored_axes(id));
+        let size = |k: usize| {
+            let size = self.index(&array.shape[k]);
+            // A temporary of a loop that never runs may have any shape.
+            at_least(&mut self.b, size, 0)
+        };
+        let sizes: Vec<_> = axes.into_iter().map(size).collect();
+        let memref = self.b.alloc(operators::stored(array.dtype), &sizes);
+        self.memrefs.insert(id, memref);
+    }
+
+    pub fn free(&mut self, id: ArrayId) {
+        let memref = self.memrefs.remove(&id).expect("the array was allocated");
+        self.b.dealloc(memref);
+    }
+
+    /// The temporaries that must exist at the level of `plans`, each with its first and last use.
+    /// The others can wait for the branch or the iteration that needs them.
+    pub fn lifetimes(&self, plans: &[Plan]) -> BTreeMap<ArrayId, [usize; 2]> {
+        let (mut spans, mut here) = (BTreeMap::new(), BTreeSet::new());
+        for (position, plan) in plans.iter().enumerate() {
+            let (own, nested) = self.uses(plan);
+            for &array in own.union(&nested) {
+                spans.entry(array).or_insert([position; 2])[1] = position;
+            }
+            here.extend(own);
+        }
+        spans.retain(|array, [first, last]| {
+            let is_missing = self.program.arrays[*array].storage == Storage::Temporary
+                && !self.memrefs.contains_key(array);
+            is_missing && (first != last || here.contains(array))
+        });
+        spans
+    }
+
+    /// The arrays that must exist around a plan, and those that the plans inside it use.
+    fn uses(&self, plan: &Plan) -> (BTreeSet<ArrayId>, BTreeSet<ArrayId>) {
+        let loads = |value: ExprId| self.program.exprs.loads(value).map(|load| load.array);
+        let inside = |plans: &[Plan]| -> BTreeSet<_> {
+            plans
+                .iter()
+                .map(|plan| self.uses(plan))
+                .flat_map(|(own, nested)| &own | &nested)
+                .collect()
+        };
+        let (own, nested): (Vec<_>, _) = match plan {
+            Plan::Point(it) => {
+                (loads(it.value).chain([it.target.array]).collect(), BTreeSet::new())
+            }
+            Plan::Nest(nest) => (nest.arrays(self.program), BTreeSet::new()),
+            Plan::Fused(fused, otherwise) => (fused.nest.arrays(self.program), inside(otherwise)),
+            Plan::Loop(repeat) => {
+                let nested = inside(&repeat.body);
+                let tiled =
+                    repeat.tiled.iter().flat_map(|(fused, _)| fused.nest.arrays(self.program));
+                let named = repeat.carried.iter().map(|carried| carried.initial);
+                (tiled.chain(named).chain(&nested & &repeat.kept).collect(), nested)
+            }
+            Plan::If(condition, [then, otherwise]) => {
+                (loads(*condition).collect(), &inside(then) | &inside(otherwise))
+            }
+            Plan::Break => (Vec::new(), BTreeSet::new()),
+        };
+        (own.into_iter().flat_map(|array| self.aliases.roots(array)).collect(), nested)
+    }
+}

@@ -1,0 +1,105 @@
+//! Plans to IR.
+
+mod control;
+mod memory;
+mod operators;
+mod partition;
+mod row_kernel;
+mod row_loop;
+mod scan;
+mod tiles;
+mod values;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use cranelift_entity::EntityRef;
+use tilery_ir::{
+    Builder, Callee, MemRefType, Module, Scalar, Type, Value, VerifyError, Visibility,
+};
+use tilery_program::{ArrayId, Program, Storage, Var};
+
+use crate::Options;
+use crate::alias::Aliases;
+use crate::plan::Plan;
+
+struct Lowering<'a> {
+    b: Builder,
+    program: &'a Program,
+    aliases: &'a Aliases,
+    options: &'a Options,
+    vars: HashMap<Var, Value>,
+    memrefs: BTreeMap<ArrayId, Value>,
+    /// The id of the array that each carried name stands for.
+    identities: BTreeMap<ArrayId, Value>,
+    /// The arrays that carried names may stand for.
+    exchanged: BTreeSet<ArrayId>,
+    inputs: Vec<Value>,
+    threads: Value,
+    row_kernels: HashMap<(row_kernel::RowKernel, Vec<Type>), Callee>,
+    splitter: Option<Callee>,
+}
+
+pub fn lower(
+    program: &Program,
+    aliases: &Aliases,
+    options: &Options,
+    plans: &[Plan],
+) -> Result<Module, VerifyError> {
+    let mut b = Builder::new();
+    let is_passed =
+        |&id: &ArrayId| matches!(program.arrays[id].storage, Storage::Argument | Storage::Result);
+    let passed: Vec<_> = program.arrays.keys().filter(is_passed).collect();
+    let mut types: Vec<_> =
+        passed.iter().map(|&id| memory::strided(&mut b, &program.arrays[id])).collect();
+    types.extend(program.inputs.values().map(|input| Type::from(operators::scalar(input.dtype))));
+    types.push(Type::INDEX);
+    if !program.reported.is_empty() {
+        types.push(b.memref_type(MemRefType::strided(Scalar::I64, &[None], &[None])));
+    }
+    let function = b.begin_function("kernel", Visibility::Public, &types);
+    let (memrefs, scalars) = function.args.split_at(passed.len());
+    let (inputs, rest) = scalars.split_at(program.inputs.len());
+    let mut lowering = Lowering {
+        b,
+        program,
+        aliases,
+        options,
+        vars: HashMap::new(),
+        memrefs: passed.into_iter().zip(memrefs.iter().copied()).collect(),
+        identities: BTreeMap::new(),
+        exchanged: aliases.carried_names().flat_map(|name| aliases.roots(name)).collect(),
+        inputs: inputs.to_vec(),
+        threads: rest[0],
+        row_kernels: HashMap::new(),
+        splitter: None,
+    };
+    lowering.bind_params();
+    lowering.sequence(plans);
+    if let Some(&report) = rest.get(1) {
+        lowering.report(report);
+    }
+    lowering.b.end_function(function, &[]);
+    lowering.b.finish()
+}
+
+impl Lowering<'_> {
+    fn bind_params(&mut self) {
+        for (id, param) in &self.program.params {
+            let value = self.scalar(param.value);
+            let value = self.b.index_cast(value, Scalar::Index);
+            self.vars.insert(Var::Param(id), value);
+        }
+    }
+
+    fn identity(&mut self, array: ArrayId) -> Value {
+        let carried = self.identities.get(&array).copied();
+        carried.unwrap_or_else(|| self.b.int(Type::I64, array.index() as i64))
+    }
+
+    fn report(&mut self, report: Value) {
+        for (position, &name) in (0..).zip(&self.program.reported) {
+            let (identity, position) = (self.identity(name), self.b.index(position));
+            self.b.store(identity, report, &[position]);
+        }
+    }
+}

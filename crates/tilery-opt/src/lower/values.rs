@@ -1,0 +1,131 @@
+//! Indices, conditions and scalar expressions.
+
+use std::collections::HashMap;
+
+use cranelift_entity::EntityRef;
+use tilery_ir::{Builder, IntPredicate, Scalar, Value};
+use tilery_program::{Access, Condition, Expr, ExprId, Index, Term, Var};
+
+use super::Lowering;
+use super::operators::{self, Operator};
+use crate::region::Interval;
+
+impl Lowering<'_> {
+    pub fn index(&mut self, index: &Index) -> Value {
+        let mut sum = self.b.index(0);
+        for (term, factor) in index.terms() {
+            let value = match term {
+                Term::Var(var) => self.vars[var],
+                Term::Floor(dividend, divisor) => {
+                    let (dividend, divisor) = (self.index(dividend), self.b.index(*divisor));
+                    self.b.floordivsi(dividend, divisor)
+                }
+            };
+            let product = self.b.mul_const(value, factor.wrapping_abs());
+            sum = if *factor < 0 { self.b.subi(sum, product) } else { self.b.addi(sum, product) };
+        }
+        self.b.add_const(sum, index.constant_term())
+    }
+
+    pub fn all_hold(&mut self, conditions: &[Condition<Var>]) -> Value {
+        let (zero, always) = (self.b.index(0), self.b.bool(true));
+        conditions.iter().fold(always, |all, condition| {
+            let is_equality = matches!(condition, Condition::Zero(_));
+            let predicate = if is_equality { IntPredicate::Eq } else { IntPredicate::Sge };
+            let value = self.index(condition.affine());
+            let holds = self.b.cmpi(predicate, value, zero);
+            self.b.andi(all, holds)
+        })
+    }
+
+    pub fn interval(&mut self, interval: &Interval) -> [Value; 2] {
+        [
+            self.tightest(&interval.lower, Builder::maxsi),
+            self.tightest(&interval.upper, Builder::minsi),
+        ]
+    }
+
+    fn tightest(
+        &mut self,
+        bounds: &[Index],
+        pick: fn(&mut Builder, Value, Value) -> Value,
+    ) -> Value {
+        let values: Vec<_> = bounds.iter().map(|bound| self.index(bound)).collect();
+        values.into_iter().reduce(|a, b| pick(&mut self.b, a, b)).expect("the box is bounded")
+    }
+
+    /// The value at the point that the axes are bound to.
+    pub fn scalar(&mut self, root: ExprId) -> Value {
+        let exprs = &self.program.exprs;
+        let mut values = HashMap::new();
+        for id in exprs.reachable(root) {
+            let (expr, dtype) = (&exprs[id], exprs.dtype(id));
+            let value = match expr {
+                Expr::Constant(constant) => {
+                    self.b.constant(operators::scalar(dtype), &[constant.bits()])
+                }
+                Expr::Input(input) => self.inputs[input.index()],
+                Expr::Extent(array, axis) => {
+                    let extent = self.b.dim(self.memrefs[array], *axis);
+                    self.b.index_cast(extent, Scalar::I64)
+                }
+                Expr::Index(index) => {
+                    let index = self.index(index);
+                    self.b.index_cast(index, Scalar::I64)
+                }
+                Expr::Load(access) => {
+                    let (memref, cell) = self.cell(access);
+                    let loaded = self.b.load(memref, &cell);
+                    operators::from_memory(&mut self.b, loaded, dtype)
+                }
+                _ => {
+                    let operator = Operator::of(expr, dtype).expect("not a leaf");
+                    let operands: Vec<_> = expr.operands().iter().map(|it| values[it]).collect();
+                    operator.apply(&mut self.b, exprs.dtype(expr.operands()[0]), &operands)
+                }
+            };
+            values.insert(id, value);
+        }
+        values[&root]
+    }
+
+    pub fn assign(&mut self, target: &Access, value: ExprId) {
+        let computed = self.scalar(value);
+        let stored = operators::to_memory(&mut self.b, computed, self.program.exprs.dtype(value));
+        let (memref, cell) = self.cell(target);
+        self.b.store(stored, memref, &cell);
+    }
+
+    /// Runs `body` with `var` going from `lower` to just short of `upper`.
+    pub fn count(
+        &mut self,
+        var: Var,
+        [lower, upper]: [Value; 2],
+        step: i64,
+        body: impl FnOnce(&mut Self),
+    ) {
+        let step = self.b.index(step);
+        let begun = self.b.begin_for(lower, upper, step, &[]);
+        self.vars.insert(var, begun.iv);
+        body(self);
+        self.b.end_for(begun, &[]);
+    }
+
+    pub fn when(&mut self, condition: Value, body: impl FnOnce(&mut Self)) {
+        let begun = self.b.begin_if(condition);
+        body(self);
+        self.b.end_if(begun, &[]);
+    }
+}
+
+/// The ceiling of a quotient of sizes.
+pub fn divide_up(b: &mut Builder, size: Value, divisor: Value) -> Value {
+    let sum = b.addi(size, divisor);
+    let below = b.add_const(sum, -1);
+    b.divsi(below, divisor)
+}
+
+pub fn at_least(b: &mut Builder, value: Value, least: i64) -> Value {
+    let least = b.index(least);
+    b.maxsi(value, least)
+}

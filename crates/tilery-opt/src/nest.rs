@@ -1,0 +1,223 @@
+//! A tiled loop nest with every address decided: what the planner hands to the lowering.
+//!
+//! The grid is cut into blocks, which threads take. A thread walks its block as a chain of tiles
+//! along one axis, and scans each tile row by row. The last axis is the vector axis.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::EntityRef;
+use tilery_poly::schedule::{Band, LoopKind, Member, Schedule, Tree};
+use tilery_poly::{Dim, Id, Tuple, ast};
+use tilery_program::{
+    Access, Affine, ArrayId, Condition, ExprId, Index, LoopId, Origin, Program, Var,
+};
+
+use crate::region::{Bounds, Interval, Space, axis, replacing};
+
+pub const LOW: usize = 0;
+pub const HIGH: usize = 1;
+
+/// An integer that a nest works out as it runs. The arguments are an axis and a side.
+#[derive(Clone, Copy)]
+pub enum Symbol {
+    /// The most levels in any time block.
+    Deepest,
+    LongestBlock(usize),
+    LongestTile(usize),
+    /// The number of blocks if the axis is cut at all, and otherwise zero.
+    FaceCount(usize),
+    /// The first level of this time block, counted from the start of the loop.
+    Start,
+    /// The levels in this time block.
+    Depth,
+    /// One in the last time block, and otherwise zero.
+    IsLast,
+    BlockNumber,
+    Block(usize, usize),
+    Tile(usize, usize),
+    /// The level within the time block.
+    Level,
+}
+
+impl Symbol {
+    /// A loop counter far above the program's own. Those that change less often sort first, so
+    /// that their part of a sum can be hoisted.
+    pub fn var(self) -> Var {
+        let (kind, axis, side) = match self {
+            Self::Deepest => (0, 0, 0),
+            Self::LongestBlock(axis) => (1, axis, 0),
+            Self::LongestTile(axis) => (2, axis, 0),
+            Self::FaceCount(axis) => (3, axis, 0),
+            Self::Start => (4, 0, 0),
+            Self::Depth => (5, 0, 0),
+            Self::IsLast => (6, 0, 0),
+            Self::BlockNumber => (7, 0, 0),
+            Self::Block(axis, side) => (8, axis, side),
+            Self::Tile(axis, side) => (9, axis, side),
+            Self::Level => (10, 0, 0),
+        };
+        Var::Loop(LoopId::new(1 << 30 | kind << 16 | axis << 1 | side))
+    }
+
+    pub fn index(self) -> Index {
+        Index::var(self.var())
+    }
+}
+
+pub struct Nest {
+    pub axes: Vec<Axis>,
+    /// The axis along which a block is a chain of tiles.
+    pub chain: usize,
+    /// The cells that a tile and its halo may span on the chain axis and those after it.
+    pub tile_cells: i64,
+    /// The fewest cells that are worth a thread; `None` for a nest that is never cut.
+    pub cells_per_thread: Option<i64>,
+    /// The levels to run in all, and the most in one time block.
+    pub time: Option<(Index, i64)>,
+    /// Scratch that all threads share, and scratch of which each has its own.
+    pub faces: Vec<ArrayId>,
+    pub rings: Vec<ArrayId>,
+    /// Fills the faces of a block, before any block is written.
+    pub gather: Option<Scan>,
+    pub tile: Scan,
+}
+
+impl Nest {
+    /// The arrays that it touches, other than its scratch.
+    pub fn arrays(&self, program: &Program) -> Vec<ArrayId> {
+        let steps = self.tile.steps.values();
+        let accesses = steps.flat_map(|step| program.exprs.loads(step.value).chain([&step.target]));
+        let is_scratch = |array: &ArrayId| self.faces.contains(array) || self.rings.contains(array);
+        accesses.map(|access| access.array).filter(|array| !is_scratch(array)).collect()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Axis {
+    /// The grid is the smallest interval that holds all of these.
+    pub spans: Vec<Interval>,
+    /// The longest that a block may be, on an axis after the chain.
+    pub longest: i64,
+    /// The cells that a tile computes beyond its own, on both sides together: for its first
+    /// level, and for each further one.
+    pub halo: i64,
+    pub halo_per_level: i64,
+}
+
+/// An assignment to the points of a box, run a few rows at a time.
+#[derive(Clone)]
+pub struct Step {
+    pub bounds: Bounds,
+    pub target: Access,
+    pub value: ExprId,
+    pub origin: Origin,
+    /// Whether it is inside the loop over [`Symbol::Level`].
+    pub timed: bool,
+    /// How far it trails the wavefront along each axis but the last.
+    pub lags: Vec<Index>,
+    pub style: Style,
+}
+
+#[derive(Clone)]
+pub enum Style {
+    /// One point at a time, in order.
+    Scalar,
+    /// Vectors, the last of which is masked.
+    Masked,
+    Padded(Padding),
+}
+
+/// Whole aligned vectors and whole groups of rows, whose overhang does no harm.
+#[derive(Clone)]
+pub struct Padding {
+    /// Whether the target takes the place of rows that the step reads.
+    pub in_place: bool,
+    /// Rows to start fetching meanwhile.
+    pub prefetch: Vec<Access>,
+}
+
+/// Loops over steps. An instance of a step is a position of the wavefront, and then the level.
+pub struct Scan {
+    pub loops: ast::Node,
+    pub steps: BTreeMap<Id, Step>,
+    /// How many rows the wavefront advances at once.
+    pub rows: i64,
+    pub space: Space,
+}
+
+impl Scan {
+    /// Runs all the steps, in order, at each position of a wavefront; the timed ones last.
+    pub fn wavefront(steps: Vec<Step>, rows: i64) -> tilery_poly::Result<Self> {
+        let outer = steps.first().map_or(0, |step| step.lags.len());
+        Self::new(steps, rows, |names, timed| {
+            let (timed, untimed): (Vec<_>, Vec<_>) = names.iter().cloned().partition(timed);
+            let mut parts = leaves(&untimed);
+            if !timed.is_empty() {
+                let levels = band(&timed, outer..outer + 1, Tree::Sequence(leaves(&timed)));
+                parts.push((timed, levels));
+            }
+            band(names, 0..outer, Tree::Sequence(parts))
+        })
+    }
+
+    /// Finishes each step before it begins the next.
+    pub fn one_by_one(steps: Vec<Step>) -> tilery_poly::Result<Self> {
+        Self::new(steps, 1, |names, _| Tree::Sequence(leaves(names)))
+    }
+
+    fn new(
+        steps: Vec<Step>,
+        rows: i64,
+        order: impl FnOnce(&[Id], &dyn Fn(&Id) -> bool) -> Tree,
+    ) -> tilery_poly::Result<Self> {
+        let space = Space::new(&[Symbol::Depth.index().at_least(1)]);
+        let names: Vec<_> = (0..steps.len()).map(|n| Id::new(&format!("S{n}"))).collect();
+        let instances = |(name, step): (&Id, &Step)| {
+            let rank = step.lags.len() + usize::from(step.timed);
+            space.points(Tuple::named(name.clone(), rank), &step.instances(rows))
+        };
+        let domain = names.iter().zip(&steps).map(instances).collect();
+        let steps: BTreeMap<_, _> = names.iter().cloned().zip(steps).collect();
+        let root = order(&names, &|name| steps[name].timed);
+        let loops = ast::generate(&Schedule { domain, context: space.context.clone(), root })?;
+        Ok(Self { loops, steps, rows, space })
+    }
+}
+
+fn leaves(names: &[Id]) -> Vec<(Vec<Id>, Tree)> {
+    names.iter().map(|name| (vec![name.clone()], Tree::Leaf)).collect()
+}
+
+fn band(names: &[Id], dims: std::ops::Range<usize>, child: Tree) -> Tree {
+    let member = |dim| Member {
+        values: names.iter().map(|name| (name.clone(), Affine::var(Dim::Out(dim)))).collect(),
+        kind: LoopKind::Atomic,
+    };
+    let members: Vec<_> = dims.map(member).collect();
+    if members.is_empty() { child } else { Tree::Band(Band { members }, Box::new(child)) }
+}
+
+impl Step {
+    /// How far the wavefront advances at once along axis `k`.
+    pub fn stride(&self, k: usize, rows: i64) -> i64 {
+        if k + 1 == self.lags.len() { rows } else { 1 }
+    }
+
+    /// The first cell along axis `k` of the instance whose coordinate is `axis(k)`.
+    pub fn first_cell(&self, k: usize, rows: i64) -> Index {
+        axis(k) * self.stride(k, rows) - &self.lags[k]
+    }
+
+    /// The instances whose rows meet the box.
+    fn instances(&self, rows: i64) -> Vec<Condition<Var>> {
+        let mut conditions = self.bounds.guards.clone();
+        for (k, interval) in self.bounds.axes[..self.lags.len()].iter().enumerate() {
+            let first = self.first_cell(k, rows);
+            let last = first.clone() + (self.stride(k, rows) - 1);
+            conditions.extend(interval.lower.iter().map(|bound| last.at_least(bound)));
+            conditions.extend(interval.upper.iter().map(|bound| first.below(bound)));
+        }
+        let level = replacing(Symbol::Level.var(), axis(self.lags.len()));
+        conditions.iter().map(|condition| condition.substitute(&level)).collect()
+    }
+}

@@ -1,0 +1,213 @@
+//! Decides which statements run together, and as which nests.
+
+use tilery_program::{
+    Access, Array, Carried, Condition, Expr, ExprId, Index, Layout, Loop, LoopId, Node, Order,
+    Program, Statement, Storage, Var,
+};
+
+use crate::alias::Aliases;
+use crate::fuse::{self, Fused, Request};
+use crate::liveness::{Exits, Live, Liveness};
+use crate::nest::Nest;
+use crate::region::Space;
+use crate::{Error, Machine, sweep, unroll};
+
+pub enum Plan {
+    /// A statement with no axes and no reduction.
+    Point(Statement),
+    Nest(Nest),
+    /// Statements in one nest, and the same statements for the sizes that it does not take.
+    Fused(Fused, Vec<Plan>),
+    Loop(Box<LoopPlan>),
+    If(ExprId, [Vec<Plan>; 2]),
+    Break,
+}
+
+pub struct LoopPlan {
+    pub id: LoopId,
+    pub count: Option<Index>,
+    pub carried: Vec<Carried>,
+    /// A nest for the first iterations, and how many of them make one of its levels.
+    pub tiled: Option<(Fused, i64)>,
+    /// Runs the other iterations.
+    pub body: Vec<Plan>,
+    /// The arrays that one iteration may leave for the next.
+    pub kept: Live,
+}
+
+pub fn plan(
+    program: &mut Program,
+    aliases: &Aliases,
+    machine: &Machine,
+) -> Result<Vec<Plan>, Error> {
+    let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
+    let facts = program.assumptions.clone();
+    Planner { program, aliases, machine, facts }.list(&body, &exits, true)
+}
+
+struct Planner<'a> {
+    program: &'a mut Program,
+    aliases: &'a Aliases,
+    machine: &'a Machine,
+    /// The assumptions, and the ranges of the enclosing loops.
+    facts: Vec<Condition<Var>>,
+}
+
+impl Planner<'_> {
+    fn liveness(&self) -> Liveness<'_> {
+        Liveness { program: self.program, aliases: self.aliases }
+    }
+
+    fn list(&mut self, nodes: &[Node], exits: &Exits, fuses: bool) -> Result<Vec<Plan>, Error> {
+        let after = self.liveness().after_each(nodes, exits);
+        let (mut plans, mut position) = (Vec::new(), 0);
+        while let Some(node) = nodes.get(position) {
+            let live = &after[position];
+            let run = leading_statements(&nodes[position..]);
+            match node {
+                Node::Statement(_) if fuses => self.run(&run, &after[position..], &mut plans)?,
+                Node::Statement(_) => plans.extend(self.separately(&run)?),
+                Node::Loop(repeat) => plans.push(Plan::Loop(Box::new(self.repeat(repeat, live)?))),
+                Node::If { condition, then, otherwise } => {
+                    let exits = exits.ending_with(live.clone());
+                    let then = self.list(then, &exits, fuses)?;
+                    plans.push(Plan::If(*condition, [then, self.list(otherwise, &exits, fuses)?]));
+                }
+                Node::Break => plans.push(Plan::Break),
+            }
+            position += run.len().max(1);
+        }
+        Ok(plans)
+    }
+
+    fn repeat(&mut self, repeat: &Loop, after: &Live) -> Result<LoopPlan, Error> {
+        let inside = self.liveness().inside(repeat, after);
+        let tiled = unroll::by_period(self.program, repeat).and_then(|(statements, period)| {
+            let levels = Some(repeat.count.as_ref()?.floor_div(period));
+            let live = if period == 1 { after } else { &inside.end };
+            Some((self.fuse(&statements, levels, live)?, period))
+        });
+        let outer_facts = self.facts.len();
+        let counter = Index::var(Var::Loop(repeat.id));
+        self.facts.push(counter.at_least(0));
+        self.facts.extend(repeat.count.iter().map(|count| counter.below(count)));
+        // Where the nest leaves no iterations over, the body only sees tiny grids.
+        let fuses = !matches!(tiled, Some((_, 1)));
+        let body = self.list(&repeat.body, &inside, fuses)?;
+        self.facts.truncate(outer_facts);
+        let (count, carried) = (repeat.count.clone(), repeat.carried.clone());
+        Ok(LoopPlan { id: repeat.id, count, carried, tiled, body, kept: inside.end })
+    }
+
+    /// Groups the statements that are linked by temporaries which nothing later reads.
+    fn run(
+        &mut self,
+        run: &[Statement],
+        after: &[Live],
+        plans: &mut Vec<Plan>,
+    ) -> Result<(), Error> {
+        let (mut first, mut open) = (0, Live::new());
+        for (position, statement) in run.iter().enumerate() {
+            let target = statement.target.array;
+            let is_array = !statement.extents.is_empty() && statement.reduction.is_none();
+            if is_array && !after[run.len() - 1].contains(&target) {
+                open.insert(target);
+            }
+            open.retain(|array| after[position].contains(array));
+            if open.is_empty() {
+                self.group(&run[first..=position], &after[first..=position], plans)?;
+                first = position + 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn group(
+        &mut self,
+        group: &[Statement],
+        after: &[Live],
+        plans: &mut Vec<Plan>,
+    ) -> Result<(), Error> {
+        let is_direct = matches!(group, [only] if !self.has_hazard(only));
+        let live = &after[group.len() - 1];
+        if let Some(fused) = (!is_direct).then(|| self.fuse(group, None, live)).flatten() {
+            plans.push(Plan::Fused(fused, self.separately(group)?));
+        } else if group.len() == 1 {
+            plans.extend(self.separately(group)?);
+        } else {
+            let half = group.len() / 2;
+            self.run(&group[..half], &after[..half], plans)?;
+            self.run(&group[half..], &after[half..], plans)?;
+        }
+        Ok(())
+    }
+
+    fn fuse(
+        &mut self,
+        statements: &[Statement],
+        levels: Option<Index>,
+        live: &Live,
+    ) -> Option<Fused> {
+        let request = Request { statements, levels, live, facts: &self.facts };
+        fuse::fuse(self.program, self.aliases, self.machine, &request).ok()
+    }
+
+    fn has_hazard(&self, statement: &Statement) -> bool {
+        !statement.extents.is_empty()
+            && self.aliases.has_hazard(self.program, &Space::new(&self.facts), statement)
+    }
+
+    fn separately(&mut self, statements: &[Statement]) -> Result<Vec<Plan>, Error> {
+        let mut plans = Vec::new();
+        for statement in statements {
+            if self.has_hazard(statement) {
+                for half in self.through_temporary(statement) {
+                    plans.push(self.direct(&half)?);
+                }
+            } else {
+                plans.push(self.direct(statement)?);
+            }
+        }
+        Ok(plans)
+    }
+
+    fn through_temporary(&mut self, statement: &Statement) -> [Statement; 2] {
+        let dtype = self.program.exprs.dtype(statement.value);
+        let buffer = self.program.arrays.push(Array {
+            name: "buffer".into(),
+            dtype,
+            shape: statement.extents.clone(),
+            layout: Layout {
+                order: sweep::memory_order(self.program, statement),
+                unit_stride: true,
+            },
+            storage: Storage::Temporary,
+        });
+        let cell = Access::identity(buffer, statement.extents.len());
+        let value = self.program.exprs.add(Expr::Load(cell.clone()), dtype);
+        let fill = Statement { target: cell, reduction: None, ..statement.clone() };
+        [fill, Statement { value, ..statement.clone() }]
+    }
+
+    fn direct(&mut self, statement: &Statement) -> Result<Plan, Error> {
+        let target = statement.target.array;
+        if statement.reduction.is_some_and(|reduction| reduction.order == Order::Reproducible) {
+            return Err(Error::Unsupported("a reproducible reduction"));
+        }
+        Ok(if statement.extents.is_empty() {
+            Plan::Point(sweep::accumulating(self.program, statement))
+        } else if statement.reduction.is_some() || self.aliases.may_overlap(target, target) {
+            Plan::Nest(sweep::sequential(self.program, statement)?)
+        } else {
+            Plan::Nest(sweep::parallel(self.program, self.machine, statement)?)
+        })
+    }
+}
+
+fn leading_statements(nodes: &[Node]) -> Vec<Statement> {
+    let statement = |node: &Node| match node {
+        Node::Statement(statement) => Some(statement.clone()),
+        _ => None,
+    };
+    nodes.iter().map_while(statement).collect()
+}

@@ -1,0 +1,120 @@
+//! The nest for one statement that can be written straight to its target.
+
+use std::collections::BTreeSet;
+
+use tilery_program::{Access, Expr, Index, Program, Statement, Var};
+
+use crate::Machine;
+use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
+use crate::region::{Bounds, axis};
+
+/// Runs the points in the order of the target's memory, on as many threads as they are worth.
+pub fn parallel(
+    program: &mut Program,
+    machine: &Machine,
+    statement: &Statement,
+) -> tilery_poly::Result<Nest> {
+    let statement = in_memory_order(program, statement);
+    let rank = statement.extents.len();
+    let is_contiguous = |access: &Access| {
+        let layout = &program.arrays[access.array].layout;
+        let innermost = layout.order.last().filter(|_| layout.unit_stride);
+        innermost.is_some_and(|&k| access.indices[k].coefficient(&Var::Axis(rank - 1)) == 1)
+    };
+    let accesses: Vec<_> =
+        program.exprs.loads(statement.value).chain([&statement.target]).collect();
+    let style =
+        if accesses.iter().copied().any(is_contiguous) { Style::Masked } else { Style::Scalar };
+    let bytes = |access: &Access| program.arrays[access.array].dtype.bytes();
+    // Each plane that is read must stay in cache until its last use.
+    let planes: BTreeSet<_> = (accesses.iter())
+        .map(|&access| {
+            let outermost = access.indices.iter().find(|it| it.coefficient(&Var::Axis(0)) != 0);
+            (access.array, outermost, bytes(access))
+        })
+        .collect();
+    let bytes_per_cell: usize = planes.iter().map(|plane| plane.2).sum();
+    let is_edge = rank == 1 && statement.target.indices.len() > 1;
+    let cells_per_thread = (4 * machine.l1_bytes / bytes_per_cell).max(1) as i64;
+    let tile_cells = (machine.l2_bytes / 2 / bytes_per_cell).max(1) as i64;
+    nest(&statement, style, (!is_edge).then_some(cells_per_thread), tile_cells)
+}
+
+/// Runs the points one by one, in the statement's own order.
+pub fn sequential(program: &mut Program, statement: &Statement) -> tilery_poly::Result<Nest> {
+    nest(&accumulating(program, statement), Style::Scalar, None, 1)
+}
+
+/// The statement with its reduction, if any, spelt out in its value.
+pub fn accumulating(program: &mut Program, statement: &Statement) -> Statement {
+    let mut statement = statement.clone();
+    if let Some(reduction) = statement.reduction.take() {
+        let dtype = program.exprs.dtype(statement.value);
+        let so_far = program.exprs.add(Expr::Load(statement.target.clone()), dtype);
+        let combined = Expr::Binary(reduction.op, [so_far, statement.value]);
+        statement.value = program.exprs.add(combined, dtype);
+    }
+    statement
+}
+
+fn nest(
+    statement: &Statement,
+    style: Style,
+    cells_per_thread: Option<i64>,
+    tile_cells: i64,
+) -> tilery_poly::Result<Nest> {
+    let mut bounds = Bounds::from_extents(&statement.extents);
+    let (rank, mut axes) = (bounds.axes.len(), Vec::new());
+    for (k, interval) in bounds.axes.iter_mut().enumerate() {
+        axes.push(Axis { spans: vec![interval.clone()], longest: tile_cells, ..Axis::default() });
+        interval.lower = vec![Symbol::Tile(k, LOW).index()];
+        interval.upper = vec![Symbol::Tile(k, HIGH).index()];
+    }
+    let step = Step {
+        bounds,
+        target: statement.target.clone(),
+        value: statement.value,
+        origin: statement.origin,
+        timed: false,
+        lags: vec![0.into(); rank - 1],
+        style,
+    };
+    Ok(Nest {
+        axes,
+        chain: usize::from(rank > 1),
+        tile_cells,
+        cells_per_thread,
+        time: None,
+        faces: Vec::new(),
+        rings: Vec::new(),
+        gather: None,
+        tile: Scan::one_by_one(vec![step])?,
+    })
+}
+
+/// The statement's axes, from the one that strides furthest through its target.
+pub fn memory_order(program: &Program, statement: &Statement) -> Vec<usize> {
+    let Access { array, indices } = &statement.target;
+    let layout = &program.arrays[*array].layout.order;
+    let mut order: Vec<_> = (0..statement.extents.len()).collect();
+    order.sort_by_key(|&k| {
+        let is_single = statement.extents[k].as_constant() == Some(1);
+        let moves = |&along: &usize| indices[along].mentions(&|var| *var == Var::Axis(k));
+        (!is_single, layout.iter().rposition(moves))
+    });
+    order
+}
+
+fn in_memory_order(program: &mut Program, statement: &Statement) -> Statement {
+    let order = memory_order(program, statement);
+    let renumber = |var: &Var| match *var {
+        Var::Axis(k) => axis(order.iter().position(|&old| old == k).expect("a permutation")),
+        other => Index::var(other),
+    };
+    Statement {
+        extents: order.iter().map(|&k| statement.extents[k].clone()).collect(),
+        target: statement.target.substitute(&renumber),
+        value: program.exprs.substitute(statement.value, &renumber),
+        ..statement.clone()
+    }
+}
