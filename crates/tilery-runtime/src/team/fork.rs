@@ -17,10 +17,9 @@ pub(super) fn watch() {
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Relaxed);
     }
-    // SAFETY: the handler only touches an atomic.
-    if !IS_WATCHING.load(Acquire)
-        && unsafe { libc::pthread_atfork(None, None, Some(in_child)) } == 0
-    {
-        IS_WATCHING.store(true, Release);
+    if !IS_WATCHING.load(Acquire) {
+        // SAFETY: the handler only touches an atomic.
+        let status = unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        IS_WATCHING.fetch_or(status == 0, Release);
     }
 }

@@ -1,0 +1,167 @@
+//! Functions: the IR's own, the outlined bodies of parallel loops, and the entry point.
+
+use std::mem;
+
+use tilery_ir::INTERRUPTED;
+use tilery_ir::ops::{CallOperation, FuncDialectOperation, FuncOperation, ParallelOperation};
+
+use super::Writer;
+use super::shape::Shape;
+use super::text::{Code, bare, declaration, list, quoted, words};
+use super::values::{Variable, static_terms};
+
+/// How to call a function. It takes only what its body names, so that a row kernel given a dozen
+/// memrefs receives a dozen pointers. Results come back through pointers, after the arguments.
+pub(super) struct Signature {
+    name: String,
+    takes_runtime: bool,
+    /// For each field of the arguments.
+    is_taken: Vec<bool>,
+    /// If so it returns a status, and otherwise nothing.
+    can_fail: bool,
+}
+
+impl Signature {
+    fn parameters(&self, runtime: &str, fields: Vec<String>, results: Vec<String>) -> String {
+        let taken = fields.into_iter().zip(&self.is_taken).filter(|(_, is_taken)| **is_taken);
+        let runtime = self.takes_runtime.then(|| runtime.to_owned());
+        list(runtime.into_iter().chain(taken.map(|(field, _)| field)).chain(results))
+    }
+}
+
+impl<'m> Writer<'m> {
+    pub fn function(&mut self, function: FuncOperation<'m>) {
+        let fields = self.bind_variables(&function.body().arguments);
+        let mut results = Vec::new();
+        let (mut body, can_fail) = self.separately(|writer| {
+            let returned = writer.region(function.body());
+            results = writer.return_through_pointers(&returned);
+        });
+        if can_fail {
+            body.line("return 0;");
+        }
+        let named = Variable::all_in(body.text());
+        let signature = Signature {
+            name: format!("function{}", self.signatures.len()),
+            takes_runtime: words(body.text()).any(|word| word == "rt"),
+            is_taken: fields.iter().map(|field| named.contains(field)).collect(),
+            can_fail,
+        };
+        let fields = fields.iter().map(|&field| self.declaration(field)).collect();
+        let parameters = signature.parameters("tilery_rt *rt", fields, results);
+        self.definitions.push(format!(
+            "// {}\nNOINLINE {} {}({}) {{\n{}}}\n",
+            quoted(function.symbol()),
+            if can_fail { "tilery_status" } else { "void" },
+            signature.name,
+            if parameters.is_empty() { "void" } else { &parameters },
+            body.text()
+        ));
+        self.signatures.insert(function.symbol(), signature);
+    }
+
+    /// Writes `tilery_entry`, which unpacks the words and calls `function`.
+    pub fn entry(&mut self, function: FuncOperation) {
+        let mut words = (0..).map(|position| format!("words[{position}]"));
+        let mut fields = Vec::new();
+        for &argument in &function.body().arguments {
+            let first = words.next().expect("the range has no end");
+            if let Some(memref) = self.module.memref_of(argument) {
+                fields.push(format!("(char *){first}"));
+                let terms = static_terms(memref).zip(&mut words);
+                fields.extend(terms.filter(|(known, _)| known.is_none()).map(|(_, word)| word));
+            } else {
+                let scalar = self.support.reinterpret_word(self.shape(argument), &first);
+                fields.push(bare(&scalar).to_owned());
+            }
+        }
+        let (mut body, _) = self.separately(|writer| writer.invoke(function.symbol(), fields, &[]));
+        body.line("return 0;");
+        let head = "tilery_status tilery_entry(tilery_rt *rt, const u64 *words)";
+        self.definitions.push(format!("{head} {{\n{}}}\n", body.text()));
+    }
+
+    pub fn func(&mut self, op: FuncDialectOperation) {
+        match op {
+            FuncDialectOperation::Call(op) => self.call(op),
+            FuncDialectOperation::Func(_) | FuncDialectOperation::Return(_) => {
+                unreachable!("the verifier keeps these out of the middle of a region")
+            }
+        }
+    }
+
+    pub fn parallel(&mut self, op: ParallelOperation) {
+        let [lower, upper, step] = [op.lower(), op.upper(), op.step()].map(|v| self.text(v));
+        let first_inner = Variable(self.variable_types.len());
+        let (body, can_fail) = self.separately(|writer| {
+            let distance = writer.support.multiply(Shape::INDEX, "iteration", &step);
+            let counter = writer.support.add(Shape::INDEX, &lower, &distance);
+            writer.define(op.body().arguments[0], &counter);
+            writer.region(op.body());
+        });
+        let captured: Vec<_> =
+            Variable::all_in(body.text()).range(..first_inner).copied().collect();
+        let name = self.outline(&body, &captured);
+        let context = match captured[..] {
+            [] => "0".to_owned(),
+            _ => format!("&(struct {name}){{{}}}", list(&captured)),
+        };
+        let count = format!("{lower} < {upper} ? ((u64){upper} - {lower} - 1) / {step} + 1 : 0");
+        let call = format!("rt->parallel(rt, {name}, {context}, {count})");
+        if can_fail { self.try_call(&call) } else { self.code.line(&format!("{call};")) }
+    }
+
+    /// Defines a function for one iteration, and a struct of the same name for what it captures.
+    fn outline(&mut self, body: &Code, captured: &[Variable]) -> String {
+        let name = format!("parallel{}", self.definitions.len());
+        let (mut members, mut copies) = (Code::default(), Code::default());
+        for &variable in captured {
+            let declaration = self.declaration(variable);
+            members.line(&format!("{declaration};"));
+            copies.line(&format!("{declaration} = ((const struct {name} *)captured)->{variable};"));
+        }
+        if !captured.is_empty() {
+            self.definitions.push(format!("struct {name} {{\n{}}};\n", members.text()));
+        }
+        let parameters = "tilery_rt *rt, const void *captured, u64 iteration";
+        let (copies, body) = (copies.text(), body.text());
+        self.definitions.push(format!(
+            "static tilery_status {name}({parameters}) {{\n{copies}{body}  return 0;\n}}\n"
+        ));
+        name
+    }
+
+    /// The statements that `write` adds, kept out of the current body, and whether they can fail.
+    fn separately(&mut self, write: impl FnOnce(&mut Self)) -> (Code, bool) {
+        let (code, can_fail) = (mem::take(&mut self.code), mem::take(&mut self.can_fail));
+        write(self);
+        (mem::replace(&mut self.code, code), mem::replace(&mut self.can_fail, can_fail))
+    }
+
+    /// Stores `returned`, and gives the declarations of the pointers that it is stored through.
+    fn return_through_pointers(&mut self, returned: &[tilery_ir::Value]) -> Vec<String> {
+        let (fields, types) = (self.fields(returned), self.field_types(returned));
+        let mut pointers = Vec::new();
+        for (position, (field, ty)) in fields.iter().zip(types).enumerate() {
+            self.code.line(&format!("*result{position} = {};", bare(field)));
+            pointers.push(declaration(&ty, &format!("*result{position}")));
+        }
+        pointers
+    }
+
+    fn call(&mut self, op: CallOperation) {
+        if op.callee() == INTERRUPTED {
+            return op.results().iter().for_each(|&flag| self.define(flag, "rt->interrupted(rt)"));
+        }
+        let (fields, results) = (self.fields(op.arguments()), self.bind_variables(op.results()));
+        self.declare_unset(&results);
+        self.invoke(op.callee(), fields, &results);
+    }
+
+    fn invoke(&mut self, symbol: &str, fields: Vec<String>, results: &[Variable]) {
+        let signature = &self.signatures[symbol];
+        let results = results.iter().map(|result| format!("&{result}")).collect();
+        let call = format!("{}({})", signature.name, signature.parameters("rt", fields, results));
+        if signature.can_fail { self.try_call(&call) } else { self.code.line(&format!("{call};")) }
+    }
+}

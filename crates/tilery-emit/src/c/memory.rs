@@ -1,0 +1,170 @@
+//! The `memref` dialect, and the arithmetic from indices to addresses.
+
+use tilery_ir::ops::{
+    AllocOperation, DimOperation, MemRefDialectOperation as MemRef, SubViewOperation,
+};
+use tilery_ir::{MemRefType, Mixed, Value};
+
+use super::Writer;
+use super::shape::Shape;
+use super::support::Access;
+use super::text::{bare, integer};
+use super::values::{ADDRESS, Binding, INDEX, Term, View, static_terms};
+
+impl<'m> Writer<'m> {
+    pub fn memref(&mut self, op: MemRef) {
+        match op {
+            MemRef::Alloc(op) => self.alloc(op),
+            MemRef::Dealloc(op) => {
+                self.code.line(&format!("rt->dealloc(rt, {});", self.view(op.memref()).address));
+            }
+            MemRef::Dim(op) => self.dim(op),
+            MemRef::Load(op) => {
+                let access = self.adjacent(op.results()[0], op.base(), op.indices(), None);
+                self.load(op.results()[0], &access, None);
+            }
+            MemRef::Store(op) => {
+                let access = self.adjacent(op.value(), op.base(), op.indices(), None);
+                self.store(op.value(), &access);
+            }
+            MemRef::Prefetch(op) => {
+                let address = self.address_of(op.base(), op.indices());
+                let (address, intent) = (bare(&address), u8::from(op.is_write()));
+                self.code
+                    .line(&format!("__builtin_prefetch({address}, {intent}, {});", op.locality()));
+            }
+            MemRef::Cast(op) => self.bind_view(op.results()[0], self.view(op.source())),
+            MemRef::SubView(op) => self.subview(op),
+        }
+    }
+
+    /// The adjacent cells of `base` that `value` is loaded from or stored to.
+    pub fn adjacent(
+        &mut self,
+        value: Value,
+        base: Value,
+        at: &[Value],
+        mask: Option<Value>,
+    ) -> Access {
+        let (address, mask) = (self.address_of(base, at), mask.map(|mask| self.text(mask)));
+        Access { shape: self.shape(value), address, stride: None, mask }
+    }
+
+    /// Lanes that are masked off come from `otherwise`, or are zero.
+    pub fn load(&mut self, result: Value, access: &Access, otherwise: Option<&str>) {
+        let zero = otherwise.map(|_| self.support.number(access.shape, 0));
+        let loaded = self.support.load(access, otherwise.filter(|_| otherwise != zero.as_deref()));
+        self.define(result, &loaded);
+    }
+
+    pub fn store(&mut self, value: Value, access: &Access) {
+        let value = self.text(value);
+        let statement = self.support.store(access, &value);
+        self.code.line(&format!("{statement};"));
+    }
+
+    fn address_of(&mut self, base: Value, indices: &[Value]) -> String {
+        let indices: Vec<_> = indices.iter().map(|&index| self.term(index)).collect();
+        self.address(&self.view(base), &indices)
+    }
+
+    /// Gathers the constants into one displacement, so that neighbouring cells share the rest.
+    fn address(&mut self, view: &View, indices: &[Term]) -> String {
+        let (mut parts, mut displacement) = (Vec::new(), 0i64);
+        for (&index, &stride) in indices.iter().zip(&view.strides) {
+            if let Some(bytes) = stride.as_constant() {
+                displacement = displacement.wrapping_add(index.constant.wrapping_mul(bytes));
+                parts.extend(
+                    index.variable.map(|variable| format!("{variable} * {}", integer(bytes))),
+                );
+            } else if index.as_constant() != Some(0) {
+                parts.push(format!("{} * {}", self.term_text(index), self.term_text(stride)));
+            }
+        }
+        parts.extend((displacement != 0).then(|| integer(displacement)));
+        match &parts[..] {
+            [] => view.address.to_string(),
+            [only] => format!("({} + {only})", view.address),
+            _ => format!("({} + ({}))", view.address, parts.join(" + ")),
+        }
+    }
+
+    fn alloc(&mut self, op: AllocOperation) {
+        let memref = self.type_of_memref(op.results()[0]);
+        let mut dynamic = op.dynamic_sizes().iter().map(|&size| self.term(size));
+        let size = |known: &Option<i64>| known.map(Term::constant).or_else(|| dynamic.next());
+        let sizes: Vec<_> = memref.sizes.iter().filter_map(size).collect();
+        let mut bytes = memref.element.bytes().to_string();
+        for &size in &sizes {
+            let size = self.term_text(size);
+            bytes = self.support.scale_bytes(&bytes, &size);
+        }
+        let address = self.compute(ADDRESS, &format!("rt->alloc(rt, {bytes})"));
+        self.fail_if(&format!("!{address}"), "rt->out_of_memory");
+        let mut strides = vec![Term::constant(memref.element.bytes().into()); sizes.len()];
+        for axis in (1..sizes.len()).rev() {
+            strides[axis - 1] = self.product(strides[axis], sizes[axis]);
+        }
+        self.bind_view(op.results()[0], View { address, sizes, strides });
+    }
+
+    fn dim(&mut self, op: DimOperation) {
+        let (sizes, result) = (self.view(op.source()).sizes, op.results()[0]);
+        let constant = self.term(op.axis()).as_constant();
+        if let Some(&size) = constant.and_then(|axis| sizes.get(axis as usize)) {
+            self.bindings.insert(result, Binding::Index(size));
+            return;
+        }
+        let axis = self.text(op.axis());
+        let choice = |(k, &size)| format!("{axis} == {k} ? {} : ", self.term_text(size));
+        let choices: String = sizes.iter().enumerate().map(choice).collect();
+        self.define(result, &format!("{choices}0"));
+    }
+
+    fn subview(&mut self, op: SubViewOperation) {
+        let (source, result) = (self.view(op.source()), op.results()[0]);
+        let offsets: Vec<_> = op.offsets().iter().map(|&offset| self.mixed(offset)).collect();
+        let address = self.address(&source, &offsets);
+        let mut view =
+            View { address: self.compute(ADDRESS, &address), sizes: vec![], strides: vec![] };
+        let whole = op.unreduced_type(self.type_of_memref(op.source()));
+        let kept = whole.axes_kept_in(self.type_of_memref(result));
+        for axis in kept.expect("the verifier matched the axes") {
+            view.sizes.push(self.mixed(op.sizes()[axis]));
+            view.strides.push(self.product(source.strides[axis], self.mixed(op.steps()[axis])));
+        }
+        self.bind_view(result, view);
+    }
+
+    /// Binds `value` to `view`, with constants wherever its type has them.
+    fn bind_view(&mut self, value: Value, mut view: View) {
+        let terms = view.sizes.iter_mut().chain(&mut view.strides);
+        for (term, known) in terms.zip(static_terms(self.type_of_memref(value))) {
+            *term = known.map_or(*term, Term::constant);
+        }
+        self.bindings.insert(value, Binding::View(view));
+    }
+
+    fn product(&mut self, a: Term, b: Term) -> Term {
+        match (a.as_constant(), b.as_constant()) {
+            (Some(a), Some(b)) => Term::constant(a.wrapping_mul(b)),
+            (_, Some(1)) => a,
+            _ => {
+                let (a, b) = (self.term_text(a), self.term_text(b));
+                let product = self.support.multiply(Shape::INDEX, &a, &b);
+                self.compute(INDEX, &product).into()
+            }
+        }
+    }
+
+    fn mixed(&self, index: Mixed) -> Term {
+        match index {
+            Mixed::Static(constant) => Term::constant(constant),
+            Mixed::Dynamic(value) => self.term(value),
+        }
+    }
+
+    fn type_of_memref(&self, value: Value) -> &'m MemRefType {
+        self.module.memref_of(value).expect("the verifier found a memref")
+    }
+}

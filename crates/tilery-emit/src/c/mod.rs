@@ -1,0 +1,97 @@
+//! The C back end.
+//!
+//! The modules here walk the IR and write statements. [`support`] knows how each target spells an
+//! operation on a given type, and nothing about the IR's structure.
+
+mod arith;
+mod control;
+mod function;
+mod memory;
+mod shape;
+mod support;
+mod text;
+mod values;
+mod vector;
+
+use std::collections::HashMap;
+
+use tilery_ir::ops::{CfDialectOperation, DialectOperation};
+use tilery_ir::{Module, Operation, Region, Value};
+
+use crate::{Error, Options, plan};
+use function::Signature;
+use support::Support;
+use text::Code;
+use values::Binding;
+
+const PRELUDE: &str = include_str!("prelude.h");
+
+/// One C file with no includes, for gcc or clang. See the [crate's documentation](crate).
+pub fn c(module: &Module, options: &Options) -> Result<String, Error> {
+    let functions = plan::functions(module)?;
+    let mut writer = Writer {
+        module,
+        support: Support::new(options.isa),
+        definitions: Vec::new(),
+        signatures: HashMap::new(),
+        bindings: HashMap::new(),
+        variable_types: Vec::new(),
+        code: Code::default(),
+        can_fail: false,
+    };
+    functions.iter().for_each(|&function| writer.function(function));
+    writer.entry(*functions.last().expect("the plan ends with the public function"));
+    Ok(format!("{PRELUDE}{}\n{}", writer.support.definitions(), writer.definitions.join("\n")))
+}
+
+struct Writer<'m> {
+    module: &'m Module,
+    support: Support,
+    /// The finished functions, each after those that it calls.
+    definitions: Vec<String>,
+    signatures: HashMap<&'m str, Signature>,
+    bindings: HashMap<Value, Binding>,
+    variable_types: Vec<String>,
+    /// The body of the C function being written.
+    code: Code,
+    /// Whether that body may return a failure.
+    can_fail: bool,
+}
+
+impl Writer<'_> {
+    /// Writes all of `region` but its terminator, and gives that one's operands.
+    fn region(&mut self, region: &Region) -> Vec<Value> {
+        let (terminator, operations) =
+            region.operations.split_last().expect("the verifier found a terminator");
+        operations.iter().for_each(|operation| self.operation(operation));
+        terminator.operands().collect()
+    }
+
+    fn operation(&mut self, operation: &Operation) {
+        match operation.typed() {
+            DialectOperation::Func(op) => self.func(op),
+            DialectOperation::Arith(op) => self.arith(op, operation),
+            DialectOperation::Math(op) => self.math(op, operation),
+            DialectOperation::Affine(op) => self.affine(op, operation),
+            DialectOperation::MemRef(op) => self.memref(op),
+            DialectOperation::Scf(op) => self.scf(op),
+            DialectOperation::Vector(op) => self.vector(op, operation),
+            DialectOperation::Cf(CfDialectOperation::Assert(op)) => {
+                let (holds, message) =
+                    (self.text(op.condition()), self.support.message(op.message()));
+                self.fail_if(&format!("!{holds}"), &message);
+            }
+        }
+    }
+
+    fn fail_if(&mut self, condition: &str, status: &str) {
+        self.can_fail = true;
+        self.code.line(&format!("if ({condition}) return {status};"));
+    }
+
+    /// Makes a call that gives a status, and passes any failure on.
+    fn try_call(&mut self, call: &str) {
+        let status = self.compute("tilery_status", call).to_string();
+        self.fail_if(&status, &status);
+    }
+}

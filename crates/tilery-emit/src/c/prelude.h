@@ -1,0 +1,36 @@
+// Written by Tilery. Compile with -ffp-contract=off and without -ffast-math.
+
+typedef int i1;
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+// Null for success, and otherwise what went wrong.
+typedef const char *tilery_status;
+
+typedef struct tilery_rt tilery_rt;
+typedef tilery_status tilery_body(tilery_rt *rt, const void *captured, u64 iteration);
+
+// What a kernel needs from whoever calls it.
+struct tilery_rt {
+  // Runs iterations 0 to count - 1, perhaps at once, and reports the earliest failure.
+  tilery_status (*parallel)(tilery_rt *rt, tilery_body *body, const void *captured, u64 count);
+  // Aligned to 64 bytes, or null. A kernel that fails leaves its blocks for the caller to free.
+  char *(*alloc)(tilery_rt *rt, u64 bytes);
+  void (*dealloc)(tilery_rt *rt, char *block);
+  i1 (*interrupted)(tilery_rt *rt);
+  tilery_status out_of_memory;
+};
+
+#define INLINE static inline __attribute__((always_inline))
+#define NOINLINE static __attribute__((noinline))
+#ifndef __has_builtin
+#define __has_builtin(name) 0
+#endif

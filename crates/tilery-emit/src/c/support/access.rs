@@ -1,0 +1,200 @@
+//! Loads and stores. An address is a `char *` with no alignment, to memory of any declared type.
+
+use tilery_ir::Scalar;
+
+use super::builtins::{lane_letters, masked, unmasked};
+use super::{Support, for_each_lane, returning};
+use crate::Isa;
+use crate::c::shape::Shape;
+use crate::c::text::{bare, call};
+
+/// The cells that a load or a store touches.
+pub(in crate::c) struct Access {
+    pub shape: Shape,
+    pub address: String,
+    /// The distance between lanes in bytes, unless they are known to be adjacent.
+    pub stride: Option<String>,
+    pub mask: Option<String>,
+}
+
+/// What has to be done about a mask on adjacent lanes.
+enum Masking {
+    Avx512,
+    /// With AVX-512, as the low lanes of this type.
+    Padded(Shape),
+    /// With AVX2, from a mask held in this type.
+    Avx2(Shape),
+    LaneByLane,
+}
+
+impl Support {
+    /// Lanes that are masked off come from `otherwise`, or are zero.
+    pub fn load(&mut self, access: &Access, otherwise: Option<&str>) -> String {
+        let Access { shape, address, stride, mask } = access;
+        let Some(mask) = mask else {
+            return match stride {
+                Some(stride) => self.gather(*shape, address, stride),
+                None if shape.is_mask() => format!("({} != 0)", self.cell(*shape, address)),
+                None => self.cell(*shape, address),
+            };
+        };
+        let loaded = match stride {
+            Some(stride) => self.masked_gather(*shape, address, stride, mask),
+            None => self.masked_load(*shape, address, mask),
+        };
+        otherwise.map_or(loaded.clone(), |otherwise| self.select(*shape, mask, &loaded, otherwise))
+    }
+
+    pub fn store(&mut self, access: &Access, value: &str) -> String {
+        let Access { shape, address, stride, mask } = access;
+        match (stride, mask) {
+            (None, None) => format!("{} = {}", bare(&self.cell(*shape, address)), bare(value)),
+            (None, Some(mask)) => self.masked_store(*shape, address, mask, value),
+            (Some(stride), None) => self.scatter(*shape, address, stride, value),
+            (Some(stride), Some(mask)) => {
+                self.masked_scatter(*shape, [address, stride, mask, value])
+            }
+        }
+    }
+
+    /// The memory at `address`, as something to read or assign.
+    fn cell(&mut self, shape: Shape, address: &str) -> String {
+        let stored = self.ty(if shape.is_mask() { shape.with_element(Scalar::I8) } else { shape });
+        let attributes = " __attribute__((aligned(1), may_alias))";
+        format!("(*({} *){address})", self.typedef(&stored, format!("any_{stored}"), attributes))
+    }
+
+    fn masking(&self, shape: Shape) -> Masking {
+        match (self.mask_lanes(shape), Self::padded_shape(shape)) {
+            (None, Some(padded)) => Masking::Padded(padded),
+            (None, None) if self.is_native(shape) => Masking::Avx512,
+            (Some(held), _) if self.is_native_on(Isa::Avx2, shape) && shape.lane_bytes() >= 4 => {
+                Masking::Avx2(held)
+            }
+            _ => Masking::LaneByLane,
+        }
+    }
+
+    fn masked_load(&mut self, shape: Shape, address: &str, mask: &str) -> String {
+        let head = format!("INLINE {}", self.ty(shape));
+        let arguments = [pointer(address), (self.ty(shape.mask()), "m", mask)];
+        self.call_function((&head, &format!("load_{shape}")), &arguments, |support| {
+            let loaded = match support.masking(shape) {
+                Masking::Avx512 => {
+                    let zero = support.number(shape, 0);
+                    let zero = support.builtin_operand(shape, &zero);
+                    support.cast(shape, &call(&move_builtin("load", shape), &[RAW, &zero, "m"]))
+                }
+                Masking::Padded(padded) => {
+                    let loaded = support.masked_load(padded, "p", "m");
+                    support.unpad(shape, &loaded)
+                }
+                Masking::Avx2(held) => {
+                    let builtin = unmasked(&format!("maskload{}", lane_letters(shape)), shape);
+                    call(&builtin, &[RAW, &support.mask_as_wide_as(shape, held, "m")])
+                }
+                Masking::LaneByLane => {
+                    support.masked_gather(shape, "p", &shape.lane_bytes().to_string(), "m")
+                }
+            };
+            returning(&loaded)
+        })
+    }
+
+    fn masked_store(&mut self, shape: Shape, address: &str, mask: &str, value: &str) -> String {
+        let arguments =
+            [pointer(address), (self.ty(shape.mask()), "m", mask), (self.ty(shape), "x", value)];
+        self.call_function(("INLINE void", &format!("store_{shape}")), &arguments, |support| {
+            let statement = match support.masking(shape) {
+                Masking::Avx512 => {
+                    let value = support.builtin_operand(shape, "x");
+                    call(&move_builtin("store", shape), &[RAW, &value, "m"])
+                }
+                Masking::Padded(padded) => {
+                    let value = support.pad(shape, padded, "x");
+                    support.masked_store(padded, "p", "m", &value)
+                }
+                Masking::Avx2(held) => {
+                    let builtin = unmasked(&format!("maskstore{}", lane_letters(shape)), shape);
+                    call(&builtin, &[RAW, &support.mask_as_wide_as(shape, held, "m"), "x"])
+                }
+                Masking::LaneByLane => {
+                    support.masked_scatter(shape, ["p", &shape.lane_bytes().to_string(), "m", "x"])
+                }
+            };
+            statement + ";"
+        })
+    }
+
+    /// Written out, not as a loop, so that the lanes meet in registers and not on the stack.
+    fn gather(&mut self, shape: Shape, address: &str, stride: &str) -> String {
+        let head = format!("static inline {}", self.ty(shape));
+        let arguments = [pointer(address), distance(stride)];
+        self.call_function((&head, &format!("gather_{shape}")), &arguments, |support| {
+            let lane = |k: usize| support.strided_cell(shape, &k.to_string());
+            let lanes: Vec<_> = (0..shape.count()).map(lane).collect();
+            returning(&support.vector_from(shape, &lanes))
+        })
+    }
+
+    fn scatter(&mut self, shape: Shape, address: &str, stride: &str, value: &str) -> String {
+        let arguments = [pointer(address), distance(stride), (self.ty(shape), "x", value)];
+        let name = format!("scatter_{shape}");
+        self.call_function(("static inline void", &name), &arguments, |support| {
+            for_each_lane(shape, &format!("{} = x[k];", bare(&support.strided_cell(shape, "k"))))
+        })
+    }
+
+    fn masked_gather(&mut self, shape: Shape, address: &str, stride: &str, mask: &str) -> String {
+        let head = format!("NOINLINE {}", self.ty(shape));
+        let arguments = [pointer(address), distance(stride), (self.ty(shape.mask()), "m", mask)];
+        self.call_function((&head, &format!("masked_gather_{shape}")), &arguments, |support| {
+            let (is_on, cell) =
+                (support.mask_lane(shape, "m", "k"), support.strided_cell(shape, "k"));
+            super::lane_by_lane(shape, &format!("{is_on} ? {} : 0", bare(&cell)))
+        })
+    }
+
+    fn masked_scatter(
+        &mut self,
+        shape: Shape,
+        [address, stride, mask, value]: [&str; 4],
+    ) -> String {
+        let (mask, value) = ((self.ty(shape.mask()), "m", mask), (self.ty(shape), "x", value));
+        let arguments = [pointer(address), distance(stride), mask, value];
+        let name = format!("masked_scatter_{shape}");
+        self.call_function(("NOINLINE void", &name), &arguments, |support| {
+            let (is_on, cell) =
+                (support.mask_lane(shape, "m", "k"), support.strided_cell(shape, "k"));
+            for_each_lane(shape, &format!("if {is_on} {} = x[k];", bare(&cell)))
+        })
+    }
+
+    fn strided_cell(&mut self, shape: Shape, lane: &str) -> String {
+        self.cell(shape.lane(), &format!("(p + {lane} * stride)"))
+    }
+}
+
+/// The address as a builtin takes it. The compilers differ over what it should point to.
+const RAW: &str = "(void *)p";
+
+fn pointer(address: &str) -> (String, &'static str, &str) {
+    ("char *".to_owned(), "p", address)
+}
+
+fn distance(stride: &str) -> (String, &'static str, &str) {
+    ("i64".to_owned(), "stride", stride)
+}
+
+/// AVX-512's unaligned masked `load` or `store`.
+fn move_builtin(direction: &str, shape: Shape) -> String {
+    let kind = match shape.element {
+        Scalar::F64 => "upd",
+        Scalar::F32 => "ups",
+        Scalar::I64 | Scalar::Index => "dqudi",
+        Scalar::I32 => "dqusi",
+        Scalar::I16 => "dquhi",
+        Scalar::I8 | Scalar::I1 => "dquqi",
+    };
+    masked(&format!("{direction}{kind}"), shape)
+}

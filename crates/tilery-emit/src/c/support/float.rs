@@ -1,0 +1,105 @@
+//! Floating-point operations that C has no operator for.
+
+use tilery_ir::{FloatPredicate, Scalar};
+
+use super::builtins::{ALL_LANES, CURRENT_ROUNDING, lane_letters, masked, unmasked};
+use super::{OPERANDS, Predicate, Support, Variant, first_available, lane_by_lane, returning};
+use crate::Isa;
+use crate::c::shape::Shape;
+use crate::c::text::call;
+
+/// A call to the C library's `function` for the lanes of `shape`.
+fn libm(function: &str, shape: Shape, operands: &[&str]) -> String {
+    let suffix = if shape.element == Scalar::F32 { "f" } else { "" };
+    call(&format!("__builtin_{function}{suffix}"), operands)
+}
+
+impl Support {
+    pub fn sqrt(&mut self, shape: Shape, value: &str) -> String {
+        self.instruction("sqrt", "sqrt", shape, &[value])
+    }
+
+    pub fn fma(&mut self, shape: Shape, operands: [&str; 3]) -> String {
+        self.instruction("fma", "vfmadd", shape, &operands)
+    }
+
+    pub fn abs_float(&mut self, shape: Shape, value: &str) -> String {
+        if !shape.is_vector() {
+            return libm("fabs", shape, &[value]);
+        }
+        self.call_lanewise("abs", shape, &[value], |support| {
+            let (bits, magnitude) = (shape.as_integers(), u64::MAX >> (65 - shape.element.bits()));
+            let (value, magnitude) = (support.cast(bits, "a"), support.literal(bits, &[magnitude]));
+            format!("return ({shape})({value} & {magnitude});")
+        })
+    }
+
+    pub fn pow(&mut self, shape: Shape, base: &str, exponent: &str) -> String {
+        self.call_lanewise("pow", shape, &[base, exponent], |support| {
+            if shape.is_vector() {
+                return lane_by_lane(shape, &support.pow(shape.lane(), "a[k]", "b[k]"));
+            }
+            // Shown a constant, compilers substitute forms that round differently from libm.
+            let power = libm("pow", shape, &["x", "y"]);
+            format!("volatile {shape} x = a, y = b;\nreturn {power};")
+        })
+    }
+
+    /// NaN if either operand is. Of two zeros it gives `b`, as NumPy does on x86.
+    pub fn minimum_float(&mut self, shape: Shape, a: &str, b: &str) -> String {
+        self.extremum_float("minimum", FloatPredicate::Olt, shape, [a, b])
+    }
+
+    /// The counterpart of [`Self::minimum_float`].
+    pub fn maximum_float(&mut self, shape: Shape, a: &str, b: &str) -> String {
+        self.extremum_float("maximum", FloatPredicate::Ogt, shape, [a, b])
+    }
+
+    fn extremum_float(
+        &mut self,
+        name: &str,
+        beats: FloatPredicate,
+        shape: Shape,
+        operands: [&str; 2],
+    ) -> String {
+        self.call_lanewise(name, shape, &operands, |support| {
+            let wins = support.compare(Predicate::Float(beats), shape, "a", "b");
+            let is_nan = support.compare(Predicate::Float(FloatPredicate::Une), shape, "a", "a");
+            returning(&support.select(shape, &format!("({wins} | {is_nan})"), "a", "b"))
+        })
+    }
+
+    /// A function of libm that CPUs have an instruction for, which x86 calls `mnemonic`.
+    fn instruction(&mut self, name: &str, mnemonic: &str, shape: Shape, values: &[&str]) -> String {
+        if !shape.is_vector() {
+            return libm(name, shape, values);
+        }
+        self.call_lanewise(name, shape, values, |support| {
+            let operands = &OPERANDS[..values.len()];
+            let mut variants =
+                vec![Variant::new(format!("__builtin_elementwise_{name}"), operands)];
+            if support.is_native(shape) {
+                variants.extend(support.x86_instruction(mnemonic, shape, operands));
+            }
+            if support.is_native_on(Isa::Generic, shape) {
+                let mode = if shape.element == Scalar::F32 { "v4sf" } else { "v2df" };
+                variants.push(Variant::new(format!("__builtin_aarch64_{name}{mode}"), operands));
+            }
+            let lanes = &["a[k]", "b[k]", "c[k]"][..values.len()];
+            first_available(variants, &lane_by_lane(shape, &libm(name, shape, lanes)))
+        })
+    }
+
+    fn x86_instruction(&self, mnemonic: &str, shape: Shape, operands: &[&str]) -> Option<Variant> {
+        let stem = format!("{mnemonic}{}", lane_letters(shape));
+        if shape.bytes() == 64 {
+            // With one operand, the builtin also takes a value for the lanes that are masked off.
+            let operands = if let [only] = operands { &[*only, *only][..] } else { operands };
+            let arguments = [operands, &[ALL_LANES, CURRENT_ROUNDING]].concat();
+            return Some(Variant::new(masked(&stem, shape), &arguments));
+        }
+        let needs_fma = operands.len() == 3;
+        (self.isa != Isa::Generic || !needs_fma)
+            .then(|| Variant::new(unmasked(&stem, shape), operands))
+    }
+}
