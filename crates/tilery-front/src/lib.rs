@@ -1,1 +1,21 @@
 //! Tilery's front ends: NumPy source to array programs.
+//!
+//! [`python::trace`] follows one call of a function and gives a [`Program`], together with a
+//! [`Signature`] that says which other calls the program is right for. It reads the function and
+//! all that it refers to through an [`Environment`], so this crate knows neither CPython nor how
+//! programs are scheduled.
+//!
+//! [`Program`]: tilery_program::Program
+
+#![forbid(unsafe_code)]
+
+mod environment;
+mod error;
+mod memory;
+pub mod python;
+mod signature;
+
+pub use environment::{Environment, Object, ObjectId, Operands, Place, Source};
+pub use error::{Error, ErrorKind, Exception, Location};
+pub use memory::{ArrayRef, Dims};
+pub use signature::{Admitted, Base, Fresh, Returned, Signature, Window, WindowAxis};

@@ -1,0 +1,133 @@
+//! Packs a finished trace into a program and its signature.
+
+mod assumptions;
+mod compact;
+
+use std::collections::BTreeSet;
+
+use tilery_program::{ArrayId, Exprs, Storage};
+
+use self::assumptions::Assumptions;
+use self::compact::Compactor;
+use super::lower::written;
+use super::value::{Identity, Sequence, SequenceKind, View};
+use super::{Result, Traced, Tracer, Value};
+use crate::signature::overlap;
+use crate::{Base, Fresh, Returned, Signature};
+
+impl Tracer<'_> {
+    pub(super) fn finish(&mut self, value: &Value) -> Result<Traced> {
+        let returned = self.returned(value)?;
+        self.draft.program.body = std::mem::take(&mut self.draft.nodes);
+        let overlaps = self.overlaps();
+        let draft = &self.draft.program;
+        let assumptions = Assumptions::new(draft, &self.facts);
+        let compactor = Compactor::new(draft, &assumptions);
+        let program = compactor.program();
+
+        let (mut exprs, mut import) = (Exprs::default(), compactor.importer());
+        let params =
+            draft.params.values().map(|param| import.expr(&mut exprs, param.value)).collect();
+        let tests = self.facts.tests.iter().map(|&test| import.expr(&mut exprs, test)).collect();
+        let returned = import.returned(&mut exprs, returned);
+        let results = program.arrays.values().filter(|array| array.storage == Storage::Result);
+        let fresh = results.map(|a| Fresh {
+            dtype: a.dtype,
+            shape: a.shape.clone(),
+            order: a.layout.order.clone(),
+        });
+        let signature = Signature {
+            arrays: self.outside.guards.clone(),
+            overlaps,
+            constants: self.outside.constants.clone(),
+            exprs,
+            params,
+            conditions: [&program.assumptions[..], &self.draft.bounds].concat(),
+            tests,
+            arguments: self
+                .outside
+                .arguments
+                .iter()
+                .map(|&(_, operand, id)| (operand, id))
+                .collect(),
+            inputs: self.outside.inputs.clone(),
+            results: fresh.collect(),
+            returned,
+        };
+        Ok(Traced { program, signature, operands: self.outside.operands.clone() })
+    }
+
+    /// Notes in the program the written arguments that overlap others, and gives the guards.
+    fn overlaps(&mut self) -> Vec<(usize, usize, bool)> {
+        let stored = written(&self.draft.program.body).into_iter();
+        let stored: BTreeSet<_> = stored.flat_map(|array| self.candidates(array)).collect();
+        let mut guards = Vec::new();
+        for (at, &(a, x, _)) in self.outside.arguments.iter().enumerate() {
+            let others = self.outside.arguments[at..].iter();
+            for &(b, y, _) in others.filter(|(b, ..)| stored.contains(&a) || stored.contains(b)) {
+                let meet = overlap(&self.outside.operands.arrays, x, y);
+                self.draft.program.overlaps.extend(meet.then_some((a, b)));
+                guards.push((x, y, meet));
+            }
+        }
+        guards
+    }
+
+    /// How to build `value` after a run, in terms of the draft's arrays and expressions.
+    fn returned(&mut self, value: &Value) -> Result<Returned> {
+        Ok(match value {
+            Value::None => Returned::None,
+            Value::Str(text) => Returned::Str(text.to_string()),
+            Value::Number(x) if self.known(x.expr).is_some() => {
+                Returned::Known { value: x.expr, weak: x.weak }
+            }
+            Value::Number(x) => {
+                let cell = self.fresh_array(Vec::new(), Vec::new(), x.expr)?.array;
+                self.give_to_caller(cell);
+                Returned::Computed { cell, weak: x.weak }
+            }
+            Value::Array(view) => self.returned_array(view),
+            Value::Other(id, _)
+            | Value::Function(id, _)
+            | Value::Sequence(Sequence { origin: Some(id), .. }) => Returned::Object(*id),
+            Value::Sequence(Sequence { kind, items, .. }) if *kind != SequenceKind::Iterator => {
+                let items = items.iter().map(|item| self.returned(item)).collect::<Result<_>>()?;
+                if *kind == SequenceKind::Tuple {
+                    Returned::Tuple(items)
+                } else {
+                    Returned::List(items)
+                }
+            }
+            _ => {
+                let message = format!("cannot return {}", self.describe(value));
+                return Err(self.refuse(message, "return arrays, numbers and tuples of them"));
+            }
+        })
+    }
+
+    fn returned_array(&mut self, view: &View) -> Returned {
+        if let Identity::Twin(id) = view.identity {
+            return Returned::Object(id);
+        }
+        self.give_to_caller(view.array);
+        let reported = &mut self.draft.program.reported;
+        let base = if self.draft.rotations.contains_key(&view.array) {
+            if !reported.contains(&view.array) {
+                reported.push(view.array);
+            }
+            Base::Reported(reported.iter().take_while(|&&array| array != view.array).count())
+        } else {
+            Base::Array(view.array)
+        };
+        Returned::Array(base, (view.identity == Identity::Derived).then(|| view.window.clone()))
+    }
+
+    fn give_to_caller(&mut self, array: ArrayId) {
+        for candidate in self.candidates(array) {
+            let storage = &mut self.draft.program.arrays[candidate].storage;
+            if *storage == Storage::Temporary {
+                *storage = Storage::Result;
+            }
+        }
+    }
+}

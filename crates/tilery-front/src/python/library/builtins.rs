@@ -1,0 +1,192 @@
+//! Python's built-in functions, and those of `math`.
+
+use std::rc::Rc;
+
+use ruff_python_ast::{CmpOp, Operator};
+use tilery_program::{BinaryOp, DType, Expr, UnaryOp};
+
+use super::{Call, Entry};
+use crate::python::lower::Ufunc;
+use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
+use crate::python::value::{Number, Range, SequenceKind};
+use crate::python::{Result, Tracer, Value};
+
+pub(super) const FUNCTIONS: &[Entry] = &[
+    ("builtins.abs", |t, call| t.arithmetic(Ufunc::Unary(UnaryOp::Abs), &[call.only(t)?])),
+    ("builtins.all", |t, call| search(t, &call, false)),
+    ("builtins.any", |t, call| search(t, &call, true)),
+    ("builtins.bool", boolean),
+    ("builtins.enumerate", enumerate),
+    ("builtins.float", float),
+    ("builtins.int", |t, call| Ok(t.truncate(number(t, &call)?)?.into())),
+    ("builtins.len", len),
+    ("builtins.list", |t, call| collect(t, &call, SequenceKind::List)),
+    ("builtins.max", |t, call| extreme(t, &call, CmpOp::Gt)),
+    ("builtins.min", |t, call| extreme(t, &call, CmpOp::Lt)),
+    ("builtins.range", range),
+    ("builtins.reversed", reversed),
+    ("builtins.slice", slice),
+    ("builtins.sum", sum),
+    ("builtins.tuple", |t, call| collect(t, &call, SequenceKind::Tuple)),
+    ("builtins.zip", zip),
+    ("math.sqrt", |t, call| Ok(t.python_sqrt(number(t, &call)?)?.into())),
+];
+
+pub(super) fn number(t: &Tracer, call: &Call) -> Result<Number> {
+    match call.only(t)? {
+        Value::Number(number) => Ok(number),
+        other => Err(t.refuse_value(&other, "as a number")),
+    }
+}
+
+fn float(t: &mut Tracer, call: Call) -> Result<Value> {
+    if let Value::Str(text) = call.only(t)?
+        && let Ok(value) = text.parse::<f64>()
+    {
+        return Ok(t.literal(value).into());
+    }
+    let x = number(t, &call)?;
+    Ok(Number { expr: t.cast(x.expr, DType::F64), weak: true }.into())
+}
+
+fn boolean(t: &mut Tracer, call: Call) -> Result<Value> {
+    let expr = match call.only(t)? {
+        Value::Number(x) => t.cast(x.expr, DType::Bool),
+        other => t.truth(&other).map(|truth| t.constant(truth))?,
+    };
+    Ok(Number { expr, weak: true }.into())
+}
+
+fn len(t: &mut Tracer, call: Call) -> Result<Value> {
+    let value = call.only(t)?;
+    t.check_storable(&value)?;
+    t.length(&value).map(|length| t.integer(length))
+}
+
+fn range(t: &mut Tracer, call: Call) -> Result<Value> {
+    let [zero, one] = [0, 1].map(|value| t.integer(value.into()));
+    match call.positional(t)? {
+        [stop] => t.range(&zero, stop, &one),
+        [start, stop] => t.range(start, stop, &one),
+        [start, stop, step] => t.range(start, stop, step),
+        _ => Err(t.raise(TYPE_ERROR, "range expected 1 to 3 arguments")),
+    }
+}
+
+fn slice(t: &mut Tracer, call: Call) -> Result<Value> {
+    let parts = match call.positional(t)? {
+        [stop] => [&Value::None, stop, &Value::None],
+        [start, stop] => [start, stop, &Value::None],
+        [start, stop, step] => [start, stop, step],
+        _ => return Err(t.raise(TYPE_ERROR, "slice expected 1 to 3 arguments")),
+    };
+    t.sequence(SequenceKind::Tuple, parts.map(Value::clone).to_vec())?;
+    Ok(Value::Slice(Rc::new(parts.map(Value::clone))))
+}
+
+fn collect(t: &mut Tracer, call: &Call, kind: SequenceKind) -> Result<Value> {
+    let items = if call.positional(t)?.is_empty() { Vec::new() } else { t.items(&call.only(t)?)? };
+    t.sequence(kind, items)
+}
+
+/// The items for an iterator. An array's numbers would be read too early, before the loop's body
+/// could change them.
+fn lazy_items(t: &mut Tracer, iterable: &Value) -> Result<Vec<Value>> {
+    if matches!(iterable, Value::Array(_)) {
+        return Err(t.refuse("cannot make an iterator over an array", "loop over `range(len(a))`"));
+    }
+    t.items(iterable)
+}
+
+fn reversed(t: &mut Tracer, call: Call) -> Result<Value> {
+    let iterable = call.only(t)?;
+    if let Value::Range(range) = &iterable {
+        let (start, count) = (range.item(range.count.clone() - 1), range.count.clone());
+        return Ok(Value::Range(Rc::new(Range { start, step: -range.step, count })));
+    }
+    let items = lazy_items(t, &iterable)?.into_iter().rev().collect();
+    t.sequence(SequenceKind::Iterator, items)
+}
+
+fn enumerate(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([iterable], [start]) = call.bind(t, ["iterable"], ["start"])?;
+    let start = if start == Value::None { 0.into() } else { t.index(&start)? };
+    let numbered = lazy_items(t, &iterable)?.into_iter().zip(0..);
+    let pairs = numbered.map(|(item, at)| Value::tuple(vec![t.integer(start.clone() + at), item]));
+    let pairs = pairs.collect();
+    t.sequence(SequenceKind::Iterator, pairs)
+}
+
+fn zip(t: &mut Tracer, mut call: Call) -> Result<Value> {
+    let strict = call.arguments.keywords.pop_if(|(name, _)| name == "strict");
+    let strict = strict.map_or(Ok(false), |(_, value)| t.truth(&value))?;
+    let columns = call.positional(t)?.iter().map(|column| lazy_items(t, column));
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let rows = columns.iter().map(Vec::len).min().unwrap_or(0);
+    if strict && columns.iter().any(|column| column.len() != rows) {
+        return Err(t.raise(VALUE_ERROR, "zip() arguments have different lengths"));
+    }
+    let row = |at: usize| Value::tuple(columns.iter().map(|column| column[at].clone()).collect());
+    t.sequence(SequenceKind::Iterator, (0..rows).map(row).collect())
+}
+
+/// `any`, which looks for a true item, or `all`, which looks for a false one.
+fn search(t: &mut Tracer, call: &Call, wanted: bool) -> Result<Value> {
+    let mut found = false;
+    for item in t.items(&call.only(t)?)? {
+        found = found || t.truth(&item)? == wanted;
+    }
+    Ok(t.literal(found == wanted).into())
+}
+
+fn sum(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([iterable], [start]) = call.bind(t, ["iterable"], ["start"])?;
+    let start = if start == Value::None { t.integer(0.into()) } else { start };
+    let terms = [vec![start], t.items(&iterable)?].concat();
+    let python_numbers = terms.iter().map_while(|term| match term {
+        Value::Number(x) if x.weak => Some(t.dtype(*x)),
+        _ => None,
+    });
+    if python_numbers.skip_while(|dtype| !dtype.is_float()).count() > 2 {
+        let message = "how `sum` rounds Python floats depends on the version of Python";
+        return Err(t.refuse(message, "add them with `+`"));
+    }
+    let add = |total, term: &Value| t.binary_operator(Operator::Add, total, term.clone());
+    terms[1..].iter().try_fold(terms[0].clone(), add)
+}
+
+/// `min` or `max`: an item replaces the best so far only if it `beats` it.
+fn extreme(t: &mut Tracer, call: &Call, beats: CmpOp) -> Result<Value> {
+    let items = match call.positional(t)? {
+        [iterable] => t.items(iterable)?,
+        several => several.to_vec(),
+    };
+    let Some((first, rest)) = items.split_first() else {
+        return Err(t.raise(VALUE_ERROR, "cannot take the extreme of an empty sequence"));
+    };
+    rest.iter().try_fold(first.clone(), |best, item| better(t, item, &best, beats))
+}
+
+fn better(t: &mut Tracer, item: &Value, best: &Value, beats: CmpOp) -> Result<Value> {
+    let wins = t.comparison(beats, item, best)?;
+    let (Value::Number(a), Value::Number(b), Value::Number(test)) = (item, best, &wins) else {
+        return Ok(if t.truth(&wins)? { item } else { best }.clone());
+    };
+    let dtype = t.dtype(*a);
+    // The winner keeps its own type, so with two types it must be known before the run.
+    if (dtype, a.weak) != (t.dtype(*b), b.weak) {
+        return Ok(if t.truth(&wins)? { item } else { best }.clone());
+    }
+    if let (Some(x), Some(y)) = (t.as_index(a.expr), t.as_index(b.expr)) {
+        let sign = if beats == CmpOp::Gt { 1 } else { -1 };
+        if let Ok(winner) = t.at_least(x * sign, y * sign, "the extreme") {
+            return Ok(Number { expr: t.index_expr(winner * sign), ..*a }.into());
+        }
+    }
+    let expr = match (dtype, beats) {
+        (DType::I64, CmpOp::Gt) => Expr::Binary(BinaryOp::Maximum, [a.expr, b.expr]),
+        (DType::I64, _) => Expr::Binary(BinaryOp::Minimum, [a.expr, b.expr]),
+        _ => Expr::Select([test.expr, a.expr, b.expr]),
+    };
+    Ok(Number { expr: t.add(expr, dtype), ..*a }.into())
+}

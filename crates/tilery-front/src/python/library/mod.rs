@@ -1,0 +1,148 @@
+//! The functions, constants and attributes that traced code may use.
+
+mod builtins;
+mod numpy;
+
+use std::f64::consts;
+use std::rc::Rc;
+
+use super::lower::UFUNCS;
+use super::stop::{MOVE_OUT, Stop};
+use super::value::{Sequence, SequenceKind};
+use super::walk::Arguments;
+use super::{Result, Tracer, Value};
+use crate::Place;
+
+/// A function's full name, and what a call of it does.
+type Entry = (&'static str, fn(&mut Tracer, Call) -> Result<Value>);
+
+/// A call of a library function.
+struct Call<'a> {
+    name: &'a str,
+    arguments: Arguments,
+}
+
+fn entry(name: &str) -> Option<&'static Entry> {
+    builtins::FUNCTIONS.iter().chain(numpy::FUNCTIONS).find(|(known, _)| *known == name)
+}
+
+/// Whether a function reads its first argument to the end before it does anything else.
+pub(super) fn consumes_iterable(name: &str) -> bool {
+    let builtin = name.strip_prefix("builtins.");
+    matches!(builtin, Some("sum" | "min" | "max" | "tuple" | "list" | "all" | "any"))
+}
+
+impl Tracer<'_> {
+    pub(super) fn call_library(&mut self, name: &str, arguments: Arguments) -> Result<Value> {
+        let call = Call { name, arguments };
+        let in_numpy = name.strip_prefix("numpy.");
+        if let Some((_, ufunc)) = UFUNCS.iter().find(|(known, _)| Some(*known) == in_numpy) {
+            return numpy::ufunc(self, *ufunc, call);
+        }
+        match entry(name) {
+            Some((_, function)) => function(self, call),
+            None => Err(self.refuse_member(name)),
+        }
+    }
+
+    fn refuse_member(&self, name: &str) -> Stop {
+        let message = format!("`{}` is not supported", name.trim_start_matches("builtins."));
+        self.refuse(message, &format!("{MOVE_OUT}; docs/subset.md lists what is supported"))
+    }
+
+    /// `whole.name`.
+    pub(super) fn attribute(&mut self, whole: &Value, name: &str) -> Result<Value> {
+        let found = match (whole, name) {
+            (Value::Library(module), _) => Some(self.member(module, name)),
+            (Value::Array(view), _) => {
+                let found = numpy::attribute(self, view, name)?;
+                return found.ok_or_else(|| self.refuse_member(&format!("numpy.ndarray.{name}")));
+            }
+            (Value::Slice(parts), "start") => Some(parts[0].clone()),
+            (Value::Slice(parts), "stop") => Some(parts[1].clone()),
+            (Value::Slice(parts), "step") => Some(parts[2].clone()),
+            (Value::Number(number), "dtype") if !number.weak => {
+                Some(Value::DType(self.dtype(*number)))
+            }
+            (Value::DType(dtype), "type") => {
+                Some(Value::Library(numpy::scalar_type(*dtype).into()))
+            }
+            (Value::Sequence(Sequence { kind: SequenceKind::List, .. }), "append" | "extend") => {
+                return Err(self.refuse_list_change());
+            }
+            (Value::Other(id, _) | Value::Sequence(Sequence { origin: Some(id), .. }), _) => {
+                self.read(Place::Attribute(*id, name.to_owned()))?
+            }
+            _ => None,
+        };
+        found.ok_or_else(|| self.refuse_value(whole, &format!("for its attribute `{name}`")))
+    }
+
+    fn member(&mut self, module: &str, name: &str) -> Value {
+        let constant = match (module, name) {
+            ("numpy", "newaxis") => return Value::None,
+            ("numpy" | "math", "pi") => consts::PI,
+            ("numpy" | "math", "e") => consts::E,
+            ("numpy" | "math", "inf") => f64::INFINITY,
+            ("numpy" | "math", "nan") => f64::NAN,
+            ("math", "tau") => consts::TAU,
+            _ => return Value::Library(Rc::from(format!("{module}.{name}"))),
+        };
+        self.literal(constant).into()
+    }
+}
+
+impl Call<'_> {
+    /// The `required` arguments and the `optional` ones, which are `None` where left out.
+    fn bind<const R: usize, const O: usize>(
+        &self,
+        tracer: &Tracer,
+        required: [&str; R],
+        optional: [&str; O],
+    ) -> Result<([Value; R], [Value; O])> {
+        let Arguments { positional, keywords } = &self.arguments;
+        let names = [&required[..], &optional[..]].concat();
+        let find = |at: usize| {
+            let named = || keywords.iter().find(|(name, _)| name == names[at]).map(|(_, v)| v);
+            positional.get(at).or_else(named).cloned()
+        };
+        let found = (0..R + O).filter(|&at| find(at).is_some()).count();
+        if found != positional.len() + keywords.len() || (0..R).any(|at| find(at).is_none()) {
+            return Err(self.refuse(tracer, &names.join(", ")));
+        }
+        let value = |at| find(at).unwrap_or(Value::None);
+        Ok((std::array::from_fn(value), std::array::from_fn(|at| value(R + at))))
+    }
+
+    fn only(&self, tracer: &Tracer) -> Result<Value> {
+        let ([value], []) = self.bind(tracer, ["x"], [])?;
+        Ok(value)
+    }
+
+    /// The arguments of a function that takes no keywords.
+    fn positional(&self, tracer: &Tracer) -> Result<&[Value]> {
+        let Arguments { positional, keywords } = &self.arguments;
+        if keywords.is_empty() { Ok(positional) } else { Err(self.refuse(tracer, "...")) }
+    }
+
+    fn refuse(&self, tracer: &Tracer, parameters: &str) -> Stop {
+        let name = self.name.trim_start_matches("builtins.");
+        let advice = format!("the supported form is `{name}({parameters})`");
+        tracer.refuse(format!("these arguments of `{name}` are not supported"), &advice)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_documentation_lists_every_function() {
+        let page = include_str!("../../../../../docs/subset.md");
+        let entries = builtins::FUNCTIONS.iter().chain(numpy::FUNCTIONS).map(|(name, _)| *name);
+        for name in entries.chain(UFUNCS.iter().map(|(name, _)| *name)) {
+            let short = name.rsplit('.').next().unwrap();
+            assert!(page.contains(&format!("`{short}`")), "docs/subset.md leaves out {name}");
+        }
+    }
+}

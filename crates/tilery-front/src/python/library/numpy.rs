@@ -1,0 +1,231 @@
+//! NumPy's functions other than ufuncs, and the attributes and methods of its arrays.
+
+use std::rc::Rc;
+
+use ruff_python_ast::Operator;
+use tilery_program::{DType, Index};
+
+use super::builtins::number;
+use super::{Call, Entry, entry};
+use crate::Window;
+use crate::python::lower::{Ufunc, casts_within_kind};
+use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
+use crate::python::value::{Identity, Number, View};
+use crate::python::{Result, Tracer, Value};
+
+pub(super) const FUNCTIONS: &[Entry] = &[
+    ("numpy.asarray", |t, call| Ok(array(t, &call.only(t)?)?.clone().into())),
+    ("numpy.bool", |t, call| scalar(t, &call, DType::Bool)),
+    ("numpy.bool_", |t, call| scalar(t, &call, DType::Bool)),
+    ("numpy.copy", |t, call| copy(t, &call, "K")),
+    ("numpy.copyto", copy_to),
+    ("numpy.empty", |t, call| filled(t, &call, None)),
+    ("numpy.empty_like", |t, call| filled_like(t, &call, None)),
+    ("numpy.float32", |t, call| scalar(t, &call, DType::F32)),
+    ("numpy.float64", |t, call| scalar(t, &call, DType::F64)),
+    ("numpy.full", full),
+    ("numpy.full_like", full_like),
+    ("numpy.int64", |t, call| scalar(t, &call, DType::I64)),
+    ("numpy.ndarray", |t, call| filled(t, &call, None)),
+    ("numpy.ndarray.astype", astype),
+    ("numpy.ndarray.copy", |t, call| copy(t, &call, "C")),
+    ("numpy.ndarray.fill", fill),
+    ("numpy.ones", |t, call| filled(t, &call, Some(1))),
+    ("numpy.ones_like", |t, call| filled_like(t, &call, Some(1))),
+    ("numpy.shape", |t, call| Ok(shape_of(t, array(t, &call.only(t)?)?))),
+    ("numpy.where", |t, call| t.select(&call.bind(t, ["condition", "x", "y"], [])?.0)),
+    ("numpy.zeros", |t, call| filled(t, &call, Some(0))),
+    ("numpy.zeros_like", |t, call| filled_like(t, &call, Some(0))),
+];
+
+/// The spellings of each type as a `dtype` argument. The first is its scalar type.
+const DTYPES: [(DType, &[&str]); 4] = [
+    (DType::Bool, &["numpy.bool", "numpy.bool_", "builtins.bool", "bool"]),
+    (DType::I64, &["numpy.int64", "builtins.int", "int64", "int", "i8"]),
+    (DType::F32, &["numpy.float32", "numpy.single", "float32", "f4", "f"]),
+    (
+        DType::F64,
+        &["numpy.float64", "numpy.double", "builtins.float", "float64", "float", "f8", "d"],
+    ),
+];
+
+pub(super) fn scalar_type(dtype: DType) -> &'static str {
+    DTYPES.iter().find(|(known, _)| *known == dtype).expect("every type is in the table").1[0]
+}
+
+impl Tracer<'_> {
+    pub(in crate::python) fn to_dtype(&self, value: &Value) -> Result<DType> {
+        let found = match value {
+            Value::DType(dtype) => Some(*dtype),
+            Value::Library(name) | Value::Str(name) => {
+                DTYPES.iter().find(|(_, names)| names.contains(&&**name)).map(|(dtype, _)| *dtype)
+            }
+            _ => None,
+        };
+        let message = || format!("cannot use {} as a dtype", self.describe(value));
+        found.ok_or_else(|| self.refuse(message(), "use float64, float32, int64 or bool"))
+    }
+}
+
+pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<Option<Value>> {
+    Ok(match name {
+        "shape" => Some(shape_of(t, view)),
+        "ndim" => Some(t.integer((view.rank() as i64).into())),
+        "dtype" => Some(Value::DType(t.array(view.array).dtype)),
+        "size" => {
+            Some(view.shape().into_iter().try_fold(t.integer(1.into()), |size, extent| {
+                let extent = t.integer(extent);
+                t.binary_operator(Operator::Mult, size, extent)
+            })?)
+        }
+        "T" => {
+            let axes = view.window.axes.iter().rev().cloned().collect();
+            let window = Window { origin: view.window.origin.clone(), axes };
+            Some(View { array: view.array, window, identity: Identity::Derived }.into())
+        }
+        _ => entry(&format!("numpy.ndarray.{name}"))
+            .map(|(name, _)| Value::Method(view.clone(), name)),
+    })
+}
+
+pub(super) fn ufunc(t: &mut Tracer, ufunc: Ufunc, call: Call) -> Result<Value> {
+    let (operands, out) = if ufunc.arity() == 1 {
+        call.bind(t, ["x"], ["out"]).map(|(operands, [out])| (operands.to_vec(), out))?
+    } else {
+        call.bind(t, ["x1", "x2"], ["out"]).map(|(operands, [out])| (operands.to_vec(), out))?
+    };
+    let out = if out == Value::None { None } else { Some(array(t, &out)?) };
+    t.ufunc(ufunc, &operands, out)
+}
+
+fn array<'v>(t: &Tracer, value: &'v Value) -> Result<&'v View> {
+    if let Value::Array(view) = value {
+        Ok(view)
+    } else {
+        Err(t.refuse_value(value, "as an array"))
+    }
+}
+
+fn dtype_of(t: &Tracer, value: &Value) -> Result<DType> {
+    match value {
+        Value::Number(number) => Ok(t.dtype(*number)),
+        other => Ok(t.array(array(t, other)?.array).dtype),
+    }
+}
+
+fn shape_of(t: &mut Tracer, view: &View) -> Value {
+    Value::tuple(view.shape().into_iter().map(|extent| t.integer(extent)).collect())
+}
+
+fn scalar(t: &mut Tracer, call: &Call, dtype: DType) -> Result<Value> {
+    let x = number(t, call)?;
+    Ok(Number { expr: t.convert(x, dtype), weak: false }.into())
+}
+
+fn to_shape(t: &mut Tracer, value: &Value) -> Result<Vec<Index>> {
+    let extents =
+        if let Value::Sequence(_) = value { t.items(value)? } else { vec![value.clone()] };
+    let extent = |extent: &Value| {
+        let extent = t.index(extent)?;
+        if t.decide(extent.below(0), "the sign of this size")? {
+            return Err(t.raise(VALUE_ERROR, "negative dimensions are not allowed"));
+        }
+        Ok(extent)
+    };
+    extents.iter().map(extent).collect()
+}
+
+/// What an array is made with, where the call does not say.
+struct Template {
+    dtype: DType,
+    shape: Vec<Index>,
+    order: Vec<usize>,
+}
+
+impl Template {
+    fn of_shape(t: &mut Tracer, shape: &Value, dtype: DType) -> Result<Self> {
+        let shape = to_shape(t, shape)?;
+        Ok(Self { dtype, order: (0..shape.len()).collect(), shape })
+    }
+
+    fn like(t: &Tracer, prototype: &Value) -> Result<Self> {
+        let view = array(t, prototype)?;
+        Ok(Self { dtype: t.array(view.array).dtype, shape: view.shape(), order: t.order(view) })
+    }
+
+    fn make(
+        self,
+        t: &mut Tracer,
+        [dtype, order]: [Value; 2],
+        contents: Option<Value>,
+    ) -> Result<Value> {
+        let dtype = if dtype == Value::None { self.dtype } else { t.to_dtype(&dtype)? };
+        let axes = 0..self.shape.len();
+        let order = match &order {
+            Value::None => self.order,
+            Value::Str(letter) if &**letter == "K" => self.order,
+            Value::Str(letter) if &**letter == "C" => axes.collect(),
+            Value::Str(letter) if &**letter == "F" => axes.rev().collect(),
+            _ => return Err(t.refuse("this order is not supported", "use \"C\", \"F\" or \"K\"")),
+        };
+        let view = t.temporary(dtype, self.shape, order)?;
+        contents.map_or(Ok(()), |contents| t.assign(&view, &contents))?;
+        Ok(view.into())
+    }
+}
+
+const OPTIONS: [&str; 2] = ["dtype", "order"];
+
+fn filled(t: &mut Tracer, call: &Call, with: Option<i64>) -> Result<Value> {
+    let ([shape], options) = call.bind(t, ["shape"], OPTIONS)?;
+    let contents = with.map(|value| t.literal(value).into());
+    Template::of_shape(t, &shape, DType::F64)?.make(t, options, contents)
+}
+
+fn filled_like(t: &mut Tracer, call: &Call, with: Option<i64>) -> Result<Value> {
+    let ([prototype], options) = call.bind(t, ["a"], OPTIONS)?;
+    let contents = with.map(|value| t.literal(value).into());
+    Template::like(t, &prototype)?.make(t, options, contents)
+}
+
+fn full(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([shape, contents], options) = call.bind(t, ["shape", "fill_value"], OPTIONS)?;
+    let dtype = dtype_of(t, &contents)?;
+    Template::of_shape(t, &shape, dtype)?.make(t, options, Some(contents))
+}
+
+fn full_like(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([prototype, contents], options) = call.bind(t, ["a", "fill_value"], OPTIONS)?;
+    Template::like(t, &prototype)?.make(t, options, Some(contents))
+}
+
+fn copy(t: &mut Tracer, call: &Call, usual_order: &str) -> Result<Value> {
+    let ([source], [order]) = call.bind(t, ["a"], ["order"])?;
+    let order = if order == Value::None { Value::Str(usual_order.into()) } else { order };
+    Template::like(t, &source)?.make(t, [Value::None, order], Some(source))
+}
+
+fn astype(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([source, dtype], [order]) = call.bind(t, ["a", "dtype"], ["order"])?;
+    let dtype = Value::DType(t.to_dtype(&dtype)?);
+    Template::like(t, &source)?.make(t, [dtype, order], Some(source))
+}
+
+fn fill(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([target, value], []) = call.bind(t, ["a", "value"], [])?;
+    if !matches!(value, Value::Number(_)) {
+        return Err(t.refuse_value(&value, "as a number"));
+    }
+    t.set_cells(array(t, &target)?, &Value::Ellipsis, &value).map(|()| Value::None)
+}
+
+fn copy_to(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([target, source], []) = call.bind(t, ["dst", "src"], [])?;
+    let target = array(t, &target)?;
+    let from = dtype_of(t, &source)?;
+    let to = t.array(target.array).dtype;
+    if !casts_within_kind(from, to) {
+        return Err(t.raise(TYPE_ERROR, format!("cannot cast array data from {from} to {to}")));
+    }
+    t.set_cells(target, &Value::Ellipsis, &source).map(|()| Value::None)
+}

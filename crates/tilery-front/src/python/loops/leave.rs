@@ -1,0 +1,321 @@
+//! Checks that an iteration ends as the next is to begin, and works out the state after the loop.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tilery_program::{ArrayId, Carried, Expr, ExprId, Index, Storage, Var};
+
+use super::Rolled;
+use super::enter::Entry;
+use super::plan::{Leaf, Plan, Role};
+use crate::python::facts::{mentions, setting};
+use crate::python::lower::{for_each_node, read_by, written};
+use crate::python::value::{Number, Range, View};
+use crate::python::{Result, Tracer, Value};
+
+/// What the end of an iteration hands to the start of the next.
+#[derive(Default)]
+struct Handover {
+    /// For each stand-in, the array that takes its place.
+    arrays: BTreeMap<ArrayId, ArrayId>,
+    /// For each cell, its new value.
+    cells: BTreeMap<ArrayId, ExprId>,
+    /// For each stand-in whose old contents are still named after the loop, their copy.
+    kept: BTreeMap<ArrayId, ArrayId>,
+}
+
+impl Tracer<'_> {
+    /// Ends the body, whose nodes begin at `start`, and sets the variables for after the loop.
+    pub(super) fn leave(
+        &mut self,
+        plan: &mut Plan,
+        entry: &Entry,
+        rolled: &Rolled,
+        start: usize,
+    ) -> Result<Vec<Carried>> {
+        let mut handover = self.check_live(plan, entry)?;
+        let carried = self.check_arrays(plan, entry, &handover)?;
+        self.check_body(plan, entry, start)?;
+        let last = rolled.trips.clone() - 1;
+        for (name, value) in self.assigned_first(plan, entry)? {
+            let value = if rolled.certain {
+                self.outlive(&value, entry, &last, &mut handover)?
+            } else {
+                Value::Lost
+            };
+            self.scopes.set(&name, value);
+        }
+        self.check_originals_gone(entry, &handover, rolled)?;
+        self.hand_over(handover)?;
+        let leaves = plan.leaves.iter().zip(&entry.leaves).map(|(leaf, value)| match leaf.role {
+            Role::Counter(_) => self.counter_at(leaf, rolled.trips.clone()),
+            _ => value.clone(),
+        });
+        let leaves = leaves.collect();
+        self.set_live(plan, leaves);
+        Ok(carried)
+    }
+
+    /// Checks every guess. A number that was guessed wrong becomes a cell, for the next try.
+    fn check_live(&mut self, plan: &mut Plan, entry: &Entry) -> Result<Handover> {
+        let mut ends = Vec::new();
+        for (name, start) in &plan.live {
+            let end = &self.scopes.bindings()[name].value;
+            if !start.has_structure_of(end) {
+                return Err(self.changes(name));
+            }
+            ends.extend(end.leaves().into_iter().cloned());
+        }
+        let (mut handover, mut wrong) = (Handover::default(), None);
+        for ((leaf, begin), end) in plan.leaves.iter_mut().zip(&entry.leaves).zip(&ends) {
+            if self.follows(leaf, [begin, end], entry, &mut handover) {
+                continue;
+            }
+            wrong = wrong.or(Some(self.changes(&leaf.variable)));
+            if leaf.role != Role::Cell && matches!(begin, Value::Number(_)) {
+                leaf.role = Role::Cell;
+                plan.revisions += 1;
+            }
+        }
+        wrong.map_or(Ok(handover), Err)
+    }
+
+    fn follows(
+        &mut self,
+        leaf: &Leaf,
+        [begin, end]: [&Value; 2],
+        entry: &Entry,
+        handover: &mut Handover,
+    ) -> bool {
+        match (leaf.role, begin, end) {
+            (Role::Fixed, ..) => begin == end,
+            (Role::Counter(_), ..) => {
+                self.counter_at(leaf, Index::var(Var::Loop(entry.id)) + 1) == *end
+            }
+            (Role::Cell, Value::Number(begin), Value::Number(end)) => {
+                let Expr::Load(cell) = self.node(begin.expr) else {
+                    unreachable!("a cell is loaded")
+                };
+                handover.cells.insert(cell.array, end.expr);
+                self.same_type(*begin, *end)
+            }
+            (Role::Array, Value::Array(begin), Value::Array(end)) => {
+                *handover.arrays.entry(begin.array).or_insert(end.array) == end.array
+                    && self.same_view(begin, end)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether two views show the same cells of arrays of one type and shape.
+    fn same_view(&mut self, a: &View, b: &View) -> bool {
+        let form = |view: &View| {
+            let (array, axes) = (self.array(view.array), view.window.axes.iter());
+            let along: Vec<_> = axes.map(|axis| axis.along).collect();
+            let indices = [array.shape.clone(), view.window.origin.clone(), view.shape()].concat();
+            ((array.dtype, array.shape.len(), view.identity, along), indices)
+        };
+        let ((a, left), (b, right)) = (form(a), form(b));
+        a == b && left.iter().zip(right).all(|(left, right)| self.facts.holds(left.equals(right)))
+    }
+
+    /// Rotated arrays must be permuted, and replaced ones must give way to arrays that are new.
+    fn check_arrays(
+        &self,
+        plan: &Plan,
+        entry: &Entry,
+        handover: &Handover,
+    ) -> Result<Vec<Carried>> {
+        let next = |initial: &ArrayId| handover.arrays[&entry.stand_ins[initial]];
+        let nexts: Vec<_> = handover.arrays.values().copied().collect();
+        let distinct =
+            (0..nexts.len()).all(|at| nexts[..at].iter().all(|&b| !self.may_alias(nexts[at], b)));
+        let traits = |array| (&self.array(array).layout, self.is_writable(array));
+        let permuted = plan.rotated.iter().all(|(initial, group)| {
+            let in_group = |root| group.iter().any(|member| entry.stand_ins[member] == root);
+            self.expand(next(initial), entry.moment.next_array).into_iter().all(in_group)
+                && group.iter().all(|&member| traits(member) == traits(*initial))
+        });
+        let is_copy = |array| plan.replaced.keys().any(|initial| entry.stand_ins[initial] == array);
+        let is_new = |array| array >= entry.moment.next_array || is_copy(array);
+        let renewed = plan
+            .replaced
+            .keys()
+            .all(|initial| self.candidates(next(initial)).into_iter().all(is_new));
+        if !(distinct && permuted && renewed) {
+            return Err(self.unstable("which array each variable names"));
+        }
+        let carried = |initial: &ArrayId| Carried {
+            variable: entry.stand_ins[initial],
+            initial: *initial,
+            next: next(initial),
+        };
+        Ok(plan.rotated.keys().map(carried).collect())
+    }
+
+    /// The body may only reach a rotated array through its variables. A copy only passes for a
+    /// shared array while neither is written.
+    fn check_body(&self, plan: &Plan, entry: &Entry, start: usize) -> Result<()> {
+        let body = &self.draft.nodes[start..];
+        let stored = written(body);
+        let mut used = stored.clone();
+        for_each_node(body, &mut |node| used.extend(read_by(&self.draft.program, node)));
+        let is_own = |array| {
+            array >= entry.moment.next_array || entry.stand_ins.values().any(|&own| own == array)
+        };
+        used.retain(|&array| !is_own(array));
+        let meet = |some: &[ArrayId], array| some.iter().any(|&other| self.may_alias(other, array));
+        let bypassed = plan.rotated.keys().any(|&initial| meet(&used, initial));
+        let copy_written =
+            plan.replaced.keys().any(|initial| meet(&stored, entry.stand_ins[initial]));
+        if bypassed || entry.shared.iter().any(|&array| copy_written || meet(&stored, array)) {
+            return Err(self.unstable("which names refer to the same array"));
+        }
+        Ok(())
+    }
+
+    /// After the loop no variable may still stand for a shared array, since it names only a copy.
+    fn check_originals_gone(
+        &mut self,
+        entry: &Entry,
+        handover: &Handover,
+        rolled: &Rolled,
+    ) -> Result<()> {
+        let copies: Vec<_> =
+            handover.arrays.iter().filter(|(to, _)| !self.is_carried(**to)).collect();
+        let is_passed_on =
+            |from: &ArrayId| copies.iter().any(|(to, _)| self.may_alias(**to, *from));
+        let links = copies.iter().filter(|(_, from)| is_passed_on(from)).count();
+        // An array that only an inner loop chooses may be handed round for ever.
+        let endless = copies.iter().any(|(_, from)| self.is_carried(**from) && is_passed_on(from));
+        let needed = (1 + links + usize::from(!handover.kept.is_empty())) as i64;
+        if entry.shared.is_empty() || !endless && self.facts.holds(rolled.trips.at_least(needed)) {
+            return Ok(());
+        }
+        Err(self.unstable("whether a variable still names an argument"))
+    }
+
+    fn is_carried(&self, array: ArrayId) -> bool {
+        self.array(array).storage == Storage::Carried
+    }
+
+    /// The variables outside the plan's live ones that the body assigned, with their last values.
+    fn assigned_first(&self, plan: &Plan, entry: &Entry) -> Result<Vec<(String, Value)>> {
+        let mut assigned = Vec::new();
+        for (name, end) in self.scopes.bindings() {
+            match entry.bindings.get(name) {
+                _ if plan.live.iter().any(|(live, _)| live == name) => {}
+                Some(begin) if Rc::ptr_eq(begin, end) => {}
+                Some(begin)
+                    if begin.read_at.get() > entry.moment.step && begin.value != end.value =>
+                {
+                    return Err(self.changes(name));
+                }
+                _ => assigned.push((name.clone(), end.value.clone())),
+            }
+        }
+        Ok(assigned)
+    }
+
+    /// What a value of the `last` iteration is after the loop.
+    fn outlive(
+        &mut self,
+        value: &Value,
+        entry: &Entry,
+        last: &Index,
+        handover: &mut Handover,
+    ) -> Result<Value> {
+        let at_end = setting(entry.id, last);
+        let mut leaves = Vec::new();
+        for leaf in value.leaves() {
+            leaves.push(match leaf {
+                Value::Number(x)
+                    if self.loads_any(x.expr, |array| handover.cells.contains_key(&array)) =>
+                {
+                    Number { expr: self.snapshot(x.expr)?, ..*x }.into()
+                }
+                Value::Number(x) => {
+                    let expr = self.draft.program.exprs.substitute(x.expr, &at_end);
+                    Number {
+                        expr: self.as_index(expr).map_or(expr, |index| self.index_expr(index)),
+                        ..*x
+                    }
+                    .into()
+                }
+                Value::Range(range) => {
+                    let [start, count] =
+                        [&range.start, &range.count].map(|x| x.substitute(&at_end));
+                    Value::Range(Rc::new(Range { start, count, step: range.step }))
+                }
+                Value::Array(view) => match self.name_after(view.array, entry, handover)? {
+                    Some(array) => View {
+                        array,
+                        window: view.window.substitute(&at_end),
+                        identity: view.identity,
+                    }
+                    .into(),
+                    None => return Ok(Value::Lost),
+                },
+                Value::Closure(_) | Value::Method(..) | Value::Lost => return Ok(Value::Lost),
+                other => other.clone(),
+            });
+        }
+        Ok(value.with_leaves(&mut leaves.into_iter()))
+    }
+
+    /// What the last iteration's `array` is called once the handover is done.
+    fn name_after(
+        &mut self,
+        array: ArrayId,
+        entry: &Entry,
+        handover: &mut Handover,
+    ) -> Result<Option<ArrayId>> {
+        if let Some((&stand_in, _)) = handover.arrays.iter().find(|(_, next)| **next == array) {
+            return Ok(Some(stand_in));
+        }
+        if handover.arrays.contains_key(&array) && !self.is_carried(array) {
+            if !handover.kept.contains_key(&array) {
+                let copy = self.copy_of(array, self.array(array).layout.order.clone())?;
+                handover.kept.insert(array, copy);
+            }
+            return Ok(Some(handover.kept[&array]));
+        }
+        let is_older = array < entry.moment.next_array && !handover.arrays.contains_key(&array);
+        let mut moved = handover.arrays.iter().flat_map(|(to, from)| [*to, *from]);
+        let is_apart = !moved.any(|other| self.may_alias(array, other))
+            && !self.array(array).shape.iter().any(|extent| mentions(extent, entry.id));
+        Ok((is_older || is_apart).then_some(array))
+    }
+
+    fn loads_any(&self, expr: ExprId, test: impl Fn(ArrayId) -> bool) -> bool {
+        self.draft.program.exprs.loads(expr).any(|access| test(access.array))
+    }
+
+    /// Overwrites the copies and cells as if all at once: each only after those that read it.
+    fn hand_over(&mut self, handover: Handover) -> Result<()> {
+        let mut moves: Vec<_> = handover.cells.into_iter().collect();
+        for (to, from) in handover.arrays {
+            if !self.is_carried(to) {
+                moves.push((to, self.load(&self.whole(from))));
+            }
+        }
+        while !moves.is_empty() {
+            let reads =
+                |at: usize, to| self.loads_any(moves[at].1, |array| self.may_alias(array, to));
+            let is_free = |&at: &usize| {
+                (0..moves.len()).all(|other| other == at || !reads(other, moves[at].0))
+            };
+            if let Some(at) = (0..moves.len()).find(is_free) {
+                let (to, value) = moves.remove(at);
+                self.store(&self.whole(to), value)?;
+                continue;
+            }
+            for (to, value) in &mut moves {
+                let like = self.array(*to).clone();
+                let staged = self.fresh_array(like.shape, like.layout.order, *value)?;
+                *value = self.load(&staged);
+            }
+        }
+        Ok(())
+    }
+}

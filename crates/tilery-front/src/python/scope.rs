@@ -1,0 +1,150 @@
+//! Variables, and how a name finds its value.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::stop::{NAME_ERROR, UNBOUND_LOCAL_ERROR};
+use super::{Result, Tracer, Value};
+use crate::{ObjectId, Place};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct ScopeId(usize);
+
+/// Where the names that a scope does not bind come from.
+#[derive(Clone, Copy)]
+pub(super) enum Outer {
+    Scope(ScopeId),
+    Function(ObjectId),
+}
+
+/// One assignment to a variable.
+pub(super) struct Binding {
+    pub value: Value,
+    /// The step at which it was last read, which tells a loop what its body needs on entry.
+    pub read_at: Cell<usize>,
+}
+
+pub(super) type Bindings = BTreeMap<String, Rc<Binding>>;
+
+struct Scope {
+    outer: Outer,
+    locals: Rc<BTreeSet<String>>,
+    bindings: Bindings,
+    /// Whether a closure may still need it after it is left.
+    captured: bool,
+}
+
+/// The scopes of the calls in progress, and those that closures keep.
+#[derive(Default)]
+pub(super) struct Scopes {
+    all: Vec<Scope>,
+    current: ScopeId,
+}
+
+/// Code can only assign to its own scope, so this is all that undoing it takes.
+pub(super) struct SavedScopes {
+    count: usize,
+    bindings: Bindings,
+}
+
+impl Scopes {
+    pub fn current(&self) -> ScopeId {
+        self.current
+    }
+
+    pub fn bindings(&self) -> &Bindings {
+        &self.all[self.current.0].bindings
+    }
+
+    pub fn set(&mut self, name: &str, value: Value) {
+        let binding = Rc::new(Binding { value, read_at: Cell::new(0) });
+        self.all[self.current.0].bindings.insert(name.to_owned(), binding);
+    }
+
+    /// The current scope, kept for a closure.
+    pub fn capture(&mut self) -> ScopeId {
+        let mut next = Outer::Scope(self.current);
+        while let Outer::Scope(ScopeId(at)) = next {
+            self.all[at].captured = true;
+            next = self.all[at].outer;
+        }
+        self.current
+    }
+
+    /// The value of every variable that is still alive.
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.all.iter().flat_map(|scope| scope.bindings.values()).map(|binding| &binding.value)
+    }
+
+    pub fn save(&self) -> SavedScopes {
+        SavedScopes { count: self.all.len(), bindings: self.bindings().clone() }
+    }
+
+    pub fn restore(&mut self, saved: &SavedScopes) {
+        self.all.truncate(saved.count);
+        self.all[self.current.0].bindings = saved.bindings.clone();
+    }
+
+    fn leave(&mut self, back_to: ScopeId) {
+        let ScopeId(left) = std::mem::replace(&mut self.current, back_to);
+        if !self.all[left].captured {
+            self.all[left].bindings.clear();
+            if left + 1 == self.all.len() {
+                self.all.pop();
+            }
+        }
+    }
+}
+
+impl Tracer<'_> {
+    pub(super) fn in_scope<T>(
+        &mut self,
+        outer: Outer,
+        locals: Rc<BTreeSet<String>>,
+        run: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let previous = std::mem::replace(&mut self.scopes.current, ScopeId(self.scopes.all.len()));
+        self.scopes.all.push(Scope { outer, locals, bindings: Bindings::new(), captured: false });
+        let result = run(self);
+        self.scopes.leave(previous);
+        result
+    }
+
+    pub(super) fn bind(&mut self, name: &str, value: Value) -> Result<()> {
+        self.check_storable(&value)?;
+        self.scopes.set(name, value);
+        Ok(())
+    }
+
+    pub(super) fn look_up(&mut self, name: &str) -> Result<Value> {
+        let mut next = Outer::Scope(self.scopes.current);
+        loop {
+            match next {
+                Outer::Scope(id) if self.scopes.all[id.0].locals.contains(name) => {
+                    return self.local(id, name);
+                }
+                Outer::Scope(id) => next = self.scopes.all[id.0].outer,
+                Outer::Function(function) => {
+                    let found = self.read(Place::Global(function, name.to_owned()))?;
+                    let message = format!("name '{name}' is not defined");
+                    return found.ok_or_else(|| self.raise(NAME_ERROR, message));
+                }
+            }
+        }
+    }
+
+    fn local(&self, scope: ScopeId, name: &str) -> Result<Value> {
+        let Some(binding) = self.scopes.all[scope.0].bindings.get(name) else {
+            let own = scope == self.scopes.current;
+            let message = format!("cannot access variable '{name}' before it has a value");
+            return Err(self.raise(if own { UNBOUND_LOCAL_ERROR } else { NAME_ERROR }, message));
+        };
+        if binding.value == Value::Lost {
+            let message = format!("cannot tell what a loop leaves in `{name}`");
+            return Err(self.refuse(message, "give it a new value after the loop"));
+        }
+        binding.read_at.set(self.steps);
+        Ok(binding.value.clone())
+    }
+}

@@ -1,0 +1,201 @@
+//! Parsed files, and the functions that are defined in them.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
+use ruff_python_ast::{self as ast, Expr, Stmt};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+use tilery_program::Origin;
+
+use crate::{Location, Source};
+
+/// A stretch of one of the [`Files`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Site {
+    pub file: usize,
+    pub range: TextRange,
+}
+
+#[derive(Default)]
+pub(super) struct Files(Vec<File>);
+
+pub(super) struct File {
+    pub path: String,
+    pub text: Arc<str>,
+    line_starts: Vec<usize>,
+    suite: ast::Suite,
+    found: Vec<(Source, Rc<Definition>)>,
+}
+
+/// A `def` or a lambda.
+#[derive(Debug)]
+pub(super) struct Definition {
+    pub name: String,
+    /// Its name, or all of a lambda.
+    pub site: Site,
+    pub parameters: ast::Parameters,
+    pub body: Vec<Stmt>,
+    /// The names that it binds anywhere, which hide outer ones everywhere in it.
+    pub locals: Rc<BTreeSet<String>>,
+    /// Whether a call gives a generator or coroutine, and does not run the body.
+    pub suspends: bool,
+}
+
+impl PartialEq for Definition {
+    fn eq(&self, other: &Self) -> bool {
+        self.site == other.site
+    }
+}
+
+impl Files {
+    pub fn get(&self, site: Site) -> &File {
+        &self.0[site.file]
+    }
+
+    pub fn definition(&mut self, source: &Source) -> Result<Rc<Definition>, String> {
+        let at = self.open(source)?;
+        let file = &mut self.0[at];
+        let place = |source: &Source| (source.line, source.column);
+        if let Some((_, known)) = file.found.iter().find(|(s, _)| place(s) == place(source)) {
+            return Ok(known.clone());
+        }
+        let mut search = Search { file, at, source, found: None };
+        search.visit_body(&file.suite);
+        let missing = || format!("no function starts at line {} of {}", source.line, source.path);
+        let definition = Rc::new(search.found.ok_or_else(missing)?);
+        file.found.push((source.clone(), definition.clone()));
+        Ok(definition)
+    }
+
+    fn open(&mut self, Source { path, text, .. }: &Source) -> Result<usize, String> {
+        if let Some(at) = self.0.iter().position(|file| file.path == *path && file.text == *text) {
+            return Ok(at);
+        }
+        let parsed = ruff_python_parser::parse_module(text);
+        let suite = parsed.map_err(|error| format!("cannot parse {path}: {error}"))?.into_suite();
+        let later_lines = text.match_indices('\n').map(|(at, _)| at + 1);
+        let line_starts = std::iter::once(0).chain(later_lines).collect();
+        let (path, text) = (path.clone(), text.clone());
+        self.0.push(File { path, text, line_starts, suite, found: Vec::new() });
+        Ok(self.0.len() - 1)
+    }
+
+    pub fn origin(&self, site: Site) -> Origin {
+        Origin { file: site.file as u32, line: self.get(site).line(site.range.start()) as u32 }
+    }
+
+    pub fn location(&self, site: Site) -> Location {
+        let (file, start) = (self.get(site), site.range.start());
+        let line = file.line(start);
+        let column = file.text[file.line_starts[line - 1]..start.to_usize()].chars().count() + 1;
+        Location { path: file.path.clone(), line, column }
+    }
+}
+
+impl File {
+    fn line(&self, offset: TextSize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset.to_usize())
+    }
+}
+
+impl Definition {
+    pub fn of_def(file: usize, def: &ast::StmtFunctionDef) -> Self {
+        let site = Site { file, range: def.name.range };
+        let definition = Self::new(&def.name, site, (*def.parameters).clone(), def.body.to_vec());
+        Self { suspends: definition.suspends || def.is_async, ..definition }
+    }
+
+    pub fn of_lambda(file: usize, lambda: &ast::ExprLambda) -> Self {
+        let (range, value) = (lambda.body.range(), Some(lambda.body.clone()));
+        let body = vec![Stmt::Return(ast::StmtReturn { node_index: <_>::default(), range, value })];
+        let parameters = lambda.parameters.as_deref().cloned().unwrap_or_default();
+        Self::new("<lambda>", Site { file, range: lambda.range }, parameters, body)
+    }
+
+    fn new(name: &str, site: Site, parameters: ast::Parameters, body: Vec<Stmt>) -> Self {
+        let mut names = Names::of(&body);
+        names.bound.extend(parameters.iter().map(|parameter| parameter.name().to_string()));
+        let (locals, suspends) = (Rc::new(names.bound), names.yields);
+        Self { name: name.to_owned(), site, parameters, body, locals, suspends }
+    }
+}
+
+/// Finds the function that a [`Source`] points at.
+struct Search<'a> {
+    file: &'a File,
+    at: usize,
+    source: &'a Source,
+    found: Option<Definition>,
+}
+
+impl<'a> Visitor<'a> for Search<'_> {
+    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        if let (Stmt::FunctionDef(def), None) = (stmt, self.source.column) {
+            let lines = self.file.line(def.start())..=self.file.line(def.name.start());
+            if lines.contains(&self.source.line) {
+                self.found = Some(Definition::of_def(self.at, def));
+            }
+        }
+        walk_stmt(self, stmt);
+    }
+
+    fn visit_expr(&mut self, expr: &'a Expr) {
+        let Some(column) = self.source.column else { return };
+        let Some(line) = self.file.line_starts.get(self.source.line.wrapping_sub(1)) else {
+            return;
+        };
+        // Inner lambdas come later, and take the place of those around them.
+        if let Expr::Lambda(lambda) = expr
+            && lambda.body.range().to_std_range().contains(&(line + column))
+        {
+            self.found = Some(Definition::of_lambda(self.at, lambda));
+        }
+        walk_expr(self, expr);
+    }
+}
+
+/// The names that some code binds in its own scope.
+#[derive(Default)]
+pub(super) struct Names {
+    bound: BTreeSet<String>,
+    yields: bool,
+}
+
+impl Names {
+    fn of(body: &[Stmt]) -> Self {
+        let mut names = Self::default();
+        names.visit_body(body);
+        names
+    }
+
+    pub fn of_target(target: &Expr) -> BTreeSet<String> {
+        let mut names = Self::default();
+        names.visit_expr(target);
+        names.bound
+    }
+}
+
+impl<'a> Visitor<'a> for Names {
+    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        if let Stmt::FunctionDef(def) = stmt {
+            self.bound.insert(def.name.to_string());
+        } else {
+            walk_stmt(self, stmt);
+        }
+    }
+
+    fn visit_expr(&mut self, expr: &'a Expr) {
+        self.yields |= matches!(expr, Expr::Yield(_) | Expr::YieldFrom(_));
+        match expr {
+            Expr::Name(name) if !name.ctx.is_load() => self.bound.extend([name.id.to_string()]),
+            Expr::Lambda(_)
+            | Expr::ListComp(_)
+            | Expr::SetComp(_)
+            | Expr::DictComp(_)
+            | Expr::Generator(_) => {}
+            _ => walk_expr(self, expr),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! What Python's expressions evaluate to while a function is traced.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tilery_program::{ArrayId, DType, ExprId, Index};
+
+use super::scope::ScopeId;
+use super::source::Definition;
+use super::{MAX_ITEMS, Result, Tracer};
+use crate::{ObjectId, Source, Window};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Value {
+    None,
+    Ellipsis,
+    Str(Rc<str>),
+    Number(Number),
+    Array(Rc<View>),
+    DType(DType),
+    Sequence(Sequence),
+    /// Start, stop and step.
+    Slice(Rc<[Value; 3]>),
+    Range(Rc<Range>),
+    /// A function of the environment's.
+    Function(ObjectId, Rc<std::result::Result<Source, String>>),
+    /// A function that the traced code defines.
+    Closure(Rc<Closure>),
+    /// A known module or one of its members, by its full name.
+    Library(Rc<str>),
+    Method(Rc<View>, &'static str),
+    /// An object of the environment's that only has attributes, and a description of it.
+    Other(ObjectId, Rc<str>),
+    /// What a loop left in a variable, where the program cannot name it.
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Number {
+    /// Outside an array operation it loads only temporaries of rank zero, which keep their value.
+    pub expr: ExprId,
+    /// Whether it is Python's own `bool`, `int` or `float`.
+    pub weak: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct View {
+    pub array: ArrayId,
+    pub window: Window,
+    pub identity: Identity,
+}
+
+/// Which Python object a view is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Identity {
+    /// The argument or the fresh array itself.
+    Base,
+    /// Another of the environment's objects with exactly an argument's cells.
+    Twin(ObjectId),
+    Derived,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Sequence {
+    pub kind: SequenceKind,
+    pub items: Rc<[Value]>,
+    /// The environment's object, if it is one.
+    pub origin: Option<ObjectId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum SequenceKind {
+    Tuple,
+    List,
+    /// What `zip` and its kin give. No variable may hold one, so it is used up only once.
+    Iterator,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Range {
+    pub start: Index,
+    pub step: i64,
+    /// Zero or below for an empty range.
+    pub count: Index,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Closure {
+    pub definition: Definition,
+    pub scope: ScopeId,
+    pub defaults: BTreeMap<String, Value>,
+}
+
+impl From<Number> for Value {
+    fn from(number: Number) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<View> for Value {
+    fn from(view: View) -> Self {
+        Self::Array(Rc::new(view))
+    }
+}
+
+impl Value {
+    pub fn sequence(kind: SequenceKind, items: Vec<Self>) -> Self {
+        Self::Sequence(Sequence { kind, items: items.into(), origin: None })
+    }
+
+    pub fn tuple(items: Vec<Self>) -> Self {
+        Self::sequence(SequenceKind::Tuple, items)
+    }
+
+    fn parts(&self) -> Option<&[Self]> {
+        match self {
+            Self::Sequence(sequence) => Some(&sequence.items),
+            Self::Slice(parts) => Some(&parts[..]),
+            _ => None,
+        }
+    }
+
+    /// The values inside its tuples, lists and slices, from left to right.
+    pub fn leaves(&self) -> Vec<&Self> {
+        self.parts()
+            .map_or_else(|| vec![self], |parts| parts.iter().flat_map(Self::leaves).collect())
+    }
+
+    /// The same structure around the next of `leaves`.
+    pub fn with_leaves(&self, leaves: &mut impl Iterator<Item = Self>) -> Self {
+        match self {
+            Self::Sequence(sequence) => {
+                let items: Vec<_> = sequence.items.iter().map(|x| x.with_leaves(leaves)).collect();
+                if *items == *sequence.items {
+                    self.clone()
+                } else {
+                    Self::sequence(sequence.kind, items)
+                }
+            }
+            Self::Slice(parts) => {
+                Self::Slice(Rc::new(parts.each_ref().map(|x| x.with_leaves(leaves))))
+            }
+            _ => leaves.next().expect("a new leaf for each old one"),
+        }
+    }
+
+    pub fn has_structure_of(&self, other: &Self) -> bool {
+        let alike = match (self, other) {
+            (Self::Sequence(a), Self::Sequence(b)) => a.kind == b.kind,
+            (Self::Slice(_), Self::Slice(_)) => true,
+            _ => self.parts().is_none() && other.parts().is_none(),
+        };
+        let (a, b) = (self.parts().unwrap_or_default(), other.parts().unwrap_or_default());
+        alike && a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.has_structure_of(b))
+    }
+
+    /// Whether it is within the limits, counting what is nested in it. Parts may be shared, so
+    /// this stops as soon as `room` runs out.
+    fn fits(&self, room: &mut usize, depth: usize) -> bool {
+        let Some(parts) = self.parts() else { return true };
+        let Some(left) = room.checked_sub(parts.len()) else { return false };
+        *room = left;
+        depth > 0 && parts.iter().all(|part| part.fits(room, depth - 1))
+    }
+}
+
+impl Tracer<'_> {
+    pub(super) fn sequence(&mut self, kind: SequenceKind, items: Vec<Value>) -> Result<Value> {
+        self.check_length(items.len())?;
+        items.iter().try_for_each(|item| self.check_storable(item))?;
+        let value = Value::sequence(kind, items);
+        let mut room = 16 * MAX_ITEMS;
+        if !value.fits(&mut room, 32) {
+            return Err(self.limit("these tuples or lists are too large or too deep".into()));
+        }
+        self.steps += (16 * MAX_ITEMS - room) / 16;
+        Ok(value)
+    }
+
+    pub(super) fn check_length(&self, length: usize) -> Result<()> {
+        if length > MAX_ITEMS {
+            return Err(self.limit(format!("cannot unfold more than {MAX_ITEMS} items")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_storable(&self, value: &Value) -> Result<()> {
+        match value {
+            Value::Sequence(Sequence { kind: SequenceKind::Iterator, .. }) => {
+                Err(self.refuse("cannot keep an iterator for later", "wrap it in `tuple(...)`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A phrase for messages, such as "a tuple".
+    pub(super) fn describe(&self, value: &Value) -> String {
+        let phrase = match value {
+            Value::None => "None",
+            Value::Ellipsis => "`...`",
+            Value::Str(_) => "a string",
+            Value::Number(number) => match self.dtype(*number) {
+                DType::Bool => "a boolean",
+                DType::I64 => "an integer",
+                DType::F32 | DType::F64 => "a float",
+            },
+            Value::Array(_) => "an array",
+            Value::DType(_) => "a dtype",
+            Value::Sequence(sequence) => match sequence.kind {
+                SequenceKind::Tuple => "a tuple",
+                SequenceKind::List => "a list",
+                SequenceKind::Iterator => "an iterator",
+            },
+            Value::Slice(_) => "a slice",
+            Value::Range(_) => "a range",
+            Value::Function(..) | Value::Closure(_) | Value::Method(..) => "a function",
+            Value::Library(name) => return format!("`{}`", name.trim_start_matches("builtins.")),
+            Value::Other(_, description) => description,
+            Value::Lost => "a value left by a loop",
+        };
+        phrase.to_owned()
+    }
+}

@@ -1,0 +1,214 @@
+//! Expressions.
+
+use std::rc::Rc;
+
+use ruff_python_ast::{self as ast, Expr};
+
+use crate::python::scope::Outer;
+use crate::python::source::{Definition, Names};
+use crate::python::stop::{MOVE_OUT, Stop};
+use crate::python::value::SequenceKind;
+use crate::python::{Result, Tracer, Value};
+
+impl Tracer<'_> {
+    pub(in crate::python) fn eval(&mut self, expr: &Expr) -> Result<Value> {
+        self.at(expr);
+        self.nested(|tracer| tracer.expression(expr))
+    }
+
+    pub(super) fn eval_or_none(&mut self, expr: Option<&Expr>) -> Result<Value> {
+        expr.map_or(Ok(Value::None), |expr| self.eval(expr))
+    }
+
+    /// Evaluates something that is at once read to its end, so that a generator need not be lazy.
+    pub(super) fn eval_consumed(&mut self, expr: &Expr) -> Result<Value> {
+        match expr {
+            Expr::Generator(each) => self.comprehension(&each.elt, &each.generators),
+            _ => self.eval(expr),
+        }
+    }
+
+    pub(super) fn condition(&mut self, test: &Expr) -> Result<bool> {
+        let value = self.eval(test)?;
+        self.at(test);
+        self.truth(&value)
+    }
+
+    fn expression(&mut self, expr: &Expr) -> Result<Value> {
+        match expr {
+            Expr::NoneLiteral(_) => Ok(Value::None),
+            Expr::EllipsisLiteral(_) => Ok(Value::Ellipsis),
+            Expr::BooleanLiteral(literal) => Ok(self.literal(literal.value).into()),
+            Expr::NumberLiteral(literal) => self.number(&literal.value),
+            Expr::StringLiteral(literal) => Ok(Value::Str(literal.value.to_str().into())),
+            Expr::Name(name) => self.look_up(&name.id),
+            Expr::Tuple(tuple) => self.display(SequenceKind::Tuple, &tuple.elts),
+            Expr::List(list) => self.display(SequenceKind::List, &list.elts),
+            Expr::ListComp(each) => self.comprehension(&each.elt, &each.generators),
+            Expr::Slice(slice) => self.slice_of(slice),
+            Expr::Subscript(subscript) => {
+                let (whole, key) = self.whole_and_key(subscript)?;
+                self.get_item(&whole, &key)
+            }
+            Expr::Attribute(attribute) => {
+                let whole = self.eval(&attribute.value)?;
+                self.at(attribute);
+                self.attribute(&whole, &attribute.attr)
+            }
+            Expr::UnaryOp(unary) => {
+                let operand = self.eval(&unary.operand)?;
+                self.at(unary);
+                self.unary_operator(unary.op, operand)
+            }
+            Expr::BinOp(binary) => self.chain(binary),
+            Expr::Compare(compare) => self.comparisons(compare),
+            Expr::BoolOp(logic) => self.short_circuit(logic),
+            Expr::If(choice) => {
+                let taken =
+                    if self.condition(&choice.test)? { &choice.body } else { &choice.orelse };
+                self.eval(taken)
+            }
+            Expr::Call(call) => self.call_expression(call),
+            Expr::Lambda(lambda) => self.closure(Definition::of_lambda(self.file(), lambda)),
+            _ => Err(self.refuse_expression(expr)),
+        }
+    }
+
+    fn refuse_expression(&self, expr: &Expr) -> Stop {
+        let (what, advice) = match expr {
+            Expr::Dict(_) | Expr::DictComp(_) | Expr::Set(_) | Expr::SetComp(_) => {
+                ("dictionaries and sets are", "use tuples")
+            }
+            Expr::Generator(_) => ("a generator in this place is", "use a list comprehension"),
+            Expr::Named(_) => ("`:=` is", "assign in a statement of its own"),
+            Expr::FString(_) => ("formatting strings is", MOVE_OUT),
+            _ => ("this expression is", MOVE_OUT),
+        };
+        self.refuse(format!("{what} not supported"), advice)
+    }
+
+    fn number(&mut self, literal: &ast::Number) -> Result<Value> {
+        match literal {
+            ast::Number::Float(value) => Ok(self.literal(*value).into()),
+            ast::Number::Int(value) => match value.as_i64() {
+                Some(value) => Ok(self.literal(value).into()),
+                None => Err(self.refuse("this integer does not fit in 64 bits", "write a float")),
+            },
+            ast::Number::Complex { .. } => {
+                let advice = "keep the real and imaginary parts in two arrays";
+                Err(self.refuse("complex numbers are not supported", advice))
+            }
+        }
+    }
+
+    fn slice_of(&mut self, slice: &ast::ExprSlice) -> Result<Value> {
+        let mut part = |part: &Option<Box<Expr>>| self.eval_or_none(part.as_deref());
+        Ok(Value::Slice(Rc::new([part(&slice.lower)?, part(&slice.upper)?, part(&slice.step)?])))
+    }
+
+    pub(super) fn whole_and_key(
+        &mut self,
+        subscript: &ast::ExprSubscript,
+    ) -> Result<(Value, Value)> {
+        let pair = (self.eval(&subscript.value)?, self.eval(&subscript.slice)?);
+        self.at(subscript);
+        Ok(pair)
+    }
+
+    fn display(&mut self, kind: SequenceKind, parts: &[Expr]) -> Result<Value> {
+        let items = self.spread(parts)?;
+        self.sequence(kind, items)
+    }
+
+    /// Evaluates a list of expressions, some of which may be starred.
+    pub(super) fn spread(&mut self, parts: &[Expr]) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        for part in parts {
+            if let Expr::Starred(starred) = part {
+                let iterable = self.eval_consumed(&starred.value)?;
+                items.extend(self.items(&iterable)?);
+            } else {
+                items.push(self.eval(part)?);
+            }
+        }
+        Ok(items)
+    }
+
+    /// A long sum nests to the left, so it is walked in a loop and does not count as deep.
+    fn chain(&mut self, last: &ast::ExprBinOp) -> Result<Value> {
+        let links: Vec<_> =
+            std::iter::successors(Some(last), |op| op.left.as_bin_op_expr()).collect();
+        let mut value = self.eval(&links[links.len() - 1].left)?;
+        for link in links.into_iter().rev() {
+            let right = self.eval(&link.right)?;
+            self.at(link);
+            value = self.binary_operator(link.op, value, right)?;
+        }
+        Ok(value)
+    }
+
+    fn comparisons(&mut self, compare: &ast::ExprCompare) -> Result<Value> {
+        let (mut left, mut result) = (self.eval(&compare.left)?, None);
+        for (op, right) in compare.ops.iter().zip(&compare.comparators) {
+            if let Some(earlier) = &result
+                && !self.truth(earlier)?
+            {
+                break;
+            }
+            let right = self.eval(right)?;
+            self.at(compare);
+            result = Some(self.comparison(*op, &left, &right)?);
+            left = right;
+        }
+        Ok(result.unwrap_or(left))
+    }
+
+    fn short_circuit(&mut self, logic: &ast::ExprBoolOp) -> Result<Value> {
+        let (last, earlier) = logic.values.split_last().expect("`and` and `or` have operands");
+        for operand in earlier {
+            let value = self.eval(operand)?;
+            self.at(operand);
+            if self.truth(&value)? == logic.op.is_or() {
+                return Ok(value);
+            }
+        }
+        self.eval(last)
+    }
+
+    fn comprehension(&mut self, element: &Expr, clauses: &[ast::Comprehension]) -> Result<Value> {
+        // The first iterable belongs to the enclosing scope.
+        let first = self.eval(&clauses[0].iter)?;
+        let locals = clauses.iter().flat_map(|clause| Names::of_target(&clause.target)).collect();
+        let mut items = Vec::new();
+        self.in_scope(Outer::Scope(self.scopes.current()), Rc::new(locals), |tracer| {
+            tracer.generate(element, clauses, &first, &mut items)
+        })?;
+        self.sequence(SequenceKind::List, items)
+    }
+
+    fn generate(
+        &mut self,
+        element: &Expr,
+        clauses: &[ast::Comprehension],
+        iterable: &Value,
+        items: &mut Vec<Value>,
+    ) -> Result<()> {
+        self.at(&clauses[0].iter);
+        'items: for item in self.items(iterable)? {
+            self.set(&clauses[0].target, item)?;
+            for filter in &clauses[0].ifs {
+                if !self.condition(filter)? {
+                    continue 'items;
+                }
+            }
+            if let Some(inner) = clauses.get(1) {
+                let iterable = self.eval(&inner.iter)?;
+                self.generate(element, &clauses[1..], &iterable, items)?;
+            } else {
+                items.push(self.eval(element)?);
+                self.check_length(items.len())?;
+            }
+        }
+        Ok(())
+    }
+}

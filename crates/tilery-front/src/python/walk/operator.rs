@@ -1,0 +1,181 @@
+//! What operators mean for each kind of value.
+
+use ruff_python_ast::{self as ast, CmpOp, Operator};
+use tilery_program::{BinaryOp, Comparison, DType, UnaryOp};
+
+use crate::python::lower::Ufunc;
+use crate::python::stop::{MOVE_OUT, VALUE_ERROR};
+use crate::python::value::{Identity, Number, Sequence, SequenceKind};
+use crate::python::{Result, Tracer, Value};
+
+impl Tracer<'_> {
+    /// An operator: Python's own between Python numbers, and otherwise NumPy's.
+    pub(in crate::python) fn arithmetic(&mut self, op: Ufunc, operands: &[Value]) -> Result<Value> {
+        let weak = |operand: &Value| match operand {
+            Value::Number(number) if number.weak => Some(*number),
+            _ => None,
+        };
+        match operands.iter().map(weak).collect::<Option<Vec<_>>>() {
+            Some(numbers) => Ok(self.python(op, &numbers)?.into()),
+            None => self.ufunc(op, operands, None),
+        }
+    }
+
+    pub(super) fn unary_operator(&mut self, op: ast::UnaryOp, operand: Value) -> Result<Value> {
+        let ufunc = match op {
+            ast::UnaryOp::Not => {
+                let truth = self.truth(&operand)?;
+                return Ok(self.literal(!truth).into());
+            }
+            ast::UnaryOp::Invert => Ufunc::Unary(UnaryOp::Not),
+            ast::UnaryOp::UAdd => Ufunc::Positive,
+            ast::UnaryOp::USub => Ufunc::Unary(UnaryOp::Negate),
+        };
+        self.arithmetic(ufunc, &[operand])
+    }
+
+    pub(in crate::python) fn binary_operator(
+        &mut self,
+        op: Operator,
+        a: Value,
+        b: Value,
+    ) -> Result<Value> {
+        match (op, &a, &b) {
+            (Operator::Add, Value::Sequence(a), Value::Sequence(b)) => self.concatenate(a, b),
+            (
+                Operator::Mult,
+                Value::Sequence(items),
+                times @ Value::Number(Number { weak: true, .. }),
+            )
+            | (
+                Operator::Mult,
+                times @ Value::Number(Number { weak: true, .. }),
+                Value::Sequence(items),
+            ) => self.repeat(items, times),
+            _ => self.arithmetic(self.ufunc_of(op)?, &[a, b]),
+        }
+    }
+
+    pub(super) fn in_place_operator(&mut self, op: Operator, a: Value, b: Value) -> Result<Value> {
+        match &a {
+            Value::Array(out) => self.ufunc(self.ufunc_of(op)?, &[a.clone(), b], Some(out)),
+            Value::Sequence(Sequence { kind: SequenceKind::List, .. }) => {
+                Err(self.refuse_list_change())
+            }
+            _ => self.binary_operator(op, a, b),
+        }
+    }
+
+    fn ufunc_of(&self, op: Operator) -> Result<Ufunc> {
+        let refuse =
+            |advice| Err(self.refuse(format!("`{}` is not supported", op.as_str()), advice));
+        Ok(Ufunc::Binary(match op {
+            Operator::Add => BinaryOp::Add,
+            Operator::Sub => BinaryOp::Subtract,
+            Operator::Mult => BinaryOp::Multiply,
+            Operator::Div => BinaryOp::Divide,
+            Operator::FloorDiv => BinaryOp::FloorDivide,
+            Operator::Mod => BinaryOp::Remainder,
+            Operator::Pow => BinaryOp::Power,
+            Operator::BitAnd => BinaryOp::And,
+            Operator::BitOr => BinaryOp::Or,
+            Operator::BitXor => BinaryOp::Xor,
+            Operator::LShift | Operator::RShift => return refuse("use `*` or `//` with `2**k`"),
+            Operator::MatMult => return refuse(MOVE_OUT),
+        }))
+    }
+
+    pub(in crate::python) fn comparison(
+        &mut self,
+        op: CmpOp,
+        a: &Value,
+        b: &Value,
+    ) -> Result<Value> {
+        let is_numeric = |value: &Value| matches!(value, Value::Number(_) | Value::Array(_));
+        let comparison = match op {
+            CmpOp::Eq if is_numeric(a) && is_numeric(b) => Comparison::Equal,
+            CmpOp::NotEq if is_numeric(a) && is_numeric(b) => Comparison::NotEqual,
+            CmpOp::Lt => Comparison::Less,
+            CmpOp::LtE => Comparison::LessEqual,
+            CmpOp::Gt => Comparison::Greater,
+            CmpOp::GtE => Comparison::GreaterEqual,
+            _ => {
+                let holds = match op {
+                    CmpOp::Eq | CmpOp::NotEq => self.equal(a, b)?,
+                    CmpOp::Is | CmpOp::IsNot => self.identical(a, b)?,
+                    _ => self.contains(b, a)?,
+                };
+                let negated = matches!(op, CmpOp::NotEq | CmpOp::IsNot | CmpOp::NotIn);
+                return Ok(self.literal(holds != negated).into());
+            }
+        };
+        self.arithmetic(Ufunc::Compare(comparison), &[a.clone(), b.clone()])
+    }
+
+    fn equal(&mut self, a: &Value, b: &Value) -> Result<bool> {
+        match (a, b) {
+            (Value::Number(_), Value::Number(_)) => {
+                let equal = self.comparison(CmpOp::Eq, a, b)?;
+                self.truth(&equal)
+            }
+            (Value::Sequence(a), Value::Sequence(b)) if a.kind != SequenceKind::Iterator => {
+                let mut equal = a.kind == b.kind && a.items.len() == b.items.len();
+                for (a, b) in a.items.iter().zip(b.items.iter()) {
+                    equal = equal && self.equal(a, b)?;
+                }
+                Ok(equal)
+            }
+            (Value::DType(dtype), other) | (other, Value::DType(dtype)) => {
+                Ok(self.to_dtype(other)? == *dtype)
+            }
+            (Value::None | Value::Str(_), Value::None | Value::Str(_) | Value::Number(_))
+            | (Value::Number(_), Value::None | Value::Str(_)) => Ok(a == b),
+            _ => Err(self.refuse_value(a, &format!("in a comparison with {}", self.describe(b)))),
+        }
+    }
+
+    fn identical(&mut self, a: &Value, b: &Value) -> Result<bool> {
+        let is_bool = |x: &Number| x.weak && self.dtype(*x) == DType::Bool;
+        match (a, b) {
+            (Value::None | Value::Ellipsis, _) | (_, Value::None | Value::Ellipsis) => Ok(a == b),
+            (Value::Number(x), Value::Number(y)) if is_bool(x) || is_bool(y) => {
+                Ok(is_bool(x) && is_bool(y) && self.equal(a, b)?)
+            }
+            (Value::Array(x), Value::Array(y)) if x == y && x.identity != Identity::Derived => {
+                Ok(true)
+            }
+            _ => Err(self.refuse("`is` is only supported with None, True and False", MOVE_OUT)),
+        }
+    }
+
+    fn contains(&mut self, sequence: &Value, wanted: &Value) -> Result<bool> {
+        if !matches!(sequence, Value::Sequence(_) | Value::Range(_)) {
+            return Err(self.refuse_value(sequence, "after `in`"));
+        }
+        for item in self.items(sequence)? {
+            if self.equal(wanted, &item)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(in crate::python) fn truth(&mut self, value: &Value) -> Result<bool> {
+        match value {
+            Value::None => Ok(false),
+            Value::Str(text) => Ok(!text.is_empty()),
+            Value::Number(number) => self.is_true(*number),
+            Value::Sequence(Sequence { kind, items, .. }) => {
+                Ok(*kind == SequenceKind::Iterator || !items.is_empty())
+            }
+            Value::Range(range) => self.decide(range.count.at_least(1), "whether this is empty"),
+            Value::Array(view) if view.shape().iter().any(|x| self.facts.example(x) != 1) => {
+                let message =
+                    "the truth value of an array without exactly one element is ambiguous";
+                Err(self.raise(VALUE_ERROR, message))
+            }
+            Value::Function(..) | Value::Closure(_) => Ok(true),
+            _ => Err(self.refuse_value(value, "as a condition")),
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Statements.
+
+use ruff_python_ast::{self as ast, Expr, Stmt};
+use ruff_text_size::Ranged;
+
+use crate::Exception;
+use crate::python::source::{Definition, Site};
+use crate::python::stop::{ASSERTION_ERROR, MOVE_OUT, Stop, TYPE_ERROR, VALUE_ERROR};
+use crate::python::value::{Sequence, SequenceKind};
+use crate::python::{Result, Tracer, Value};
+
+const EXCEPTIONS: [&str; 7] = [
+    "AssertionError",
+    "IndexError",
+    "NotImplementedError",
+    "OverflowError",
+    "RuntimeError",
+    "TypeError",
+    "ValueError",
+];
+
+/// Where control goes after a statement.
+pub enum Flow {
+    Next,
+    Continue,
+    Break,
+    Return(Value),
+}
+
+impl Tracer<'_> {
+    /// Points later errors and statements at `code`, in the current file.
+    pub(in crate::python) fn at(&mut self, code: impl Ranged) {
+        self.site = self.site.map(|site| Site { range: code.range(), ..site });
+    }
+
+    pub(super) fn file(&self) -> usize {
+        self.site.map_or(0, |site| site.file)
+    }
+
+    pub(in crate::python) fn block(&mut self, body: &[Stmt]) -> Result<Flow> {
+        for statement in body {
+            let flow = self.nested(|tracer| tracer.statement(statement))?;
+            if !matches!(flow, Flow::Next) {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> Result<Flow> {
+        match statement {
+            Stmt::For(header) => return self.for_loop(header),
+            Stmt::If(branches) => return self.branch(branches),
+            Stmt::Return(ast::StmtReturn { value, .. }) => {
+                return Ok(Flow::Return(self.eval_or_none(value.as_deref())?));
+            }
+            Stmt::Break(_) => return Ok(Flow::Break),
+            Stmt::Continue(_) => return Ok(Flow::Continue),
+            Stmt::Pass(_) | Stmt::AnnAssign(ast::StmtAnnAssign { value: None, .. }) => {}
+            Stmt::Expr(ast::StmtExpr { value, .. }) => drop(self.eval(value)?),
+            Stmt::Assign(ast::StmtAssign { targets, value, .. }) => {
+                self.assignment(targets, value)?
+            }
+            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
+                self.assignment(std::slice::from_ref(target), value)?;
+            }
+            Stmt::AugAssign(update) => self.update(update)?,
+            Stmt::FunctionDef(def) if def.decorator_list.is_empty() => {
+                let closure = self.closure(Definition::of_def(self.file(), def))?;
+                self.bind(&def.name, closure)?;
+            }
+            Stmt::Assert(assertion) => self.assertion(assertion)?,
+            Stmt::Raise(raise) => return Err(self.explicit_raise(raise)?),
+            _ => return Err(self.refuse_statement(statement)),
+        }
+        Ok(Flow::Next)
+    }
+
+    fn refuse_statement(&mut self, statement: &Stmt) -> Stop {
+        let (what, advice) = match statement {
+            Stmt::While(_) => ("`while`", "use `for` over a `range`, or loop in the caller"),
+            Stmt::Global(_) | Stmt::Nonlocal(_) => {
+                ("assignment to outer variables", "return the new value")
+            }
+            Stmt::Import(_) | Stmt::ImportFrom(_) => {
+                ("`import` inside a function", "move it to the top of the file")
+            }
+            Stmt::FunctionDef(_) => ("a decorator inside a function", "define it outside"),
+            Stmt::Delete(_) => ("`del`", "leave it out: arrays are freed after their last use"),
+            Stmt::Try(_) => ("`try`", "put it around the call"),
+            Stmt::With(_) => ("`with`", "put it around the call"),
+            Stmt::Match(_) => ("`match`", "use `if`"),
+            _ => ("this statement", MOVE_OUT),
+        };
+        self.at(statement);
+        self.refuse(format!("{what} is not supported"), advice)
+    }
+
+    fn branch(&mut self, branches: &ast::StmtIf) -> Result<Flow> {
+        if self.condition(&branches.test)? {
+            return self.block(&branches.body);
+        }
+        for clause in &branches.elif_else_clauses {
+            if clause.test.as_ref().map_or(Ok(true), |test| self.condition(test))? {
+                return self.block(&clause.body);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn assertion(&mut self, assertion: &ast::StmtAssert) -> Result<()> {
+        if self.condition(&assertion.test)? {
+            return Ok(());
+        }
+        let message = self.message(assertion.msg.as_deref());
+        self.at(assertion);
+        Err(self.raise(ASSERTION_ERROR, message))
+    }
+
+    fn explicit_raise(&mut self, raise: &ast::StmtRaise) -> Result<Stop> {
+        let (class, argument) = match raise.exc.as_deref() {
+            Some(Expr::Call(call)) => (Some(&*call.func), call.arguments.args.first()),
+            class => (class, None),
+        };
+        let class = self.eval_or_none(class)?;
+        let message = self.message(argument);
+        self.at(raise);
+        let is_class = |name: &&str| class == Value::Library(format!("builtins.{name}").into());
+        Ok(match EXCEPTIONS.into_iter().find(is_class) {
+            Some(name) => self.raise(Exception::Builtin(name), message),
+            None => self.refuse("cannot raise this", "raise a built-in error such as `ValueError`"),
+        })
+    }
+
+    /// An exception's message, or the code for it if that is beyond the subset.
+    fn message(&mut self, code: Option<&Expr>) -> String {
+        let Some((code, site)) = code.zip(self.site) else { return String::new() };
+        match self.eval(code) {
+            Ok(Value::Str(text)) => text.to_string(),
+            _ => self.files.get(site).text[code.range()].to_owned(),
+        }
+    }
+
+    fn assignment(&mut self, targets: &[Expr], value: &Expr) -> Result<()> {
+        let unpacked_once = matches!(targets, [Expr::Tuple(_) | Expr::List(_)]);
+        let value = if unpacked_once { self.eval_consumed(value)? } else { self.eval(value)? };
+        if targets.len() > 1 {
+            self.check_storable(&value)?;
+        }
+        targets.iter().try_for_each(|target| self.set(target, value.clone()))
+    }
+
+    /// Assigns to a name, a subscript or a pattern of them.
+    pub(in crate::python) fn set(&mut self, target: &Expr, value: Value) -> Result<()> {
+        self.at(target);
+        match target {
+            Expr::Name(name) => self.bind(&name.id, value),
+            Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
+                self.nested(|tracer| tracer.unpack(elts, &value))
+            }
+            Expr::Subscript(subscript) => {
+                let (whole, key) = self.whole_and_key(subscript)?;
+                self.set_item(&whole, &key, &value)
+            }
+            _ => {
+                Err(self
+                    .refuse("cannot assign to an attribute", "write into it, as in `x.u[:] = ...`"))
+            }
+        }
+    }
+
+    fn unpack(&mut self, targets: &[Expr], value: &Value) -> Result<()> {
+        let mut items = self.items(value)?;
+        let star = targets.iter().position(Expr::is_starred_expr);
+        let (wanted, got) = (targets.len() - usize::from(star.is_some()), items.len());
+        if got < wanted || got > wanted && star.is_none() {
+            let problem = if got < wanted { "not enough" } else { "too many" };
+            let message = format!("{problem} values to unpack (expected {wanted}, got {got})");
+            return Err(self.raise(VALUE_ERROR, message));
+        }
+        if let Some(at) = star {
+            let rest = items.drain(at..at + got - wanted).collect();
+            items.insert(at, Value::sequence(SequenceKind::List, rest));
+        }
+        for (target, item) in targets.iter().zip(items) {
+            self.set(target.as_starred_expr().map_or(target, |starred| &starred.value), item)?;
+        }
+        Ok(())
+    }
+
+    fn set_item(&mut self, whole: &Value, key: &Value, value: &Value) -> Result<()> {
+        match whole {
+            Value::Array(view) => self.set_cells(view, key, value),
+            Value::Sequence(Sequence { kind: SequenceKind::List, .. }) => {
+                Err(self.refuse_list_change())
+            }
+            Value::Other(..) => Err(self.refuse_value(whole, "as an array")),
+            _ => {
+                let message = format!("{} does not support item assignment", self.describe(whole));
+                Err(self.raise(TYPE_ERROR, message))
+            }
+        }
+    }
+
+    pub(in crate::python) fn refuse_list_change(&self) -> Stop {
+        self.refuse("cannot change a list", "build a new one with `+` or a comprehension")
+    }
+
+    /// `target op= value`.
+    fn update(&mut self, update: &ast::StmtAugAssign) -> Result<()> {
+        let Expr::Subscript(subscript) = &*update.target else {
+            let old = self.eval(&update.target)?;
+            let new = self.updated(update, old)?;
+            return self.set(&update.target, new);
+        };
+        let (whole, key) = self.whole_and_key(subscript)?;
+        let old = self.get_item(&whole, &key)?;
+        let new = self.updated(update, old.clone())?;
+        let in_place = matches!(old, Value::Array(_));
+        match whole {
+            Value::Sequence(Sequence { kind: SequenceKind::List, .. }) if in_place => Ok(()),
+            _ => self.set_item(&whole, &key, &new),
+        }
+    }
+
+    fn updated(&mut self, update: &ast::StmtAugAssign, old: Value) -> Result<Value> {
+        let operand = self.eval(&update.value)?;
+        self.at(update);
+        self.in_place_operator(update.op, old, operand)
+    }
+}
