@@ -1,1 +1,110 @@
-//! Python bindings for Tilery.
+//! Python bindings for Tilery: the module `tilery._native`.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+mod arrays;
+mod call;
+mod errors;
+mod kind;
+mod step;
+
+use std::num::NonZeroUsize;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+use tilery::{Jit, MAX_THREADS, Options, Target};
+
+use crate::call::{Call, Witness};
+
+/// A function that is compiled when it is called. `tilery.Jitted` adds what need not be fast.
+#[pyclass(frozen, subclass, module = "tilery._native")]
+struct Function {
+    #[pyo3(get)]
+    py_func: Py<PyAny>,
+    jit: Jit<Witness>,
+}
+
+#[pymethods]
+impl Function {
+    #[new]
+    fn new(py_func: Py<PyAny>, fastmath: bool, threads: Option<i64>) -> PyResult<Self> {
+        let checked = |count: i64| {
+            let valid = usize::try_from(count).ok().filter(|&count| count <= MAX_THREADS);
+            let message = || format!("threads must be from 1 to {MAX_THREADS}, not {count}");
+            valid.and_then(NonZeroUsize::new).ok_or_else(|| PyValueError::new_err(message()))
+        };
+        let threads = threads.map(checked).transpose()?;
+        Ok(Self { py_func, jit: Jit::new(Options { fastmath, threads }) })
+    }
+
+    #[pyo3(signature = (*args, **kwargs))]
+    fn __call__<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Call::with(&self.py_func, args, kwargs, |call| self.jit.call(call))
+    }
+
+    /// The same call through the plain evaluator, for tests.
+    #[pyo3(signature = (*args, **kwargs))]
+    fn _evaluate<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Call::with(&self.py_func, args, kwargs, |call| self.jit.evaluate(call))
+    }
+
+    /// The program that the front end makes of this call, for tests.
+    #[pyo3(signature = (*args, **kwargs))]
+    fn _program<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<String> {
+        Call::with(&self.py_func, args, kwargs, |call| self.jit.emit(call, Target::Program))
+    }
+
+    /// How many variants there are, for tests.
+    #[getter]
+    fn _variants(&self) -> usize {
+        self.jit.variant_count()
+    }
+
+    /// The "c" or "mlir" source that a call with these arguments would run.
+    #[pyo3(signature = (target, /, *args, **kwargs))]
+    fn emit<'py>(
+        &self,
+        target: &str,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<String> {
+        let target = match target {
+            "c" => Target::C,
+            "mlir" => Target::Mlir,
+            _ => {
+                return Err(PyValueError::new_err(format!(
+                    "the target must be \"c\" or \"mlir\", not {target:?}"
+                )));
+            }
+        };
+        Call::with(&self.py_func, args, kwargs, |call| self.jit.emit(call, target))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.py_func)
+    }
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // A panic reaches the user as an exception that carries its message, so it need not be printed.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Function>()
+}

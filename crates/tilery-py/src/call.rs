@@ -1,0 +1,176 @@
+//! One call of a Python function, as the compiler sees it.
+
+use cranelift_entity::EntityRef;
+use numpy::PyArrayDescrMethods;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyTuple};
+use smallvec::SmallVec;
+use tilery::front::{Environment, Object, Operands, Place};
+use tilery::{Caller, DType, Error, Made, Scalar};
+
+use crate::arrays;
+use crate::errors::Raised;
+use crate::kind::{Kind, unwrap};
+use crate::step::Step;
+
+type Value<'py> = Bound<'py, PyAny>;
+
+pub struct Call<'a, 'py> {
+    function: &'a Value<'py>,
+    /// The positional arguments, and then those with keywords.
+    arguments: SmallVec<[Value<'py>; 8]>,
+    keywords: Vec<Value<'py>>,
+    /// What was read, by `ObjectId`. This keeps the arrays alive.
+    objects: SmallVec<[Value<'py>; 16]>,
+    reads: Vec<(Step, Kind)>,
+    /// An exception, such as `KeyboardInterrupt`, that came up while an object was looked at.
+    failure: Option<PyErr>,
+}
+
+pub struct Witness {
+    arguments: usize,
+    keywords: Vec<Py<PyAny>>,
+    reads: Vec<(Step, Kind)>,
+}
+
+impl<'a, 'py> Call<'a, 'py> {
+    /// Makes a call, and lets `run` do something with it.
+    pub fn with<T>(
+        function: &'a Py<PyAny>,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+        run: impl FnOnce(&mut Self) -> Result<T, Raised>,
+    ) -> PyResult<T> {
+        let (mut arguments, mut keywords): (SmallVec<_>, _) = (args.iter().collect(), Vec::new());
+        for (keyword, value) in kwargs.into_iter().flatten() {
+            keywords.push(keyword);
+            arguments.push(value);
+        }
+        let (function, objects) = (function.bind(args.py()), SmallVec::new());
+        let mut call =
+            Self { function, arguments, keywords, objects, reads: Vec::new(), failure: None };
+        run(&mut call).map_err(|error| call.failure.take().unwrap_or(error.into()))
+    }
+
+    fn py(&self) -> Python<'py> {
+        self.function.py()
+    }
+
+    fn take(&self, step: &Step) -> Option<Value<'py>> {
+        step.take(self.function, &self.arguments, &self.objects).map(unwrap)
+    }
+
+    fn look(&mut self, place: &Place) -> PyResult<Option<Object>> {
+        let Some(step) = Step::new(self.py(), place, &self.objects)? else { return Ok(None) };
+        let Some(object) = self.take(&step) else { return Ok(None) };
+        let (kind, described) = Kind::of(&object)?;
+        self.objects.push(object);
+        self.reads.push((step, kind));
+        Ok(Some(described))
+    }
+
+    fn number(&self, value: Scalar, weak: bool) -> PyResult<Value<'py>> {
+        let python = match value.dtype() {
+            DType::Bool => value.to_bool().into_bound_py_any(self.py()),
+            DType::I64 => value.to_i64().into_bound_py_any(self.py()),
+            DType::F32 | DType::F64 => value.to_f64().into_bound_py_any(self.py()),
+        }?;
+        if weak {
+            Ok(python)
+        } else {
+            arrays::descr(self.py(), value.dtype()).typeobj().call1((python,))
+        }
+    }
+}
+
+impl Environment for Call<'_, '_> {
+    fn keywords(&self) -> Vec<Option<String>> {
+        let positional = vec![None; self.arguments.len() - self.keywords.len()];
+        positional
+            .into_iter()
+            .chain(self.keywords.iter().map(|name| Some(name.to_string())))
+            .collect()
+    }
+
+    fn read(&mut self, place: &Place) -> Option<Object> {
+        if self.failure.is_some() {
+            return None;
+        }
+        self.look(place).map_err(|error| self.failure = Some(error)).ok()?
+    }
+}
+
+// SAFETY: `objects` holds a reference to each array that was read, and the compiler holds those
+// that were allocated. NumPy does not move the data of an array that has other references.
+unsafe impl<'py> Caller for Call<'_, 'py> {
+    type Witness = Witness;
+    type Value = Value<'py>;
+    type Error = Raised;
+
+    fn start_over(&mut self) {
+        self.objects.clear();
+        self.reads.clear();
+    }
+
+    fn witness(&mut self) -> Result<Witness, Raised> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        let keywords = self.keywords.iter().map(|name| name.clone().unbind()).collect();
+        Ok(Witness {
+            arguments: self.arguments.len(),
+            keywords,
+            reads: std::mem::take(&mut self.reads),
+        })
+    }
+
+    fn replay(&mut self, witness: &Witness, operands: &mut Operands) -> bool {
+        self.start_over();
+        let same =
+            |(name, known): (&Value, &Py<PyAny>)| name.is(known) || name.eq(known).unwrap_or(false);
+        (self.arguments.len(), self.keywords.len()) == (witness.arguments, witness.keywords.len())
+            && self.keywords.iter().zip(&witness.keywords).all(same)
+            && witness.reads.iter().all(|(step, kind)| {
+                let found = self.take(step).filter(|object| kind.admits(object, operands));
+                found.map(|object| self.objects.push(object)).is_some()
+            })
+    }
+
+    fn allocate(
+        &mut self,
+        dtype: DType,
+        shape: &[i64],
+        strides: &[i64],
+    ) -> Result<(Value<'py>, usize), Raised> {
+        Ok(arrays::allocate(self.py(), dtype, shape, strides)?)
+    }
+
+    fn make(&mut self, value: Made<'_, Value<'py>>) -> Result<Value<'py>, Raised> {
+        let py = self.py();
+        Ok(match value {
+            Made::None => py.None().into_bound(py),
+            Made::Str(text) => text.into_bound_py_any(py)?,
+            Made::Object(id) => self.objects[id.index()].clone(),
+            Made::Number { value, weak } => self.number(value, weak)?,
+            // SAFETY: the compiler only makes views of cells that are inside their base.
+            Made::View { base, cells } => unsafe { arrays::view(base, &cells) }?,
+            Made::Tuple(items) => PyTuple::new(py, items)?.into_any(),
+            Made::List(items) => PyList::new(py, items)?.into_any(),
+        })
+    }
+
+    fn blocking<T: Send>(
+        &mut self,
+        work: impl Send + FnOnce(&mut dyn FnMut() -> bool) -> Result<T, Error>,
+    ) -> Result<T, Raised> {
+        let mut signalled = None;
+        let result = self.py().detach(|| {
+            work(&mut || {
+                signalled =
+                    signalled.take().or_else(|| Python::attach(|py| py.check_signals().err()));
+                signalled.is_some()
+            })
+        });
+        signalled.map_or(Ok(()), Err)?;
+        Ok(result?)
+    }
+}

@@ -1,0 +1,65 @@
+//! The compiler's errors as Python exceptions.
+
+use pyo3::exceptions::{PyAssertionError, PyKeyboardInterrupt, PyMemoryError, PyRuntimeError};
+use pyo3::prelude::*;
+use tilery::front::{self, ErrorKind, Exception};
+use tilery::{Error, RunError};
+
+/// A Python exception that either side may have started.
+pub struct Raised(PyErr);
+
+impl From<PyErr> for Raised {
+    fn from(error: PyErr) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Raised> for PyErr {
+    fn from(raised: Raised) -> Self {
+        raised.0
+    }
+}
+
+impl From<Error> for Raised {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        Self(match error {
+            Error::Front(error) => build(|errors| of_front_end(errors, &error)),
+            Error::Optimiser(_) => build(|errors| errors.call_method1("CompileError", (message,))),
+            Error::Run(RunError::Interrupted) => PyKeyboardInterrupt::new_err(()),
+            Error::Run(RunError::OutOfMemory) => PyMemoryError::new_err(message),
+            Error::Run(RunError::Assertion(_)) => PyAssertionError::new_err(message),
+            Error::Machine(_) | Error::Bug(_) => PyRuntimeError::new_err(message),
+        })
+    }
+}
+
+fn build(
+    make: impl for<'py> FnOnce(&Bound<'py, PyModule>) -> PyResult<Bound<'py, PyAny>>,
+) -> PyErr {
+    Python::attach(|py| {
+        let made = py.import("tilery._errors").and_then(|errors| make(&errors));
+        made.map_or_else(|error| error, PyErr::from_value)
+    })
+}
+
+fn of_front_end<'py>(
+    errors: &Bound<'py, PyModule>,
+    error: &front::Error,
+) -> PyResult<Bound<'py, PyAny>> {
+    let exception = match &error.kind {
+        ErrorKind::Raises(Exception::Builtin(name)) => {
+            errors.py().import("builtins")?.call_method1(*name, (&error.message,))?
+        }
+        ErrorKind::Raises(Exception::Casting { ufunc, from, to }) => {
+            let [from, to] = [from, to].map(|dtype| crate::arrays::descr(errors.py(), *dtype));
+            errors.call_method1("casting_error", (ufunc, from, to))?
+        }
+        ErrorKind::Unsupported | ErrorKind::Limit => {
+            let (path, line) = error.location.as_ref().map(|at| (&at.path, at.line)).unzip();
+            return errors.call_method1("CompileError", (error.to_string(), path, line));
+        }
+    };
+    exception.call_method1("add_note", (&error.detail,))?;
+    Ok(exception)
+}

@@ -1,0 +1,159 @@
+//! What a trace may assume about an object, and the quick check that another one is alike.
+
+use numpy::{PyArrayDescr, PyUntypedArray};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyRange, PySlice, PyString, PyTuple, PyType};
+use tilery::front::{Object, Operands, Source};
+use tilery::{DType, Scalar};
+
+use crate::{Function, arrays};
+
+/// Objects are alike if they have one class, and agree in the detail.
+pub struct Kind {
+    class: Py<PyType>,
+    detail: Detail,
+}
+
+enum Detail {
+    /// Only what is read from it matters.
+    None,
+    Number(DType),
+    Array,
+    Length(usize),
+    Equal(Py<PyAny>),
+    Identical(Py<PyAny>),
+    /// A function with this code. Its globals, closure and defaults are read when they are used.
+    Code(Py<PyAny>),
+    /// An array or integer that cannot be an operand, and is only passed along.
+    Unusable,
+}
+
+/// A compiled helper is traced like the function that it was made from.
+pub fn unwrap(object: Bound<'_, PyAny>) -> Bound<'_, PyAny> {
+    match object.cast::<Function>() {
+        Ok(compiled) => compiled.get().py_func.bind(object.py()).clone(),
+        Err(_) => object,
+    }
+}
+
+impl Kind {
+    pub fn of(object: &Bound<'_, PyAny>) -> PyResult<(Self, Object)> {
+        let introspect = object.py().import("tilery._introspect")?;
+        let ask = |question: &str| introspect.call_method1(question, (object,));
+        let (detail, described) = match plain(object, &ask)? {
+            Some(found) => found,
+            None => named(object, &ask)?,
+        };
+        Ok((Self { class: object.get_type().unbind(), detail }, described))
+    }
+
+    /// Whether `object` is of this kind. If so, and it is an operand, it is added to those.
+    pub fn admits(&self, object: &Bound<'_, PyAny>, operands: &mut Operands) -> bool {
+        if object.get_type_ptr().cast() != self.class.as_ptr() {
+            return false;
+        }
+        match &self.detail {
+            Detail::None => true,
+            Detail::Number(dtype) => {
+                number(object, *dtype).map(|x| operands.numbers.push(x)).is_some()
+            }
+            Detail::Array => array(object).map(|cells| operands.arrays.push(cells)).is_some(),
+            Detail::Length(length) => object.len().is_ok_and(|found| found == *length),
+            Detail::Equal(known) => object.eq(known).unwrap_or(false),
+            Detail::Identical(known) => object.is(known),
+            Detail::Code(known) => code(object).is_ok_and(|found| found.is(known)),
+            Detail::Unusable => {
+                array(object).is_none()
+                    && !(object.is_exact_instance_of::<PyInt>()
+                        && number(object, DType::I64).is_some())
+            }
+        }
+    }
+}
+
+type Ask<'a, 'py> = &'a dyn Fn(&str) -> PyResult<Bound<'py, PyAny>>;
+
+/// Numbers, arrays and the containers of them.
+fn plain(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(Detail, Object)>> {
+    let unusable = || PyResult::Ok((Detail::Unusable, Object::Other(ask("describe")?.extract()?)));
+    let equal = || Detail::Equal(object.clone().unbind());
+    Ok(Some(if let Some((dtype, weak)) = number_type(object, ask)? {
+        match number(object, dtype) {
+            Some(value) => (Detail::Number(dtype), Object::Number { value, weak }),
+            None => unusable()?,
+        }
+    } else if ask("is_plain_array")?.is_truthy()? {
+        array(object).map_or_else(unusable, |cells| Ok((Detail::Array, Object::Array(cells))))?
+    } else if let Ok(tuple) = object.cast::<PyTuple>() {
+        (Detail::Length(tuple.len()), Object::Tuple(tuple.len()))
+    } else if let Ok(list) = object.cast_exact::<PyList>() {
+        (Detail::Length(list.len()), Object::List(list.len()))
+    } else if let Ok(text) = object.cast_exact::<PyString>() {
+        (equal(), Object::Str(text.to_string_lossy().into_owned()))
+    } else if let Ok(descr) = object.cast::<PyArrayDescr>() {
+        (
+            equal(),
+            arrays::dtype_of(descr)
+                .map_or_else(|| Object::Other(format!("the type {descr}")), Object::DType),
+        )
+    } else if object.is_exact_instance_of::<PySlice>() {
+        (Detail::None, Object::Slice)
+    } else if object.is_exact_instance_of::<PyRange>() {
+        (Detail::None, Object::Range)
+    } else {
+        return Ok(None);
+    }))
+}
+
+/// Singletons, modules, functions and all the rest.
+fn named(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<(Detail, Object)> {
+    Ok(if object.is_none() {
+        (Detail::None, Object::None)
+    } else if object.is(object.py().Ellipsis()) {
+        (Detail::None, Object::Ellipsis)
+    } else if let Some(name) = ask("library_name")?.extract()? {
+        (Detail::Identical(object.clone().unbind()), Object::Library(name))
+    } else if ask("is_function")?.is_truthy()? {
+        (Detail::Code(code(object)?.unbind()), Object::Function(source(&ask("find_source")?)?))
+    } else {
+        (Detail::None, Object::Other(ask("describe")?.extract()?))
+    })
+}
+
+fn source(found: &Bound<'_, PyAny>) -> PyResult<Result<Source, String>> {
+    if let Ok(problem) = found.extract() {
+        return Ok(Err(problem));
+    }
+    let (path, text, line, column): (Bound<PyString>, String, _, _) = found.extract()?;
+    Ok(Ok(Source { path: path.to_string_lossy().into_owned(), text: text.into(), line, column }))
+}
+
+fn code<'py>(function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    function.getattr(intern!(function.py(), "__code__"))
+}
+
+/// A number's type, and whether it is Python's own.
+fn number_type(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(DType, bool)>> {
+    Ok(if object.is_exact_instance_of::<PyBool>() {
+        Some((DType::Bool, true))
+    } else if object.is_exact_instance_of::<PyInt>() {
+        Some((DType::I64, true))
+    } else if object.is_exact_instance_of::<PyFloat>() {
+        Some((DType::F64, true))
+    } else {
+        ask("scalar_dtype")?.cast().ok().and_then(arrays::dtype_of).map(|dtype| (dtype, false))
+    })
+}
+
+fn number(object: &Bound<'_, PyAny>, dtype: DType) -> Option<Scalar> {
+    match dtype {
+        DType::Bool => object.is_truthy().ok().map(Scalar::from),
+        DType::I64 => object.extract::<i64>().ok().map(Scalar::from),
+        DType::F32 | DType::F64 => Some(Scalar::from(object.extract::<f64>().ok()?).cast(dtype)),
+    }
+}
+
+fn array(object: &Bound<'_, PyAny>) -> Option<tilery::front::ArrayRef> {
+    arrays::cells(object.cast::<PyUntypedArray>().ok()?)
+}

@@ -1,0 +1,64 @@
+//! What a language binding supplies for one call.
+
+use tilery_front::{ArrayRef, Environment, ObjectId, Operands};
+use tilery_program::{DType, Scalar};
+
+use crate::Error;
+
+/// An [`Environment`] that can also repeat its reads, allocate arrays and build values.
+///
+/// # Safety
+/// Every [`ArrayRef`] that it gives, by reading, replaying or allocating, must describe memory
+/// that may be read, and written if it says so, until the caller is dropped or starts over.
+pub unsafe trait Caller: Environment {
+    /// A record of the places that a trace read, and of what it found there.
+    type Witness;
+    type Value: Clone;
+    type Error: From<Error>;
+
+    /// Forgets the objects read so far, so that they are numbered from zero again.
+    fn start_over(&mut self);
+
+    /// The record of the reads since it started over, unless one of them went wrong.
+    fn witness(&mut self) -> Result<Self::Witness, Self::Error>;
+
+    /// Starts over and reads the same places. If it finds objects that are alike, it adds their
+    /// arrays and numbers to `operands`, and says so.
+    fn replay(&mut self, witness: &Self::Witness, operands: &mut Operands) -> bool;
+
+    /// A new array that owns its memory, and its address. The strides leave no gaps.
+    fn allocate(
+        &mut self,
+        dtype: DType,
+        shape: &[i64],
+        strides: &[i64],
+    ) -> Result<(Self::Value, usize), Self::Error>;
+
+    fn make(&mut self, value: Made<'_, Self::Value>) -> Result<Self::Value, Self::Error>;
+
+    /// Does work that may take long and needs nothing of the caller's. The work may ask, through
+    /// its argument, whether the user wants it stopped.
+    fn blocking<T: Send>(
+        &mut self,
+        work: impl Send + FnOnce(&mut dyn FnMut() -> bool) -> Result<T, Error>,
+    ) -> Result<T, Self::Error>;
+}
+
+/// A part of a function's return value.
+pub enum Made<'a, V> {
+    None,
+    Str(&'a str),
+    /// An object that the caller read.
+    Object(ObjectId),
+    Number {
+        value: Scalar,
+        weak: bool,
+    },
+    /// Some of the cells of `base`, which the view must keep alive.
+    View {
+        base: V,
+        cells: ArrayRef,
+    },
+    Tuple(Vec<V>),
+    List(Vec<V>),
+}

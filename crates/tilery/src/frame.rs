@@ -1,0 +1,160 @@
+//! The arrays and numbers of one run: passed to a kernel or the evaluator, and then returned.
+
+use std::ptr;
+
+use cranelift_entity::EntityRef;
+use smallvec::{SmallVec, smallvec};
+use tilery_front::{Admitted, ArrayRef, Base, Dims, Fresh, Operands, Returned, Signature};
+use tilery_program::{ArrayId, DType, Memory, Program, Scalar};
+use tilery_runtime::RunError;
+
+use crate::{Caller, Error, Made};
+
+pub(crate) struct Frame<'a, V> {
+    signature: &'a Signature,
+    admitted: &'a Admitted<'a>,
+    operands: &'a Operands,
+    results: Vec<(V, ArrayRef)>,
+    /// Where the run says which array each reported one names.
+    reported: SmallVec<[i64; 4]>,
+}
+
+impl<'a, V: Clone> Frame<'a, V> {
+    pub fn new<C: Caller<Value = V>>(
+        caller: &mut C,
+        signature: &'a Signature,
+        admitted: &'a Admitted<'a>,
+        operands: &'a Operands,
+        reported: usize,
+    ) -> Result<Self, C::Error> {
+        let allocate = |fresh: &Fresh| {
+            let (dtype, shape) = (fresh.dtype, admitted.dims(&fresh.shape));
+            let strides = dense_strides(fresh, &shape).ok_or(Error::Run(RunError::OutOfMemory))?;
+            let (value, address) = caller.allocate(dtype, &shape, &strides)?;
+            Ok((value, ArrayRef { address, dtype, shape, strides, writable: true }))
+        };
+        let results = signature.results.iter().map(allocate).collect::<Result<_, C::Error>>()?;
+        Ok(Self { signature, admitted, operands, results, reported: smallvec![0; reported] })
+    }
+
+    fn array(&self, id: ArrayId) -> &ArrayRef {
+        match self.signature.arguments.get(id.index()) {
+            Some(&(operand, _)) => &self.operands.arrays[operand],
+            None => &self.results[id.index() - self.signature.arguments.len()].1,
+        }
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = Scalar> {
+        self.signature.inputs.iter().map(|&operand| self.operands.numbers[operand])
+    }
+
+    /// A kernel's arguments. They point into the frame, which must not move until the run is over.
+    pub fn words(&mut self, threads: usize) -> SmallVec<[u64; 32]> {
+        let mut words = SmallVec::new();
+        for id in 0..self.signature.arguments.len() + self.results.len() {
+            let array = self.array(ArrayId::new(id));
+            words.push(array.address as u64);
+            words.extend(array.shape.iter().chain(&array.strides).map(|x| x.cast_unsigned()));
+        }
+        words.extend(self.inputs().map(Scalar::bits));
+        words.push(threads as u64);
+        if !self.reported.is_empty() {
+            let address = self.reported.as_mut_ptr().expose_provenance();
+            words.extend([address, self.reported.len(), size_of::<i64>()].map(|word| word as u64));
+        }
+        words
+    }
+
+    pub fn evaluate(&mut self, program: &Program) -> Result<(), Error> {
+        let inputs: Vec<_> = self.inputs().collect();
+        let named = tilery_program::evaluate(program, &inputs, self);
+        let named = named.map_err(|violation| Error::Bug(violation.to_string()))?;
+        self.reported = named.into_iter().map(|array| array.index() as i64).collect();
+        Ok(())
+    }
+
+    pub fn build<C: Caller<Value = V>>(
+        &self,
+        caller: &mut C,
+        returned: &Returned,
+    ) -> Result<V, C::Error> {
+        let mut all = |items: &[Returned]| {
+            items.iter().map(|item| self.build(caller, item)).collect::<Result<_, _>>()
+        };
+        let made = match returned {
+            Returned::None => Made::None,
+            Returned::Str(text) => Made::Str(text),
+            Returned::Object(id) => Made::Object(*id),
+            &Returned::Known { value, weak } => {
+                Made::Number { value: self.admitted.scalar(value), weak }
+            }
+            &Returned::Computed { cell, weak } => {
+                Made::Number { value: self.load(cell, &[]), weak }
+            }
+            Returned::Tuple(items) => Made::Tuple(all(items)?),
+            Returned::List(items) => Made::List(all(items)?),
+            Returned::Array(base, window) => {
+                let id = match *base {
+                    Base::Array(id) => id,
+                    Base::Reported(at) => ArrayId::new(self.reported[at] as usize),
+                };
+                let base = self.object(caller, id)?;
+                let Some(window) = window else { return Ok(base) };
+                Made::View { base, cells: self.admitted.view(self.array(id), window) }
+            }
+        };
+        caller.make(made)
+    }
+
+    fn object<C: Caller<Value = V>>(&self, caller: &mut C, id: ArrayId) -> Result<V, C::Error> {
+        match self.signature.arguments.get(id.index()) {
+            Some(&(_, object)) => caller.make(Made::Object(object)),
+            None => Ok(self.results[id.index() - self.signature.arguments.len()].0.clone()),
+        }
+    }
+}
+
+/// The strides of an array with no gaps, or `None` if its size overflows.
+fn dense_strides(fresh: &Fresh, shape: &[i64]) -> Option<Dims> {
+    let (mut strides, mut stride): (Dims, _) =
+        (smallvec![0; shape.len()], fresh.dtype.bytes() as i64);
+    for &axis in fresh.order.iter().rev() {
+        strides[axis] = stride;
+        stride = stride.checked_mul(shape[axis].max(1))?;
+    }
+    Some(strides)
+}
+
+impl<V: Clone> Memory for Frame<'_, V> {
+    fn extent(&self, array: ArrayId, axis: usize) -> i64 {
+        self.array(array).shape[axis]
+    }
+
+    fn load(&self, array: ArrayId, cell: &[i64]) -> Scalar {
+        let array = self.array(array);
+        let at = ptr::with_exposed_provenance::<u8>(array.locate(cell));
+        // SAFETY: the cell is inside an array that the caller keeps readable.
+        let bits = unsafe {
+            match array.dtype {
+                DType::Bool => (at.read() != 0).into(),
+                DType::F32 => at.cast::<u32>().read_unaligned().into(),
+                DType::I64 | DType::F64 => at.cast::<u64>().read_unaligned(),
+            }
+        };
+        Scalar::from_bits(array.dtype, bits)
+    }
+
+    fn store(&mut self, array: ArrayId, cell: &[i64], value: Scalar) {
+        let array = self.array(array);
+        assert!(array.writable, "the program writes to a read-only array");
+        let at = ptr::with_exposed_provenance_mut::<u8>(array.locate(cell));
+        // SAFETY: the cell is inside an array that the caller keeps writable.
+        unsafe {
+            match array.dtype {
+                DType::Bool => at.write(value.bits() as u8),
+                DType::F32 => at.cast::<u32>().write_unaligned(value.bits() as u32),
+                DType::I64 | DType::F64 => at.cast::<u64>().write_unaligned(value.bits()),
+            }
+        }
+    }
+}

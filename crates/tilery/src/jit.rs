@@ -1,0 +1,147 @@
+//! A function and the variants compiled for it.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use tilery_front::python::Traced;
+use tilery_front::{Operands, Signature};
+use tilery_program::Program;
+use tilery_runtime::{Kernel, default_threads};
+
+use crate::error::contain;
+use crate::frame::Frame;
+use crate::{Caller, Error, Target, pipeline};
+
+/// Beyond this the oldest are dropped. Their kernels stay in the cache on disk.
+const MAX_VARIANTS: usize = 64;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub fastmath: bool,
+    /// By default, as many as the process may use.
+    pub threads: Option<NonZeroUsize>,
+}
+
+/// Compiles a function for the calls that it meets. `W` is its callers' [`Caller::Witness`].
+pub struct Jit<W> {
+    options: Options,
+    /// The newest first. A call works on a snapshot, as checking a variant may run any code.
+    variants: Mutex<Arc<[Arc<Variant<W>>]>>,
+}
+
+/// A program, and the guards under which it does what the function does.
+struct Variant<W> {
+    witness: W,
+    signature: Signature,
+    program: Program,
+    /// With the number of threads to run it on.
+    kernel: OnceLock<(Kernel, usize)>,
+}
+
+impl<W> Jit<W> {
+    pub fn new(options: Options) -> Self {
+        Self { options, variants: Mutex::default() }
+    }
+
+    pub fn call<C: Caller<Witness = W>>(&self, caller: &mut C) -> Result<C::Value, C::Error> {
+        self.run(caller, |caller, variant, frame| {
+            let (kernel, threads) = self.kernel(caller, variant)?;
+            let words = frame.words(*threads);
+            // SAFETY: the words are in the order that the optimiser gives to this program, the
+            // signature admitted their arrays, and the caller keeps those alive.
+            caller.blocking(|poll| Ok(unsafe { kernel.run(&words, *threads, poll) }?))
+        })
+    }
+
+    /// As [`Self::call`], but through the plain evaluator, with no optimiser and no C compiler.
+    pub fn evaluate<C: Caller<Witness = W>>(&self, caller: &mut C) -> Result<C::Value, C::Error> {
+        self.run(caller, |_, variant, frame| {
+            Ok(contain("the evaluator", || frame.evaluate(&variant.program))?)
+        })
+    }
+
+    /// The code for this call, which is not made.
+    pub fn emit<C: Caller>(&self, caller: &mut C, target: Target) -> Result<String, C::Error> {
+        let (program, fastmath) = (pipeline::trace(caller)?.program, self.options.fastmath);
+        caller.blocking(|_| pipeline::emit(&program, target, fastmath))
+    }
+
+    pub fn variant_count(&self) -> usize {
+        self.lock().len()
+    }
+
+    fn run<C: Caller<Witness = W>>(
+        &self,
+        caller: &mut C,
+        execute: impl FnOnce(&mut C, &Variant<W>, &mut Frame<C::Value>) -> Result<(), C::Error>,
+    ) -> Result<C::Value, C::Error> {
+        let (variants, mut operands) = (self.lock().clone(), Operands::default());
+        let known = variants.iter().find_map(|variant| {
+            operands.arrays.clear();
+            operands.numbers.clear();
+            caller.replay(&variant.witness, &mut operands).then_some(())?;
+            Some((variant, variant.signature.admit(&operands)?))
+        });
+        let new;
+        let (variant, admitted) = match known {
+            Some(found) => found,
+            None => {
+                new = self.add_variant(caller, &mut operands)?;
+                let unfit = || Error::Bug("a call fails its own guards".into());
+                (&new, new.signature.admit(&operands).ok_or_else(unfit)?)
+            }
+        };
+        let mut frame = Frame::new(
+            caller,
+            &variant.signature,
+            &admitted,
+            &operands,
+            variant.program.reported.len(),
+        )?;
+        execute(caller, variant, &mut frame)?;
+        frame.build(caller, &variant.signature.returned)
+    }
+
+    fn add_variant<C: Caller<Witness = W>>(
+        &self,
+        caller: &mut C,
+        found: &mut Operands,
+    ) -> Result<Arc<Variant<W>>, C::Error> {
+        caller.start_over();
+        let Traced { program, signature, operands } = pipeline::trace(caller)?;
+        *found = operands;
+        let variant = Arc::new(Variant {
+            witness: caller.witness()?,
+            signature,
+            program,
+            kernel: OnceLock::new(),
+        });
+        let mut variants = self.lock();
+        let newest =
+            std::iter::once(&variant).chain(variants.iter()).take(MAX_VARIANTS).cloned().collect();
+        let older = std::mem::replace(&mut *variants, newest);
+        // Dropping a witness may run the caller's code, which may call this function again.
+        drop((variants, older));
+        Ok(variant)
+    }
+
+    fn kernel<'v, C: Caller>(
+        &self,
+        caller: &mut C,
+        variant: &'v Variant<W>,
+    ) -> Result<&'v (Kernel, usize), C::Error> {
+        if let Some(built) = variant.kernel.get() {
+            return Ok(built);
+        }
+        let (program, Options { fastmath, threads }) = (&variant.program, self.options);
+        let threads = threads
+            .map_or_else(default_threads, |threads| Ok(threads.get()))
+            .map_err(Error::from)?;
+        let kernel = caller.blocking(|_| pipeline::build(program, fastmath))?;
+        Ok(variant.kernel.get_or_init(|| (kernel, threads)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Arc<[Arc<Variant<W>>]>> {
+        self.variants.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

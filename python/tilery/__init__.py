@@ -1,0 +1,7 @@
+"""A polyhedral compiler for NumPy stencils: add `@tilery.jit`, and get NumPy's answer faster."""
+
+from tilery._errors import CompileError
+from tilery._jit import Jitted, jit
+from tilery._native import __version__
+
+__all__ = ["CompileError", "Jitted", "__version__", "jit"]

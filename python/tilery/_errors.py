@@ -1,0 +1,30 @@
+"""The exceptions that the compiler raises."""
+
+from typing import Any
+
+import numpy as np
+
+
+class CompileError(Exception):
+    """The function uses something that Tilery does not compile.
+
+    The message shows the place and what to write instead. `filename` and `lineno` are None if
+    there is no source to point at.
+    """
+
+    __module__ = "tilery"
+
+    def __init__(self, message: str, filename: str | None = None, lineno: int | None = None):
+        super().__init__(message)
+        self.filename = filename
+        self.lineno = lineno
+
+
+def casting_error(name: str, result: np.dtype[Any], output: np.dtype[Any]) -> TypeError:
+    """NumPy's own error for a result that its output cannot hold, whose class is private."""
+    ufunc = getattr(np, name)
+    try:
+        ufunc(*[np.empty(0, result)] * ufunc.nin, out=np.empty(0, output))
+    except TypeError as error:
+        return error.with_traceback(None)
+    return TypeError(f"cannot cast ufunc {name!r} output from {result} to {output}")

@@ -1,0 +1,77 @@
+"""The questions that the compiler asks about Python objects. None is on a warm call's path."""
+
+import builtins
+import collections
+import inspect
+import math
+import types
+from typing import Any
+
+import numpy as np
+
+from tilery._source import find_source, remember_source
+
+__all__ = ["find_source", "remember_source"]
+
+LIBRARIES = {"builtins": builtins, "math": math, "numpy": np}
+
+# Descriptors that only fetch what is stored: slots, and the fields of named tuples.
+FIELDS = (types.MemberDescriptorType, type(vars(collections.namedtuple("Pair", "a b"))["a"]))
+
+
+def library_name(value: object) -> str | None:
+    """The full name of a module that the compiler knows, or of a function or class in one."""
+    if value is np.s_:
+        return "numpy.s_"
+    name = getattr(value, "__name__", None) if callable(value) else None
+    for prefix, module in LIBRARIES.items():
+        if value is module:
+            return prefix
+        if isinstance(name, str) and vars(module).get(name) is value:
+            return f"{prefix}.{name}"
+    return None
+
+
+def is_function(value: object) -> bool:
+    return isinstance(value, types.FunctionType)
+
+
+def is_plain_array(value: object) -> bool:
+    """Other subclasses, such as masked arrays and matrices, change what operators mean."""
+    return type(value) in (np.ndarray, np.memmap)
+
+
+def scalar_dtype(value: object) -> np.dtype[Any] | None:
+    return value.dtype if isinstance(value, np.generic) else None
+
+
+def describe(value: object) -> str:
+    """A phrase for messages."""
+    if isinstance(value, np.ndarray) and is_plain_array(value):
+        return f"an array of {value.dtype}"
+    if type(value) is int:
+        return "an integer of over 64 bits"
+    if isinstance(value, types.ModuleType):
+        return f"the module {value.__name__}"
+    return f"an object of type {type(value).__name__}"
+
+
+def is_field(whole: object, name: str) -> bool:
+    """Whether an attribute is stored, and not computed as a property or a bound method is."""
+    try:
+        found = inspect.getattr_static(whole, name)
+    except AttributeError:
+        return False
+    is_own = name in getattr(whole, "__dict__", ()) and not isinstance(whole, type)
+    return is_own or isinstance(found, FIELDS) or not hasattr(type(found), "__get__")
+
+
+def closure_index(function: types.FunctionType, name: str) -> int | None:
+    free = function.__code__.co_freevars
+    return free.index(name) if name in free else None
+
+
+def default_index(function: types.FunctionType, name: str) -> int | None:
+    """A positional parameter's place from the end, where the last is one."""
+    positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+    return len(positional) - positional.index(name) if name in positional else None

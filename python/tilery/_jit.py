@@ -1,0 +1,80 @@
+"""The decorator."""
+
+import functools
+import sys
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
+
+from tilery import _introspect, _native
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Jitted(_native.Function, Generic[P, R]):
+    """A function that is compiled on its first call, and again for calls of another kind."""
+
+    __module__ = "tilery"
+    __qualname__: str
+
+    def __init__(self, py_func: Callable[P, R], fastmath: bool, threads: int | None) -> None:
+        functools.update_wrapper(self, py_func)
+        self._options = (fastmath, threads)
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickles by name, unless that name belongs to the undecorated function."""
+        path, module = self.__qualname__.split("."), sys.modules.get(self.__module__)
+        named = functools.reduce(lambda whole, part: getattr(whole, part, None), path, module)
+        if named is self.py_func:
+            return Jitted, (self.py_func, *self._options)
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<tilery.jit of {self.py_func!r}>"
+
+    if TYPE_CHECKING:
+        # Defining these for real would put a Python frame on the path of every call.
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+        @property
+        def py_func(self) -> Callable[P, R]: ...
+
+
+@overload
+def jit(
+    function: Callable[P, R], /, *, fastmath: bool = False, threads: int | None = None
+) -> Jitted[P, R]: ...
+@overload
+def jit(
+    *, fastmath: bool = False, threads: int | None = None
+) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    fastmath: bool = False,
+    threads: int | None = None,
+) -> Any:
+    """Compiles a NumPy function. Use it as a decorator, with or without options, or call it.
+
+    The result does what `function` does, or raises `CompileError` when it is called.
+
+    `fastmath` allows fused multiply-adds, which change the last bits of results. `threads` is by
+    default `TILERY_NUM_THREADS`, or else the number of CPUs that the process may use.
+    """
+    if function is None:
+        return functools.partial(jit, fastmath=fastmath, threads=threads)
+    if isinstance(function, Jitted):
+        function = function.py_func
+    if not isinstance(function, FunctionType):
+        found = _introspect.describe(function)
+        raise TypeError(f"tilery.jit needs a function written in Python, not {found}")
+    _introspect.remember_source(function)
+    return Jitted(function, fastmath, threads)
