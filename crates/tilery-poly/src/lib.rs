@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 pub mod ast;
+pub mod flow;
+pub mod notation;
 pub mod schedule;
 
 mod affine;

@@ -109,6 +109,11 @@ impl Linear {
         }
     }
 
+    /// The number of terms, with those inside floors.
+    pub fn size(&self) -> usize {
+        self.terms.len() + self.floors().map(|(_, floor, _)| floor.dividend.size()).sum::<usize>()
+    }
+
     /// Adds its parameters to a sorted list.
     pub fn collect_params(&self, params: &mut Vec<Id>) {
         self.for_each_var(&mut |var| {

@@ -146,6 +146,41 @@ impl Map {
         Set { tuple: Some(Tuple::pair(self.input.clone(), self.output.clone())), formula }
     }
 
+    /// Each pair, as a point of `[input -> output]`, to its input.
+    pub fn domain_map(&self) -> Self {
+        self.pairs_to(&self.input, 0)
+    }
+
+    /// Each pair, as a point of `[input -> output]`, to its output.
+    pub fn range_map(&self) -> Self {
+        self.pairs_to(&self.output, self.input.rank())
+    }
+
+    fn pairs_to(&self, half: &Tuple, first: usize) -> Self {
+        let pairs = self.formula.rename(|var| match *var {
+            Var::Out(position) => Some(Var::In(self.input.rank() + position)),
+            _ => None,
+        });
+        let copies = (0..half.rank())
+            .map(|at| Constraint::equate(Var::Out(at), &Linear::var(Var::In(first + at))));
+        let formula = pairs.pieces.iter().filter_map(|piece| piece.and(copies.clone())).collect();
+        Self {
+            input: Tuple::pair(self.input.clone(), self.output.clone()),
+            output: half.clone(),
+            formula,
+        }
+    }
+
+    /// The map whose pairs satisfy a formula over the dimensions of `[input -> output]`.
+    pub(crate) fn from_wrapped(input: Tuple, output: Tuple, formula: &Formula) -> Self {
+        let formula = formula.rename(|var| match *var {
+            Var::Out(position) if position < input.rank() => Some(Var::In(position)),
+            Var::Out(position) => Some(Var::Out(position - input.rank())),
+            _ => None,
+        });
+        Self { input, output, formula }
+    }
+
     pub(crate) fn with(&self, formula: Formula) -> Self {
         Self { input: self.input.clone(), output: self.output.clone(), formula }
     }
@@ -166,7 +201,7 @@ pub(crate) fn equal_prefix(length: usize) -> impl Iterator<Item = Constraint> {
 }
 
 /// The input and the output first differ at `level`, where the input is less.
-fn ordered_at(level: usize) -> Formula {
+pub(crate) fn ordered_at(level: usize) -> Formula {
     let lead = Linear::var(Var::In(level)) - &Linear::var(Var::Out(level));
     Formula::all(equal_prefix(level).chain([Constraint::negative(lead)]))
 }

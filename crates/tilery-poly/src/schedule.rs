@@ -6,7 +6,7 @@
 //! Source: Verdoolaege, Guelton, Grosser and Cohen, "Schedule trees" (2014).
 
 use crate::set::fits_dims;
-use crate::{Affine, Dim, Error, Id, Result, Set};
+use crate::{Affine, Dim, Error, Id, Map, Result, Set, Tuple};
 
 /// Statement instances, and an order on them.
 #[derive(Clone, Debug)]
@@ -53,6 +53,58 @@ pub enum LoopKind {
     Separate,
     /// No loop, but a copy of the body for each iteration.
     Unroll,
+}
+
+impl Schedule {
+    /// For each set of the domain, the map from its instances to their dates: tuples of one
+    /// length whose lexicographic order is the order in which generated code runs them.
+    pub fn dates(&self) -> Result<Vec<Map>> {
+        let dates = self.domain.iter().map(|set| self.date_of(set)).collect::<Result<Vec<_>>>()?;
+        let length = dates.iter().map(|(_, date)| date.len()).max().unwrap_or(0);
+        let maps = self.domain.iter().zip(dates).map(|(set, (tuple, mut date))| {
+            date.resize(length, Affine::constant(0));
+            let map = Map::from_affines(tuple.clone(), Tuple::anonymous(length), &date);
+            map.intersect_domain(set)?.intersect_params(&self.context)
+        });
+        maps.collect()
+    }
+
+    fn date_of<'a>(&self, set: &'a Set) -> Result<(&'a Tuple, Vec<Affine<Dim>>)> {
+        let tuple = set.tuple().ok_or(Error::UnnamedStatement)?;
+        let mut date = self.root.path_of(tuple)?;
+        let turn = self.domain.iter().take_while(|other| other.tuple() != Some(tuple)).count();
+        date.push(Affine::constant(turn as i64));
+        date.extend((0..tuple.rank()).map(|position| Affine::var(Dim::Out(position))));
+        let as_input = |dim: &Dim| {
+            Affine::var(if let Dim::Out(at) = *dim { Dim::In(at) } else { dim.clone() })
+        };
+        Ok((tuple, date.iter().map(|value| value.substitute(&as_input)).collect()))
+    }
+}
+
+impl Tree {
+    /// The values of the members and the positions of the filters above the leaf of a statement.
+    fn path_of(&self, tuple: &Tuple) -> Result<Vec<Affine<Dim>>> {
+        let statement = tuple.name().ok_or(Error::UnnamedStatement)?;
+        let (mut path, mut node) = (Vec::new(), self);
+        loop {
+            node = match node {
+                Self::Band(band, child) => {
+                    for member in &band.members {
+                        path.push(member.value_of(statement, tuple.rank())?.clone());
+                    }
+                    child
+                }
+                Self::Sequence(children) => {
+                    let position = child_holding(children, statement)?;
+                    path.push(Affine::constant(position as i64));
+                    &children[position].1
+                }
+                Self::Mark(_, child) => child,
+                Self::Leaf => return Ok(path),
+            };
+        }
+    }
 }
 
 impl Member {

@@ -213,12 +213,7 @@ impl Set {
     /// The map whose pairs these points are, if the tuple is a [pair](Tuple::pair).
     pub fn unwrap(&self) -> Option<Map> {
         let (input, output) = self.tuple()?.halves()?;
-        let formula = self.formula.rename(|var| match *var {
-            Var::Out(position) if position < input.rank() => Some(Var::In(position)),
-            Var::Out(position) => Some(Var::Out(position - input.rank())),
-            _ => None,
-        });
-        Some(Map { input: input.clone(), output: output.clone(), formula })
+        Some(Map::from_wrapped(input.clone(), output.clone(), &self.formula))
     }
 
     fn with(&self, formula: Formula) -> Self {

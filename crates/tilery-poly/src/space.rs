@@ -51,6 +51,16 @@ impl fmt::Debug for Id {
     }
 }
 
+/// `stem`, with enough underscores that no number after it makes one of the `taken` names.
+pub(crate) fn unused_prefix(stem: &str, taken: &[Id]) -> String {
+    let mut prefix = String::from(stem);
+    let is_number = |text: &str| text.parse::<usize>().is_ok();
+    while taken.iter().any(|id| id.name().strip_prefix(&prefix).is_some_and(is_number)) {
+        prefix.push('_');
+    }
+    prefix
+}
+
 /// A variable of a set or a map. The dimensions of a set are `Out`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Dim {

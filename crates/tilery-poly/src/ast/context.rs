@@ -7,6 +7,7 @@ use crate::formula::{Conjunction, Constraint, Formula};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
+use crate::space::unused_prefix;
 use crate::{Id, Result};
 
 /// The operations allowed for one question whose answer only makes the code simpler.
@@ -27,12 +28,8 @@ impl Context {
     pub fn new(known: &Formula, params: &[Id]) -> Result<Self> {
         let hull = known.simple_hull()?.pieces.pop();
         let facts = hull.map(Conjunction::into_constraints).unwrap_or_default();
-        let mut prefix = String::from("c");
-        let is_number = |text: &str| text.parse::<usize>().is_ok();
-        while params.iter().any(|id| id.name().strip_prefix(&prefix).is_some_and(is_number)) {
-            prefix.push('_');
-        }
-        Ok(Self { depth: 0, solver: Solver::new(&facts), facts, iterator_prefix: prefix.into() })
+        let iterator_prefix = unused_prefix("c", params).into();
+        Ok(Self { depth: 0, solver: Solver::new(&facts), facts, iterator_prefix })
     }
 
     /// The iterator of the next loop.

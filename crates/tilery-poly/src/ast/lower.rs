@@ -92,7 +92,7 @@ impl Context {
 
     /// Compares two sums of positive terms, with the innermost variable on the left.
     fn holds(&mut self, constraint: &Constraint) -> Result<Expr> {
-        if let Some((dividend, divisor)) = divisibility(constraint) {
+        if let Some((dividend, divisor)) = constraint.as_divisibility() {
             let remainder = Expr::binary(BinaryOp::Rem, self.value(&dividend)?, integer(&divisor)?);
             return Ok(Expr::binary(BinaryOp::Eq, remainder, Expr::Int(0)));
         }
@@ -123,18 +123,4 @@ fn outermost_floor(expr: &Linear) -> Option<(Var, Int)> {
     let (var, _, factor) =
         floors.find(|(var, _, _)| !expr.floors_mention(&|inner| inner == *var))?;
     Some((var.clone(), factor.clone()))
-}
-
-/// The `e` and `d` of a constraint that says no more than `e mod d = 0`.
-fn divisibility(constraint: &Constraint) -> Option<(Linear, Int)> {
-    let expr = constraint.is_equality.then_some(&constraint.expr)?;
-    expr.floors().find_map(|(var, floor, factor)| {
-        let sign = Int::ONE.negated_if(factor.is_positive());
-        let multiple = expr.without(var) * &sign;
-        let remainder = &floor.dividend.constant - &multiple.constant;
-        let is_test = factor.abs() == floor.divisor
-            && multiple.is_parallel_to(&floor.dividend)
-            && remainder.floor_div(&floor.divisor).is_zero();
-        is_test.then(|| (multiple, floor.divisor.clone()))
-    })
 }

@@ -1,14 +1,18 @@
 //! Constraints that hold together, simplified as far as inspection allows.
 
-use super::Constraint;
 use super::constraint::Contradiction;
+use super::{Constraint, try_all};
 use crate::Result;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
 
+/// The most terms that an equality may have and still be substituted. Without a limit, a chain of
+/// remainders would double in size at each link.
+const LARGEST_DEFINITION: usize = 48;
+
 /// Normal constraints, sorted by direction, with one equality or at most two inequalities in each
-/// direction. A variable that an equality defines from earlier ones occurs nowhere else.
+/// direction. A variable that a short equality defines from earlier ones occurs nowhere else.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Conjunction(Vec<Constraint>);
 
@@ -49,6 +53,11 @@ impl Conjunction {
 
     pub fn is_empty(&self) -> Result<bool> {
         Ok(!self.solver().is_feasible()?)
+    }
+
+    pub fn is_subset(&self, other: &Self) -> Result<bool> {
+        let mut solver = self.solver();
+        try_all(other.sides(), |side| solver.proves_non_negative(&side))
     }
 
     /// The constraints that are needed where the assumptions of `context` hold.
@@ -134,5 +143,6 @@ fn defined_variable(constraint: &Constraint) -> Option<&Var> {
     let expr = constraint.is_equality.then_some(&constraint.expr)?;
     let (var, factor) = expr.terms().iter().rfind(|(var, _)| var.as_floor().is_none())?;
     let is_later = |other: &Var| other.as_floor().is_none() && other >= var;
-    (factor.is_unit() && !expr.floors_mention(&is_later)).then_some(var)
+    (factor.is_unit() && !expr.floors_mention(&is_later) && expr.size() <= LARGEST_DEFINITION)
+        .then_some(var)
 }

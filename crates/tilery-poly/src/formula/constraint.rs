@@ -79,6 +79,20 @@ impl Constraint {
         Ok(())
     }
 
+    /// The `e` and `d` if it says no more than `e mod d = 0`.
+    pub fn as_divisibility(&self) -> Option<(Linear, Int)> {
+        let expr = self.is_equality.then_some(&self.expr)?;
+        expr.floors().find_map(|(var, floor, factor)| {
+            let sign = Int::ONE.negated_if(factor.is_positive());
+            let multiple = expr.without(var) * &sign;
+            let remainder = &floor.dividend.constant - &multiple.constant;
+            let is_test = factor.abs() == floor.divisor
+                && multiple.is_parallel_to(&floor.dividend)
+                && remainder.floor_div(&floor.divisor).is_zero();
+            is_test.then(|| (multiple, floor.divisor.clone()))
+        })
+    }
+
     pub fn to_condition(&self) -> Result<Condition<Dim>> {
         let kind = if self.is_equality { Condition::Zero } else { Condition::NonNegative };
         self.expr.to_affine().map(kind)

@@ -76,22 +76,16 @@ impl Formula {
     /// The pieces that one piece is cut into do not overlap.
     pub fn subtract(&self, other: &Self) -> Result<Self> {
         metered(|| {
-            let mut pieces = self.without_empty_pieces()?.pieces;
-            for hole in &other.pieces {
-                for piece in std::mem::take(&mut pieces) {
-                    push_difference(piece, hole, &mut pieces)?;
-                }
-            }
+            let pieces = without_holes(self.without_empty_pieces()?.pieces, &other.pieces)?;
             Ok(Self { pieces })
         })
     }
 
     pub fn make_disjoint(&self) -> Result<Self> {
         metered(|| {
-            let mut disjoint = Self::default();
-            for (at, piece) in self.pieces.iter().enumerate() {
-                let earlier = self.pieces[..at].iter().cloned().collect();
-                disjoint.pieces.extend(Self::from_iter([piece.clone()]).subtract(&earlier)?.pieces);
+            let (pieces, mut disjoint) = (self.without_empty_pieces()?.pieces, Self::default());
+            for (at, piece) in pieces.iter().enumerate() {
+                disjoint.pieces.extend(without_holes(vec![piece.clone()], &pieces[..at])?);
             }
             Ok(disjoint)
         })
@@ -102,10 +96,12 @@ impl Formula {
     }
 
     pub fn is_subset(&self, other: &Self) -> Result<bool> {
+        let Some((last, others)) = other.pieces.split_last() else { return self.is_empty() };
         metered(|| {
-            try_all(&self.pieces, |piece| {
-                Ok(other.pieces.contains(piece)
-                    || Self::from_iter([piece.clone()]).subtract(other)?.pieces.is_empty())
+            let unmatched = self.pieces.iter().filter(|piece| !other.pieces.contains(piece));
+            try_all(unmatched, |piece| {
+                let rest = without_holes(vec![piece.clone()], others)?;
+                try_all(&rest, |piece| piece.is_subset(last))
             })
         })
     }
@@ -188,6 +184,15 @@ fn push_overlap(
         out.push(overlap);
     }
     Ok(())
+}
+
+fn without_holes(mut pieces: Vec<Conjunction>, holes: &[Conjunction]) -> Result<Vec<Conjunction>> {
+    for hole in holes {
+        for piece in std::mem::take(&mut pieces) {
+            push_difference(piece, hole, &mut pieces)?;
+        }
+    }
+    Ok(pieces)
 }
 
 /// Appends `piece \ hole`: for each wall of the hole, the points that first fail at that wall.

@@ -10,10 +10,13 @@
 
 use super::{Conjunction, Constraint, Formula};
 use crate::Result;
-use crate::budget::{metered, spend_on_rows};
+use crate::budget::{attempt, metered, spend_on_rows};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::{Solver, dark_margin, splinter_count};
+
+/// The operations allowed for showing that a constraint or a piece can go. Keeping it is exact too.
+const TIDYING_EFFORT: u64 = 100_000;
 
 impl Formula {
     /// The values of the other variables for which some value of the locals satisfies it.
@@ -29,7 +32,7 @@ impl Formula {
                     eliminate_one(constraints, &mut pending)?;
                 } else if let Some(piece) = Conjunction::new(constraints)
                     && !result.pieces.contains(&piece)
-                    && !piece.is_empty()?
+                    && attempt(TIDYING_EFFORT, || piece.is_empty())? != Some(true)
                 {
                     result.pieces.push(piece);
                 }
@@ -185,7 +188,7 @@ impl<'a> Bounds<'a> {
             return Ok(shadow);
         }
         // Most pairs are redundant, and left alone they would square at every step.
-        Solver::default().irredundant(shadow)
+        Solver::default().irredundant_within(TIDYING_EFFORT, shadow)
     }
 
     fn combine(&self, lower: &Bound, upper: &Bound) -> Linear {

@@ -9,7 +9,7 @@ pub fn random_map(rng: &mut Rng, inputs: usize, outputs: usize) -> (Map, Points)
     (maps.reduce(|all, map| all.union(&map)).unwrap(), enumerate(&pieces, inputs, outputs))
 }
 
-fn pairs(map: &Map) -> Points {
+pub fn pairs(map: &Map) -> Points {
     enumerate(&map.pieces().unwrap(), map.input().rank(), map.output().rank())
 }
 

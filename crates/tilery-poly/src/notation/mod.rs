@@ -1,0 +1,108 @@
+//! isl's text notation for sets and maps, as their `FromStr` and `Display`.
+//!
+//! ```
+//! use tilery_poly::{Map, Set};
+//!
+//! let even: Set = "[n] -> { S[i] : exists k : i = 2k and 0 <= i < n }".parse()?;
+//! let halve: Map = "{ S[i] -> T[floor(i/2)] }".parse()?;
+//! assert_eq!(even.apply(&halve)?.to_string(), "[n] -> { T[i0] : i0 >= 0 and 2i0 < n }");
+//! # Ok::<(), tilery_poly::Error>(())
+//! ```
+//!
+//! | Part | Forms |
+//! |---|---|
+//! | object | `[n, m] -> { entry; entry }`, where the parameters are optional |
+//! | entry | `tuple`, `tuple -> tuple` or nothing, then optionally `: formula` |
+//! | tuple | `S[i, j]`, `[i + 1, j = 2i, 0:9, *]`, `[S[i] -> A[j]]` |
+//! | formula | `0 <= i, j < n`, `=`, `!=`, `true`, `false`, `not`, `and`, `or`, `implies`, `exists a, b : formula` |
+//! | expression | `+`, `-`, `2i`, `2*i`, `i/2`, `i mod 2`, `i // 2`, `floor`, `ceil`, `floord`, `ceild`, `min`, `max` |
+//!
+//! `!`, `&&`, `||`, `/\`, `\/`, `%` and `[i/2]` for a floor are read too, and `#` starts a comment.
+//! A coefficient binds less tightly than `mod` and `//`: `3i mod 4` is `3 * (i mod 4)`.
+//! Integers have any size. Beyond isl, a name that is not an identifier goes in double quotes.
+//!
+//! Source: the isl manual, "Input and Output".
+
+mod expression;
+mod formula;
+mod lexer;
+mod parser;
+mod print;
+
+use std::str::FromStr;
+
+use crate::budget::metered;
+use crate::formula::Formula;
+use crate::linear::{Linear, Var};
+use crate::{Error, Map, Result, Set};
+use parser::{Entry, Parser};
+
+/// How deep brackets, negations and quantifiers may nest.
+pub const NESTING_LIMIT: usize = 64;
+
+/// How many terms a dividend may have, with those inside its own divisions.
+pub const DIVIDEND_LIMIT: usize = 256;
+
+/// A union of sets, as one set for each tuple, in order of first appearance.
+pub fn parse_sets(text: &str) -> Result<Vec<Set>> {
+    entries(text)?.into_iter().map(Entry::into_set).collect()
+}
+
+/// A union of maps, as one map for each pair of tuples, in order of first appearance.
+pub fn parse_maps(text: &str) -> Result<Vec<Map>> {
+    entries(text)?.into_iter().map(Entry::into_map).collect()
+}
+
+impl FromStr for Set {
+    type Err = Error;
+
+    /// `{ }` is the empty parameter set.
+    fn from_str(text: &str) -> Result<Self> {
+        let empty = Self { tuple: None, formula: Formula::default() };
+        only_entry(text)?.map_or(Ok(empty), Entry::into_set)
+    }
+}
+
+impl FromStr for Map {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let advice = "an empty map needs its tuples, as in `{ [i] -> [j] : false }`";
+        only_entry(text)?.ok_or_else(|| lexer::Position::START.error(advice))?.into_map()
+    }
+}
+
+fn entries(text: &str) -> Result<Vec<Entry>> {
+    metered(|| Parser::new(text)?.object())
+}
+
+fn only_entry(text: &str) -> Result<Option<Entry>> {
+    let mut entries = entries(text)?;
+    match entries.get(1) {
+        Some(other) => {
+            Err(other.position.error("these tuples differ from those of the first entry"))
+        }
+        None => Ok(entries.pop()),
+    }
+}
+
+impl Entry {
+    fn into_set(mut self) -> Result<Set> {
+        if self.tuples.len() > 1 {
+            return Err(self.position.error("expected a set, found a map"));
+        }
+        Ok(Set { tuple: self.tuples.pop(), formula: self.formula })
+    }
+
+    fn into_map(self) -> Result<Map> {
+        let Ok([input, output]) = <[_; 2]>::try_from(self.tuples) else {
+            return Err(self.position.error("expected a map, found a set"));
+        };
+        Ok(Map::from_wrapped(input, output, &self.formula))
+    }
+}
+
+/// While an entry is read, its dimensions and then its quantified variables are all outputs.
+fn variable(index: usize) -> Linear {
+    Linear::var(Var::Out(index))
+}
