@@ -17,6 +17,8 @@ struct Demand {
     steady: Set,
 }
 
+type Demands = BTreeMap<ArrayId, Demand>;
+
 impl Graph<'_> {
     pub fn keep_demanded(&mut self) -> Attempt<()> {
         for _ in 0..MAX_ROUNDS {
@@ -40,7 +42,7 @@ impl Graph<'_> {
     }
 
     /// One pass backwards through a level. The pieces come last version first.
-    fn propagate(&self) -> Attempt<(Vec<Vec<Piece>>, BTreeMap<ArrayId, Demand>)> {
+    fn propagate(&self) -> Attempt<(Vec<Vec<Piece>>, Demands)> {
         let nothing = Demand { ever: self.nowhere(), steady: self.nowhere() };
         let mut demands: BTreeMap<_, _> =
             self.versions.keys().map(|&id| (id, nothing.clone())).collect();

@@ -166,9 +166,10 @@ impl Graph<'_> {
                 later.any(|it| self.exprs.loads(it.value).any(|load| load.array == base));
             // A carried version needs an instance of its own at each level.
             let is_circular = self.is_carried(id)? && jobs.locations[&base].age > 0;
-            if !(is_read_later || is_circular || self.is_carried(base)?)
-                && !self.is_thin(&piece.region)?
-                && !self.overwrites_its_reads(position, base)?
+            let is_taken = is_read_later || is_circular || self.is_carried(base)?;
+            if !(is_taken
+                || self.is_thin(&piece.region)?
+                || self.overwrites_its_reads(position, base)?)
             {
                 return Ok(Some(base));
             }

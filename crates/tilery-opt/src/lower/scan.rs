@@ -48,6 +48,7 @@ impl Lowering<'_> {
                     let value = self.loop_expr(scan, argument, iterators);
                     self.vars.insert(var, value);
                 }
+                self.b.set_location(&self.program.name, step.origin.line, 0);
                 self.instance(step, scan.rows);
             }
         }

@@ -1,0 +1,144 @@
+"""The usual ways of writing a time loop are tiled, and stay exact across tiles and threads."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tilery
+
+
+def smooth(u):
+    return 0.2 * (u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
+
+
+def in_place(u, v, w, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] = smooth(u)
+
+
+def with_copy(u, v, w, steps):
+    for _ in range(steps):
+        old = u.copy()
+        u[1:-1, 1:-1] = smooth(old)
+
+
+def swap(u, v, w, steps):
+    for _ in range(steps):
+        v[1:-1, 1:-1] = smooth(u)
+        u, v = v, u
+
+
+def copy_back(u, v, w, steps):
+    for _ in range(steps):
+        v[1:-1, 1:-1] = smooth(u)
+        u[1:-1, 1:-1] = v[1:-1, 1:-1]
+
+
+def functional(u, v, w, steps):
+    for _ in range(steps):
+        new = u.copy()
+        new[1:-1, 1:-1] = smooth(u)
+        u = new
+    return u
+
+
+def insulated(u, v, w, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] = smooth(u)
+        u[:, 0] = u[:, 1]
+        u[:, -1] = u[:, -2]
+        u[0, :] = u[1, :]
+        u[-1, :] = u[-2, :]
+
+
+def rotation(u, v, w, steps):
+    for t in range(steps):
+        w[1:-1, 1:-1] = 1.5 * smooth(v) - 0.5 * u[1:-1, 1:-1]
+        w[5, 7] += t
+        u, v, w = v, w, u
+
+
+def variable_coefficients(u, v, w, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] += v[:-2, 1:-1] * w[1:-1, :1] * (smooth(u) - u[1:-1, 1:-1])
+
+
+def fluxes(u, v, w, steps):
+    for _ in range(steps):
+        across = u[1:-1, 1:] - u[1:-1, :-1]
+        down = u[1:, 1:-1] - u[:-1, 1:-1]
+        u[1:-1, 1:-1] += 0.1 * (across[:, 1:] - across[:, :-1] + down[1:] - down[:-1])
+
+
+def staggered(u, v, w, steps):
+    for t in range(steps):
+        u[0, :] = t
+        u[1:, :] -= 0.5 * (w[1:, :] - w[:-1, :])
+        v[:, 1:] -= 0.5 * (w[:, 1:] - w[:, :-1])
+        w[:-1, :-1] -= 0.7 * (v[:-1, 1:] - v[:-1, :-1] + u[1:, :-1] - u[:-1, :-1])
+
+
+LOOPS = [in_place, with_copy, swap, copy_back, functional, insulated, rotation]
+LOOPS += [variable_coefficients, fluxes, staggered]
+
+
+def fields(shape):
+    return list(np.random.default_rng(1).uniform(0, 1, (3, *shape)).copy())
+
+
+def assert_exact(kernel, shape, steps, threads):
+    expected, actual = ([it.copy() for it in fields(shape)] for _ in range(2))
+    expected.append(kernel(*expected, steps))
+    actual.append(tilery.jit(kernel, threads=threads)(*actual, steps))
+    for got, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+@pytest.mark.parametrize("kernel", LOOPS)
+def test_time_loops_are_tiled(kernel):
+    arrays = [it.copy() for it in fields((40, 50))]
+    assert "@tile_rows" in tilery.jit(kernel).emit("mlir", *arrays, 10)
+    assert_exact(kernel, (301, 1403), 151, 3)
+
+
+@pytest.mark.parametrize("kernel", LOOPS)
+def test_tiny_tiles(kernel, monkeypatch):
+    monkeypatch.setenv("TILERY_CACHE_BYTES", "2048,65536")
+    for threads, shape in enumerate([(6, 400), (400, 6), (61, 97), (130, 65), (47, 257)], 1):
+        assert_exact(kernel, shape, 20 + threads, threads)
+
+
+MEASURE_MEMORY = """
+import resource, sys
+import numpy as np, tilery
+
+@tilery.jit(threads=4)
+def relax(u, steps):
+    for _ in range(steps):
+        old = u.copy()
+        rate = old[:-2, 1:-1] + old[2:, 1:-1] + old[1:-1, :-2] + old[1:-1, 2:]
+        if u.ndim == 3:
+            u[1:-1, 1:-1, 1:-1] = 0.1 * (rate[:, :, :-2] + rate[:, :, 2:])
+        else:
+            u[1:-1, 1:-1] = 0.25 * rate
+
+def peak():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+u = np.full([int(n) for n in sys.argv[1:]], 1.0)
+relax(np.ones([9] * u.ndim), 9)
+before = peak()
+relax(u, 41)
+print((peak() - before) / u.nbytes)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
+@pytest.mark.parametrize("shape", [(4000, 4000), (250, 250, 250)])
+def test_extra_memory_is_under_half_of_the_arrays(shape, tmp_path):
+    script = tmp_path / "measure.py"
+    script.write_text(MEASURE_MEMORY)
+    output = subprocess.check_output([sys.executable, script, *map(str, shape)], text=True)
+    assert float(output) < 0.5
