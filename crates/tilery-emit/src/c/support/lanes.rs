@@ -58,10 +58,11 @@ impl Support {
             None => format!("shuffle_{first}_{second}_{}", list(picks).replace(", ", "_")),
         };
         self.call_helper(&name, result, &sources, |support| {
-            let mut variants = Vec::from_iter(shift.and_then(|shift| support.align(first, shift)));
-            if first == second {
-                variants.push(Variant::new("__builtin_shufflevector", &["a", "b", &list(picks)]));
+            if let Some(body) = shift.and_then(|shift| support.align(first, shift)) {
+                return body;
             }
+            let builtin = || Variant::new("__builtin_shufflevector", &["a", "b", &list(picks)]);
+            let variants = (first == second).then(builtin);
             let lane = |&pick: &usize| match pick.checked_sub(first.count()) {
                 Some(lane) => format!("b[{lane}]"),
                 None => format!("a[{pick}]"),
@@ -80,16 +81,21 @@ impl Support {
         self.is_nonzero(bytes[0].0.with_lanes(picks.len()), &shuffled)
     }
 
-    /// `valignq` or `valignd`. Left to itself, gcc spends a register on a table of lane numbers.
-    fn align(&mut self, shape: Shape, shift: usize) -> Option<Variant> {
+    /// `valignq` or `valignd`. Left to themselves, both compilers use a general permutation, which
+    /// needs a register of lane numbers and overwrites an input. clang does so even when given its
+    /// builtin, so it gets assembly.
+    fn align(&mut self, shape: Shape, shift: usize) -> Option<String> {
         if !self.is_native_on(Isa::Avx512, shape) || shape.lane_bytes() < 4 {
             return None;
         }
         let bits = shape.as_integers();
         let [low, high] = ["a", "b"].map(|name| self.cast(bits, name));
-        let builtin = masked(&format!("align{}", lane_letters(bits)), shape);
-        let variant = Variant::new(builtin, &[&high, &low, &shift.to_string(), &low, ALL_LANES]);
-        Some(variant.map(|aligned| self.cast(shape, aligned)))
+        let mnemonic = format!("align{}", lane_letters(bits));
+        let arguments = [&*high, &low, &shift.to_string(), &low, ALL_LANES];
+        let builtin =
+            Variant::new(masked(&mnemonic, shape), &arguments).map(|e| self.cast(shape, e));
+        let assembly = format!(r#""v{mnemonic} ${shift}, %1, %2, %0" : "=v"(r) : "v"(a), "v"(b)"#);
+        Some(first_available([builtin], &format!("{shape} r;\n__asm__({assembly});\nreturn r;")))
     }
 }
 
