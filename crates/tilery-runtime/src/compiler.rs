@@ -9,8 +9,11 @@ use std::process::{Command, Stdio};
 use crate::{Error, Isa, settings};
 
 /// These follow the user's arguments, so that nothing in `CC` can change a result.
+///
+/// gcc builds a tiled stencil a quarter sooner at `-O1`, but the kernel is up to a tenth slower.
 const FLAGS: &[&str] = &[
     "-std=gnu11",
+    "-O2",
     "-fno-fast-math",
     "-ffp-contract=off",
     "-fno-math-errno",
@@ -20,19 +23,6 @@ const FLAGS: &[&str] = &[
     "-pipe",
     "-w",
 ];
-/// Kernels arrive vectorised, unrolled and hoisted, so gcc gives the same inner loops with these as
-/// with `-O2`, in four fifths of the time. Without `-fexpensive-optimizations` it would leave out
-/// `vzeroupper`, and slow down all the SSE code that runs afterwards.
-const GCC_FLAGS: &[&str] = &[
-    "-O1",
-    "-fexpensive-optimizations",
-    "-fcaller-saves",
-    "-fipa-ra",
-    "-fpeephole2",
-    "-falign-loops",
-];
-/// clang is no quicker at `-O1`.
-const OTHER_FLAGS: &[&str] = &["-O2"];
 const AVX2_FLAGS: &[&str] = &["-mavx2", "-mfma", "-mbmi2"];
 const AVX512_FLAGS: &[&str] =
     &["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprefer-vector-width=512"];
@@ -123,21 +113,13 @@ impl Compiler {
         }))
     }
 
-    /// Whether the program is surely gcc, judged by a name such as `x86_64-linux-gnu-gcc-12`. A
-    /// plain `gcc` may be clang, as it is on macOS, or a script.
-    fn is_gcc(&self) -> bool {
-        let real = fs::canonicalize(&self.program).unwrap_or_default();
-        real.file_name().is_some_and(|name| name.to_string_lossy().contains("-gnu-gcc"))
-    }
-
     fn arguments_for(&self, isa: Isa) -> impl Iterator<Item = &str> {
         let features = match isa {
             Isa::Generic => [&[][..], &[]],
             Isa::Avx2 => [AVX2_FLAGS, &[]],
             Isa::Avx512 => [AVX2_FLAGS, AVX512_FLAGS],
         };
-        let level = if self.is_gcc() { GCC_FLAGS } else { OTHER_FLAGS };
-        let ours = [level, FLAGS].into_iter().chain(features).flatten().copied();
+        let ours = [FLAGS].into_iter().chain(features).flatten().copied();
         self.arguments.iter().map(String::as_str).chain(ours)
     }
 }
