@@ -5,18 +5,26 @@ use std::process::Command;
 use tilery_emit::{Isa, Options};
 use tilery_ir::Scalar::{F32, F64, I8};
 use tilery_ir::{Builder, FloatPredicate, IntPredicate, Module, Slice, Value, Visibility};
+use tilery_runtime::Compiler;
 
 use crate::harness::{compilers, kernel, row, rows, type_of};
 
-fn assembly(module: &Module, isa: Isa, compiler: &str) -> String {
+/// `command` is a compiler and its choice of machine.
+fn compile(module: &Module, isa: Isa, command: &[&str]) -> String {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("kernel.c");
     std::fs::write(&path, tilery_emit::c(module, &Options { isa }).unwrap()).unwrap();
-    let arch = if isa == Isa::Avx512 { "-march=x86-64-v4" } else { "-march=x86-64-v3" };
-    let flags = ["-O2", "-ffp-contract=off", "-mprefer-vector-width=512", arch, "-S", "-o", "-"];
-    let output = Command::new(compiler).args(flags).arg(path).output().unwrap();
+    let flags =
+        ["-O2", "-ffp-contract=off", "-fno-math-errno", "-Wall", "-Werror", "-S", "-o", "-"];
+    let output = Command::new(command[0]).args(&command[1..]).args(flags).arg(path).output();
+    let output = output.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
+}
+
+fn assembly(module: &Module, isa: Isa, compiler: &str) -> String {
+    let arch = if isa == Isa::Avx512 { "-march=x86-64-v4" } else { "-march=x86-64-v3" };
+    compile(module, isa, &[compiler, arch, "-mprefer-vector-width=512"])
 }
 
 /// The first run of instructions without a label that holds `marker`.
@@ -105,6 +113,34 @@ fn mixed_widths_compare_blend_and_convert_whole_vectors() {
             let body = block_with(&listing, "vcmp");
             let has = |text| body.iter().any(|line| line.contains(text));
             assert!(has(blend) && !has("vpextrb") && body.len() < 36, "{compiler}: {body:?}");
+        }
+    }
+}
+
+#[test]
+fn generic_source_becomes_neon_on_aarch64() {
+    let roots = kernel([row(F64)], |b, [array]| {
+        let at = [b.index(0)];
+        let x = b.vector_load(array, &at, 2);
+        let root = b.sqrt(x);
+        let sum = b.fma(x, root, x);
+        b.vector_store(sum, array, &at);
+    });
+    let cases = [
+        (roots.clone(), "fsqrt\tv"),
+        (roots, "fmla\tv"),
+        (stencil(2), "ext\tv"),
+        (choice(2), "fcmgt\tv"),
+    ];
+    for command in [&["aarch64-linux-gnu-gcc"][..], &["clang", "--target=aarch64-linux-gnu"]] {
+        if Compiler::new(command[0]).is_err() {
+            eprintln!("skipping {}: not installed", command[0]);
+            continue;
+        }
+        // Before version 18, clang has no builtins for the first two and goes lane by lane.
+        for (module, instruction) in &cases[if command[0] == "clang" { 2 } else { 0 }..] {
+            let listing = compile(module, Isa::Generic, command);
+            assert!(listing.contains(instruction), "{command:?}: no {instruction} in {listing}");
         }
     }
 }

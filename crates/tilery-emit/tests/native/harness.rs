@@ -39,7 +39,8 @@ impl Target {
     /// The lengths worth testing for vectors of `element`.
     pub fn lane_counts(&self, element: Scalar) -> Vec<usize> {
         if is_long() {
-            return (0..8).map(|power| 1 << power).collect();
+            let most = 2 * self.host.vector_bytes / element.bytes() as usize;
+            return (0..=most.ilog2()).map(|power| 1 << power).collect();
         }
         let mut counts =
             [8, element.bytes() as usize].map(|lane| self.host.vector_bytes / lane).to_vec();

@@ -90,9 +90,9 @@ fn store(b: &mut Builder, result: Value, table: Value, row: usize, column: Value
 
 fn check_on(target: &Target, element: Scalar, lanes: Option<usize>) {
     // A result wider than a register is legal but slow to compile, and the optimiser makes none.
-    let fits =
-        |case: &Case| lanes.unwrap_or(1) * case.result.bytes() as usize <= target.host.vector_bytes;
-    let cases: Vec<_> = cases::all(element).into_iter().filter(|c| is_long() || fits(c)).collect();
+    let widest = target.host.vector_bytes * if is_long() { 2 } else { 1 };
+    let fits = |case: &Case| lanes.unwrap_or(1) * case.result.bytes() as usize <= widest;
+    let cases: Vec<_> = cases::all(element).into_iter().filter(fits).collect();
     let mut input = operands(element);
     let mut outputs = STORED.map(|scalar| Table::new(scalar, cases.len(), COLUMNS));
     let arguments: Vec<_> =

@@ -205,3 +205,19 @@ fn modules_with_no_translation_are_refused() {
     b.end_function(identity, &returned);
     assert_eq!(refusal(b.finish().unwrap()), Error::EntrySignature);
 }
+
+#[test]
+fn addresses_reach_past_four_gigabytes() {
+    let module = kernel([row(I8)], |b, [array]| {
+        let (size, one) = (b.dim(array, 0), b.int(I8, 1));
+        let [last, constant] = [b.add_const(size, -1), b.index(1 << 32)];
+        [last, constant].into_iter().for_each(|at| b.store(one, array, &[at]));
+    });
+    for target in Target::all() {
+        // Only the last few cells of this array exist.
+        let (mut end, skipped) = ([0u8; 3], 1 << 32);
+        let words = vec![(end.as_mut_ptr() as u64).wrapping_sub(skipped), skipped + 3, 1];
+        target.compile(&module).call(&[words]);
+        assert_eq!(end, [1, 0, 1], "{target}");
+    }
+}

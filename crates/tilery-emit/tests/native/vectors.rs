@@ -1,8 +1,8 @@
 //! Vector loads, stores and moves between lanes.
 
 use tilery_ir::Scalar::{self, F32, F64, I1, I8, I16, I32, I64};
-use tilery_ir::ops::TransferReadOperation;
-use tilery_ir::{AffineMap, Location, Type};
+use tilery_ir::ops::{ExtractOperation, InsertOperation, TransferReadOperation};
+use tilery_ir::{AffineMap, Location, Mixed, Type};
 
 use crate::harness::{INDEX, Parameter, Table, Target, index, kernel, row, rows, slice};
 
@@ -161,5 +161,44 @@ fn a_transfer_may_be_padded_masked_by_a_region_and_cut_off_by_the_array() {
         let (mut input, mut output) = ([10i64, 20, 30, 40, 50, 60, 70, 80], [0i64; 8]);
         target.compile(&module).call(&[slice(&mut input[..6]), slice(&mut output)]);
         assert_eq!(output, [10, -8, 32, 43, -5, 65, -3, -2], "{target}");
+    }
+}
+
+#[test]
+fn lanes_that_are_masked_off_need_no_memory() {
+    for (target, element) in Target::all().iter().flat_map(|t| [F64, F32, I8].map(|e| (t, e))) {
+        let (lanes, strided) = (target.host.vector_bytes / 8, Parameter::Array(element, &[None]));
+        let module = kernel([row(element), strided, rows(element), INDEX], |b, [p, q, out, n]| {
+            let (zero, mask) = (b.index(0), Some(b.create_mask(n, lanes)));
+            for (row, nowhere) in [(zero, p), (b.index(1), q)] {
+                let loaded = b.transfer_read(nowhere, &[zero], 0, lanes, mask);
+                b.transfer_write(loaded, nowhere, &[zero], 0, mask);
+                b.vector_store(loaded, out, &[row, zero]);
+            }
+        });
+        let (unmapped, mut out) = (vec![64, 0, 24], Table::new(element, 2, lanes));
+        target.compile(&module).call(&[unmapped.clone(), unmapped, out.words(), index(0)]);
+        assert!(out.iter().all(|&byte| byte == 0), "{target}: {element}");
+    }
+}
+
+#[test]
+fn a_lane_may_be_chosen_at_run_time() {
+    let module = kernel([row(I64), INDEX, INDEX], |b, [array, from, to]| {
+        let zero = b.index(0);
+        let vector = b.vector_load(array, &[zero], 4);
+        let extract = ExtractOperation::builder(b.module_mut(), Location::Unknown).source(vector);
+        let extract = extract.position([Mixed::Dynamic(from)]).build(&[Type::I64]);
+        let lane = b.push(extract)[0];
+        let insert = InsertOperation::builder(b.module_mut(), Location::Unknown).value(lane);
+        let insert = insert.dest(vector).position([Mixed::Dynamic(to)]);
+        let insert = insert.build(&[Type::vector(4, I64)]);
+        let changed = b.push(insert)[0];
+        b.vector_store(changed, array, &[zero]);
+    });
+    for target in Target::all() {
+        let mut array = [5i64, 6, 7, 8];
+        target.compile(&module).call(&[slice(&mut array), index(3), index(1)]);
+        assert_eq!(array, [5, 8, 7, 8], "{target}");
     }
 }

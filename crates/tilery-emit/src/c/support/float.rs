@@ -90,16 +90,21 @@ impl Support {
         })
     }
 
-    fn x86_instruction(&self, mnemonic: &str, shape: Shape, operands: &[&str]) -> Option<Variant> {
+    fn x86_instruction(&self, mnemonic: &str, shape: Shape, operands: &[&str]) -> Vec<Variant> {
         let stem = format!("{mnemonic}{}", lane_letters(shape));
-        if shape.bytes() == 64 {
-            // With one operand, the builtin also takes a value for the lanes that are masked off.
-            let operands = if let [only] = operands { &[*only, *only][..] } else { operands };
-            let arguments = [operands, &[ALL_LANES, CURRENT_ROUNDING]].concat();
-            return Some(Variant::new(masked(&stem, shape), &arguments));
+        let (masked, unmasked) = (masked(&stem, shape), unmasked(&stem, shape));
+        match (shape.bytes(), operands) {
+            // gcc's also takes a value for the lanes that are masked off; older clang's does not.
+            (64, &[a]) => vec![
+                Variant::new(masked, &[a, a, ALL_LANES, CURRENT_ROUNDING]),
+                Variant::new(unmasked, &[a, CURRENT_ROUNDING]),
+            ],
+            (64, _) => {
+                vec![Variant::new(masked, &[operands, &[ALL_LANES, CURRENT_ROUNDING]].concat())]
+            }
+            // SSE2 has no FMA.
+            (_, [_, _, _]) if self.isa == Isa::Generic => vec![],
+            _ => vec![Variant::new(unmasked, operands)],
         }
-        let needs_fma = operands.len() == 3;
-        (self.isa != Isa::Generic || !needs_fma)
-            .then(|| Variant::new(unmasked(&stem, shape), operands))
     }
 }
