@@ -20,11 +20,11 @@ class CompileError(Exception):
         self.lineno = lineno
 
 
-def casting_error(name: str, result: np.dtype[Any], output: np.dtype[Any]) -> TypeError:
-    """NumPy's own error for a result that its output cannot hold, whose class is private."""
+def ufunc_error(name: str, operand: np.dtype[Any], output: np.dtype[Any]) -> TypeError:
+    """NumPy's own error for a ufunc with these types. Its class is private, so it is provoked."""
     ufunc = getattr(np, name)
     try:
-        ufunc(*[np.empty(0, result)] * ufunc.nin, out=np.empty(0, output))
+        ufunc(*[np.empty(0, operand)] * ufunc.nin, out=np.empty(0, output))
     except TypeError as error:
         return error.with_traceback(None)
-    return TypeError(f"cannot cast ufunc {name!r} output from {result} to {output}")
+    return TypeError(f"ufunc {name!r} cannot go from {operand} to {output}")

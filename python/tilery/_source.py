@@ -45,9 +45,17 @@ def _read(function: FunctionType) -> list[str]:
 def _find_twin(code: CodeType, text: str) -> CodeType | None:
     """The function in `text` that does what `code` does, nearest to where that was."""
     wanted = _fingerprint(code)
+    # pytest rewrites `assert` statements, which leaves only the line to go by.
+    rewritten = any("@pytest_ar" in part.co_names for part in (code, *_nested(code)))
+
+    def matches(twin: CodeType) -> bool:
+        if rewritten:
+            return twin.co_firstlineno == code.co_firstlineno
+        return _fingerprint(twin) == wanted
+
     for piecewise in (False, True):
         named = (twin for twin in _functions(text, piecewise) if twin.co_name == code.co_name)
-        if twins := [twin for twin in named if _fingerprint(twin) == wanted]:
+        if twins := [twin for twin in named if matches(twin)]:
             return min(twins, key=lambda twin: abs(twin.co_firstlineno - code.co_firstlineno))
     return None
 

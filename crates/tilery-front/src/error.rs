@@ -27,8 +27,8 @@ pub enum ErrorKind {
 pub enum Exception {
     /// A built-in exception, by name.
     Builtin(&'static str),
-    /// NumPy's error for a result that a ufunc's output cannot hold.
-    Casting { ufunc: &'static str, from: DType, to: DType },
+    /// What a ufunc raises if it has no loop for `from`, or cannot cast its result `to` its output.
+    Ufunc { name: &'static str, from: DType, to: DType },
 }
 
 /// Lines and columns count from one.

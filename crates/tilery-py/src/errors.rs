@@ -51,9 +51,9 @@ fn of_front_end<'py>(
         ErrorKind::Raises(Exception::Builtin(name)) => {
             errors.py().import("builtins")?.call_method1(*name, (&error.message,))?
         }
-        ErrorKind::Raises(Exception::Casting { ufunc, from, to }) => {
+        ErrorKind::Raises(Exception::Ufunc { name, from, to }) => {
             let [from, to] = [from, to].map(|dtype| crate::arrays::descr(errors.py(), *dtype));
-            errors.call_method1("casting_error", (ufunc, from, to))?
+            errors.call_method1("ufunc_error", (name, from, to))?
         }
         ErrorKind::Unsupported | ErrorKind::Limit => {
             let (path, line) = error.location.as_ref().map(|at| (&at.path, at.line)).unzip();

@@ -26,7 +26,7 @@ fn entry(name: &str) -> Option<&'static Entry> {
     builtins::FUNCTIONS.iter().chain(numpy::FUNCTIONS).find(|(known, _)| *known == name)
 }
 
-/// Whether a function reads its first argument to the end before it does anything else.
+/// Whether a function is done with its first argument, an iterable, when it returns.
 pub(super) fn consumes_iterable(name: &str) -> bool {
     let builtin = name.strip_prefix("builtins.");
     matches!(builtin, Some("sum" | "min" | "max" | "tuple" | "list" | "all" | "any"))

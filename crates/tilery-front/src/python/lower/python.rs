@@ -1,6 +1,6 @@
 //! Python's own arithmetic: its integers never wrap, and its floats raise where NumPy's do not.
 
-use tilery_program::{BinaryOp, Comparison, DType, Expr, ExprId, Index, UnaryOp};
+use tilery_program::{BinaryOp, Comparison, DType, Expr, ExprId, Index, Scalar, UnaryOp};
 
 use super::Ufunc;
 use crate::python::stop::{OVERFLOW_ERROR, Stop, TYPE_ERROR, VALUE_ERROR, ZERO_DIVISION_ERROR};
@@ -115,7 +115,13 @@ impl Tracer<'_> {
     fn check_fits(&mut self, op: BinaryOp, operands: [ExprId; 2]) -> Result<()> {
         let floats = operands.map(|operand| self.cast(operand, DType::F64));
         let estimate = self.add(Expr::Binary(op, floats), DType::F64);
-        let fits = self.test_magnitude(estimate, INTEGER_RANGE).unwrap_or_else(|| {
+        let exact = operands.map(|operand| self.as_constant(operand).map(Scalar::to_i64));
+        let known = match (op, exact) {
+            (BinaryOp::Add, [Some(a), Some(b)]) => Some(a.checked_add(b).is_some()),
+            (BinaryOp::Subtract, [Some(a), Some(b)]) => Some(a.checked_sub(b).is_some()),
+            _ => self.test_magnitude(estimate, INTEGER_RANGE),
+        };
+        let fits = known.unwrap_or_else(|| {
             // A running total of such terms takes over 2^32 additions to overflow.
             let [a, b] = operands.map(|operand| self.is_within(operand, 1 << 31));
             if op == BinaryOp::Multiply { a && b } else { a || b }

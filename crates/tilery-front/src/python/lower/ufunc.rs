@@ -3,7 +3,7 @@
 use tilery_program::{BinaryOp, Comparison, DType, Expr, ExprId, Scalar, UnaryOp};
 
 use crate::Exception;
-use crate::python::stop::{Stop, TYPE_ERROR, VALUE_ERROR};
+use crate::python::stop::{Stop, VALUE_ERROR};
 use crate::python::value::{Number, View};
 use crate::python::{Result, Tracer, Value};
 
@@ -111,10 +111,7 @@ impl Tracer<'_> {
         let expr = self.apply(ufunc, &elements, true)?;
         let (from, to) = (self.draft.program.exprs.dtype(expr), self.array(out.array).dtype);
         if !casts_within_kind(from, to) {
-            let exception = Exception::Casting { ufunc: ufunc.name(), from, to };
-            let message =
-                format!("cannot cast ufunc '{}' output from {from} to {to}", ufunc.name());
-            return Err(self.raise(exception, message));
+            return Err(self.wrong_types(ufunc, from, to));
         }
         self.store(out, expr)?;
         Ok(out.clone().into())
@@ -144,8 +141,8 @@ impl Tracer<'_> {
     /// The type that the operands are converted to.
     fn working_type(&self, ufunc: Ufunc, operands: &[Number]) -> Result<DType> {
         use {BinaryOp as B, Ufunc::*, UnaryOp as U};
-        let unsupported = |name| format!("ufunc '{name}' is not supported for these types");
-        Ok(match (ufunc, self.common_type(operands)) {
+        let common = self.common_type(operands);
+        Ok(match (ufunc, common) {
             (Logical(_) | LogicalNot, _) => DType::Bool,
             (Compare(_), DType::Bool) => DType::I64,
             (Binary(B::Divide), DType::Bool | DType::I64) | (Unary(U::Sqrt), DType::I64) => {
@@ -153,15 +150,21 @@ impl Tracer<'_> {
             }
             (Binary(B::Subtract) | Unary(U::Negate) | Positive, DType::Bool)
             | (Binary(B::And | B::Or | B::Xor) | Unary(U::Not), DType::F32 | DType::F64) => {
-                return Err(self.raise(TYPE_ERROR, unsupported(ufunc.name())));
+                return Err(self.wrong_types(ufunc, common, common));
             }
             (Binary(B::FloorDivide | B::Remainder | B::Power), DType::Bool)
             | (Unary(U::Sqrt) | Square, DType::Bool) => return Err(self.refuse_narrow()),
             (Binary(B::FloorDivide | B::Remainder), DType::F32 | DType::F64) => {
                 return Err(self.refuse_float_floor());
             }
-            (_, common) => common,
+            _ => common,
         })
+    }
+
+    fn wrong_types(&self, ufunc: Ufunc, from: DType, to: DType) -> Stop {
+        let name = ufunc.name();
+        let message = format!("ufunc '{name}' cannot go from {from} to {to}");
+        self.raise(Exception::Ufunc { name, from, to }, message)
     }
 
     fn refuse_narrow(&self) -> Stop {

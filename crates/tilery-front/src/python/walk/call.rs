@@ -81,7 +81,12 @@ impl Tracer<'_> {
             (Value::Library(name), [first @ ast::Expr::Generator(_), rest @ ..])
                 if consumes_iterable(name) =>
             {
-                [vec![self.eval_consumed(first)?], self.spread(rest)?].concat()
+                // These two may stop before the item that fails.
+                let stops_early = matches!(&**name, "builtins.any" | "builtins.all");
+                let items = self
+                    .eval_consumed(first)
+                    .map_err(|stop| if stops_early { stop.doubted() } else { stop });
+                [vec![items?], self.spread(rest)?].concat()
             }
             (_, all) => self.spread(all)?,
         };

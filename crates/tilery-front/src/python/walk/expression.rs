@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ruff_python_ast::{self as ast, Expr};
 
+use crate::python::lower::written;
 use crate::python::scope::Outer;
 use crate::python::source::{Definition, Names};
 use crate::python::stop::{MOVE_OUT, Stop};
@@ -22,10 +23,15 @@ impl Tracer<'_> {
 
     /// Evaluates something that is at once read to its end, so that a generator need not be lazy.
     pub(super) fn eval_consumed(&mut self, expr: &Expr) -> Result<Value> {
-        match expr {
-            Expr::Generator(each) => self.comprehension(&each.elt, &each.generators),
-            _ => self.eval(expr),
+        let Expr::Generator(each) = expr else { return self.eval(expr) };
+        let (start, next_array) = (self.draft.nodes.len(), self.draft.program.arrays.next_key());
+        let items = self.comprehension(&each.elt, &each.generators)?;
+        let stored = written(&self.draft.nodes[start..]).into_iter();
+        if stored.flat_map(|array| self.candidates(array)).any(|array| array < next_array) {
+            self.at(expr);
+            return Err(self.refuse("this generator writes to an array", "use a `for` statement"));
         }
+        Ok(items)
     }
 
     pub(super) fn condition(&mut self, test: &Expr) -> Result<bool> {

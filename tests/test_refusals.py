@@ -1,0 +1,139 @@
+"""What `CompileError` says about code outside the subset, or beyond a limit."""
+
+import math
+import time
+import types
+
+import numpy as np
+import pytest
+from oracle import refusal, rough
+
+import tilery
+
+
+def test_the_message_has_file_line_caret_and_advice(load, tmp_path):
+    source = "import numpy as np\ndef g(u):\n    return np.fft.fft(u)\ndef f(u):\n    u += g(u)\n"
+    with pytest.raises(tilery.CompileError) as caught:
+        tilery.jit(load(source, "solver.py").f)(rough(3))
+    path = str(tmp_path / "solver.py")
+    assert (caught.value.filename, caught.value.lineno) == (path, 3)
+    lines = str(caught.value).splitlines()
+    assert lines[:2] == ["`numpy.fft.fft` is not supported", f" --> {path}:3:12"]
+    assert lines[3:5] == ["3 |     return np.fft.fft(u)", "  |            ^^^^^^^^^^^^^"]
+    assert "  |          ---- called here" in lines
+    assert lines[-1].startswith("  = help: do this outside the compiled function")
+
+
+@pytest.mark.parametrize(
+    ("body", "problem", "advice"),
+    [
+        ("while n: pass", "`while`", "`for` over a `range`"),
+        ("try: pass\n    finally: pass", "`try`", "around the call"),
+        ("global x; x = 1", "outer variables", "return the new value"),
+        ("import os", "`import`", "top of the file"),
+        ("yield u", "generators", "plain function"),
+        ("u[u > 0] = 1", "an array as an array's index", "`np.where`"),
+        ("u[[0, 1]] = 1", "a list as an array's index", "integers and slices"),
+        ("u[np.int64(u[0])] = 1", "depends on the data", "from sizes"),
+        ("if u[0] > 0: pass", "depends on the data", "`np.where`"),
+        ("u.shape = (1, 3)", "attribute", "write into it"),
+        ("u.sort()", "`numpy.ndarray.sort`", "docs/subset.md"),
+        ("print(u)", "`print`", "outside the compiled function"),
+        ("np.zeros(3, np.int32)", "`numpy.int32` as a dtype", "float64"),
+        ("np.add(u, u, where=True)", "arguments of `numpy.add`", "(x1, x2, out)"),
+        ("u + (1, 2, 3)", "a tuple in arithmetic", "outside the compiled function"),
+        ("u * 1j", "complex", "two arrays"),
+        ("u @ u", "`@`", "outside the compiled function"),
+        ("u % 2", "`%`", "integers"),
+        ("np.sqrt(u > 0)", "float16", "astype"),
+        ("x = []; x.append(u)", "change a list", "comprehension"),
+        ("x = {1: u}", "dictionaries", "tuples"),
+        ("x = zip((1,), (2,))", "iterator", "`tuple(...)`"),
+        ("x = (k for k in (1, 2))", "generator", "list comprehension"),
+        ("sum(np.add(u, 1, u) for _ in (1, 2))", "generator writes", "`for` statement"),
+        ("any(1 / k for k in (1, 0))", "later iteration fails", "before the loop"),
+        ("1 / float(u[0])", "whether Python's division fails", "np.float64"),
+        ("sum((0.1, 0.2, 0.3))", "version of Python", "`+`"),
+        ("return lambda: 0", "cannot return a function", "arrays, numbers"),
+        ("for t in range(n): w = u[:t] * 2\n    return w", "leaves in `w`", "after the loop"),
+    ],
+)
+def test_outside_the_subset(load, body, problem, advice):
+    message = refusal(load(f"import numpy as np\ndef f(u, n):\n    {body}\n").f, rough(99), 50)
+    lines = message.splitlines()
+    assert problem in lines[0] and "^" in message and advice in lines[-1], message
+
+
+@pytest.mark.parametrize(
+    ("argument", "description"),
+    [
+        (np.zeros(3, np.int32), "an array of int32"),
+        (np.zeros(3, np.float16), "an array of float16"),
+        (np.zeros(3, np.dtype(float).newbyteorder()), "f8"),
+        (np.ma.zeros(3), "MaskedArray"),
+        (np.int8(1), "int8"),
+        (2**70, "over 64 bits"),
+        ({}, "dict"),
+    ],
+)
+def test_arguments_of_other_types(argument, description):
+    add_one = tilery.jit(lambda u, unused: u + 1)
+    assert add_one._evaluate(1, argument) == 2
+    with pytest.raises(tilery.CompileError, match=description):
+        add_one(argument, None)
+
+
+def test_a_property_is_refused_since_it_might_change_during_the_call():
+    class Model(types.SimpleNamespace):
+        @property
+        def rate(self):
+            return math.fsum(self.u)
+
+    assert "attribute `rate`" in refusal(lambda model: model.u * model.rate, Model(u=rough(3)))
+
+
+def forever(u):
+    return forever(u)
+
+
+def tree(u, depth=60):
+    return tree(u, depth - 1) and tree(u, depth - 1) if depth else True
+
+
+def doubled(u):
+    items = (u,)
+    for _ in (0,) * 40:
+        items = (items, items)
+
+
+@pytest.mark.parametrize(
+    ("function", "limit"),
+    [
+        (forever, "nest over 150 deep"),
+        (lambda u: tree(u, 30), "over 2000000 steps"),
+        (doubled, "too large or too deep"),
+        (lambda u: [k for k in range(10**9)], "more than 4096 items"),  # noqa: C416
+        (lambda u: (u,) * 10**12, "more than 4096 items"),
+        (lambda u: [sum(u for _ in range(999)) for _ in range(999)], "over 20000 operations"),
+    ],
+)
+def test_limits_are_reached_quickly(function, limit):
+    start = time.process_time()
+    message = refusal(function, rough(3))
+    assert limit in message and len(message.splitlines()) < 40
+    assert time.process_time() - start < 10
+
+
+def test_loops_nest_eight_deep(load):
+    def nest(depth):
+        headers = [" " * level + f" for i{level} in range(n):" for level in range(depth)]
+        return load("\n".join(["def f(u, n):", *headers, " " * depth + " u += 1"])).f
+
+    assert tilery.jit(nest(8))._program(rough(1), 2).count("for ") == 8
+    assert "loops nest over 8 deep" in refusal(nest(9), rough(1), 2)
+
+
+def test_a_list_that_contains_itself():
+    items = []
+    items.append(items)
+    assert "nest over" in refusal(lambda x: x, items)
