@@ -9,6 +9,9 @@ use crate::{Error, Result};
 /// The budget of one call outside [`with_budget`]: about a second of work.
 pub const DEFAULT_BUDGET: u64 = 50_000_000;
 
+/// What one attempt to drop a constraint or a piece may cost. Keeping it is exact too.
+pub(crate) const TIDYING_EFFORT: u64 = 100_000;
+
 thread_local! {
     static REMAINING: Cell<Option<u64>> = const { Cell::new(None) };
 }

@@ -1,4 +1,8 @@
 //! Exact integer sets and maps, dataflow, schedule trees and loop generation.
+//!
+//! [`Set`] and [`Map`] are built from [`Affine`] conditions or read from [`notation`]. [`flow`]
+//! finds the sources of reads, and [`ast`] turns a [`schedule`] into loops. An operation gives its
+//! exact result or an [`Error`]; [`with_budget`] limits how hard it may try.
 
 #![forbid(unsafe_code)]
 

@@ -75,7 +75,7 @@ macro_rules! set_like_operations {
             Ok(self.intersect(other)?.formula.pieces.is_empty())
         }
 
-        /// The same points, in fewer pieces where possible and with no redundant constraint.
+        /// The same points, without the pieces and constraints that are easily shown to be needless.
         pub fn coalesce(&self) -> Result<Self> {
             self.formula.coalesce().map(|formula| self.with(formula))
         }

@@ -9,7 +9,7 @@
 
 use super::{Conjunction, Constraint, Formula, try_all};
 use crate::Result;
-use crate::budget::metered;
+use crate::budget::{TIDYING_EFFORT, attempt, metered};
 use crate::linear::Linear;
 use crate::solver::Solver;
 
@@ -27,7 +27,8 @@ impl Formula {
                 let mut piece = Piece::new(&conjunction)?;
                 let (mut at, mut place) = (0, done.len());
                 while at < done.len() {
-                    if let Some(fused) = fuse(&mut done[at], &mut piece)? {
+                    let fused = attempt(TIDYING_EFFORT, || fuse(&mut done[at], &mut piece))?;
+                    if let Some(fused) = fused.flatten() {
                         done.remove(at);
                         (piece, place, at) = (Piece::new(&fused)?, place.min(at), 0);
                     } else {

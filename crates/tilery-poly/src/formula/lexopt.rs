@@ -7,9 +7,11 @@
 //! This is how Pugh and Wonnacott find last writes in "An exact method for analysis of value-based
 //! array data dependences" (1993).
 
-use super::{Constraint, Formula};
+use super::{Conjunction, Constraint, Formula, open_floors, try_all};
 use crate::budget::metered;
+use crate::int::Int;
 use crate::linear::{Linear, Var};
+use crate::solver::Solver;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,12 +26,10 @@ impl Formula {
         metered(|| {
             let mut best = self.coalesce()?;
             for position in 0..rank {
-                let beaten = best.beaten_at(position, direction)?;
-                let unbeaten = best.subtract(&beaten)?.coalesce()?;
-                if !best.prefixes(position)?.is_subset(&unbeaten.prefixes(position)?)? {
+                if !try_all(&best.pieces, |piece| is_bounded(piece, position, direction))? {
                     return Err(Error::UnboundedOptimum);
                 }
-                best = unbeaten;
+                best = best.subtract(&best.beaten_at(position, direction)?)?.coalesce()?;
             }
             Ok(best)
         })
@@ -44,14 +44,28 @@ impl Formula {
         better.collect::<Self>().eliminate_locals()
     }
 
-    fn prefixes(&self, length: usize) -> Result<Self> {
-        self.with_local_outputs(length).eliminate_locals()
-    }
-
     fn with_local_outputs(&self, first: usize) -> Self {
         self.rename(|var| match var {
             Var::Out(position) if *position >= first => Some(Var::Local(*position)),
             _ => None,
         })
     }
+}
+
+/// Whether no ray of a non-empty piece improves the output at `position` and moves only the
+/// outputs from there on.
+fn is_bounded(piece: &Conjunction, position: usize, direction: Direction) -> Result<bool> {
+    let moves = |var: &Var| var.is_local() || matches!(var, Var::Out(at) if *at >= position);
+    let mut cone = open_floors(piece.constraints(), &moves);
+    for Constraint { expr, .. } in &mut cone {
+        let terms =
+            expr.map_terms(|var, factor| if moves(var) { factor.clone() } else { Int::ZERO });
+        *expr = terms.with_constant(Int::ZERO);
+    }
+    let output = Linear::var(Var::Out(position));
+    Solver::new(&cone).proves_non_negative(&if direction == Direction::Least {
+        output
+    } else {
+        -output
+    })
 }

@@ -10,13 +10,10 @@
 
 use super::{Conjunction, Constraint, Formula};
 use crate::Result;
-use crate::budget::{attempt, metered, spend_on_rows};
+use crate::budget::{TIDYING_EFFORT, attempt, metered, spend_on_rows};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::{Solver, dark_margin, splinter_count};
-
-/// The operations allowed for showing that a constraint or a piece can go. Keeping it is exact too.
-const TIDYING_EFFORT: u64 = 100_000;
 
 impl Formula {
     /// The values of the other variables for which some value of the locals satisfies it.
@@ -188,7 +185,7 @@ impl<'a> Bounds<'a> {
             return Ok(shadow);
         }
         // Most pairs are redundant, and left alone they would square at every step.
-        Solver::default().irredundant_within(TIDYING_EFFORT, shadow)
+        Solver::default().irredundant(shadow)
     }
 
     fn combine(&self, lower: &Bound, upper: &Bound) -> Linear {

@@ -12,7 +12,7 @@ use omega::Omega;
 use rows::{Arena, Column, Row};
 
 use crate::Result;
-use crate::budget::attempt;
+use crate::budget::{TIDYING_EFFORT, attempt};
 use crate::formula::Constraint;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
@@ -72,12 +72,13 @@ impl Solver {
         self.ask_about(expr, false, Self::implies_row)
     }
 
-    /// Drops, last first, each constraint that the assumptions and the remaining ones imply.
+    /// Drops, last first, each constraint that the assumptions and the remaining ones imply, unless
+    /// that is very hard to tell.
     pub fn irredundant(&mut self, constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
-        self.irredundant_within(u64::MAX, constraints)
+        self.irredundant_within(TIDYING_EFFORT, constraints)
     }
 
-    /// As [`Self::irredundant`], but keeps a constraint whose test takes more than `effort`.
+    /// As [`Self::irredundant`], with `effort` operations for the test of each constraint.
     pub fn irredundant_within(
         &mut self,
         effort: u64,

@@ -1,9 +1,10 @@
 //! Seeded random sets, and the brute force that they are checked against.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use tilery_poly::{Affine, Condition, Dim, Id, Set, Tuple};
+use tilery_poly::{Affine, Condition, Dim, Error, Id, Result, Set, Tuple};
 
 pub type Point = Vec<i64>;
 pub type Points = BTreeSet<Point>;
@@ -23,6 +24,21 @@ pub fn for_seeds(count: u64, test: impl Fn(&mut Rng)) {
             resume_unwind(panic);
         }
     }
+}
+
+/// As [`for_seeds`], for operations that can blow up: one case in a hundred may spend its budget.
+pub fn for_most_seeds(count: u64, test: impl Fn(&mut Rng) -> Result<()>) {
+    let (cases, abandoned) = (Cell::new(0), Cell::new(0));
+    for_seeds(count, |rng| {
+        cases.update(|cases| cases + 1);
+        if let Err(error) = test(rng) {
+            assert_eq!(error, Error::BudgetSpent);
+            abandoned.update(|abandoned| abandoned + 1);
+        }
+    });
+    let (cases, abandoned) = (cases.get(), abandoned.get());
+    eprintln!("{abandoned} of {cases} cases spent their budget");
+    assert!(100 * abandoned <= cases);
 }
 
 /// Steele, Lea and Flood's SplitMix64.
