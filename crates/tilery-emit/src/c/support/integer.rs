@@ -20,7 +20,7 @@ impl Support {
 
     /// Rounds towards zero.
     pub fn divide(&mut self, shape: Shape, a: &str, b: &str) -> String {
-        self.division("div", shape, [a, b], "b == -1 ? -(u64)a : a / b")
+        self.division("div", shape, [a, b], "b == -1 ? (i64)-(u64)a : a / b")
     }
 
     pub fn remainder(&mut self, shape: Shape, a: &str, b: &str) -> String {
@@ -28,7 +28,7 @@ impl Support {
     }
 
     pub fn floor_divide(&mut self, shape: Shape, a: &str, b: &str) -> String {
-        let quotient = "b == -1 ? -(u64)a : a / b - (a % b != 0 && (a ^ b) < 0)";
+        let quotient = "b == -1 ? (i64)-(u64)a : a / b - (a % b != 0 && (a ^ b) < 0)";
         self.division("floordiv", shape, [a, b], quotient)
     }
 
@@ -62,7 +62,8 @@ impl Support {
     pub fn scale_bytes(&mut self, bytes: &str, size: &str) -> String {
         let arguments = [("u64".to_owned(), "bytes", bytes), ("i64".to_owned(), "size", size)];
         self.call_function(("INLINE u64", "scale_bytes"), &arguments, |_| {
-            "return size < 0 ? 0 : __builtin_mul_overflow(bytes, size, &bytes) ? -1 : bytes;".into()
+            "return size < 0 ? 0 : __builtin_mul_overflow(bytes, size, &bytes) ? ~0ULL : bytes;"
+                .into()
         })
     }
 

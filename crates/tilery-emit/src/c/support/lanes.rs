@@ -62,7 +62,8 @@ impl Support {
                 return body;
             }
             let builtin = || Variant::new("__builtin_shufflevector", &["a", "b", &list(picks)]);
-            let variants = (first == second).then(builtin);
+            // gcc 12 gets the lane numbers wrong when it shuffles vectors of 128 bytes.
+            let variants = (first == second && first.bytes() <= 64).then(builtin);
             let lane = |&pick: &usize| match pick.checked_sub(first.count()) {
                 Some(lane) => format!("b[{lane}]"),
                 None => format!("a[{pick}]"),
