@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 import pytest
-from oracle import assert_same, check, evaluated, fields, refusal, rough
 
 import tilery
+from oracle import assert_same, check, evaluated, fields, refusal, rough
 
 ARRAYS = [rough(7, dtype, 1) for dtype in (np.float64, np.float32, np.int64, bool)]
 NUMPY_NUMBERS = [np.float64(0.1), np.float32(-0.3), np.int64(-3), np.True_]
@@ -15,7 +15,7 @@ PYTHON_NUMBERS = [0.1, -2.5, 0.0, 3, -7, 0, 16777217, True, False]
 OPERANDS = [*ARRAYS, np.array(1.5), *NUMPY_NUMBERS, *PYTHON_NUMBERS]
 SPECIAL = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e308, -1.0, 3.0])
 
-BINARY = [f"a {sign} b" for sign in "+ - * / // % & | ^ < <= == != > >=".split()]
+BINARY = [f"a {sign} b" for sign in [*"+-*/%&|^<>", "//", "<=", "==", "!=", ">="]]
 BINARY += [f"np.logical_{name}(a, b)" for name in ("and", "or", "xor")]
 BINARY += ["np.add(a, b)", "np.divide(a, b)", "np.where(a, a, b)", "np.where(b, 0.5, a)"]
 UNARY = ["-a", "+a", "~a", "abs(a)", "np.abs(a)", "np.sqrt(a)", "np.square(a)", "a**2"]

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from oracle import check, evaluated, fields, rough
 
 import tilery
+from oracle import check, evaluated, fields, rough
 
 ENGINES = [evaluated, tilery.jit]
 

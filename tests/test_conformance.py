@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracle import check, evaluated, fields, rough
 
 import tilery
+from oracle import check, evaluated, fields, rough
 
 
 def directory(variable):

@@ -9,9 +9,9 @@ import random
 
 import numpy as np
 import pytest
-from oracle import check, evaluated, fields, rough
 
 import tilery
+from oracle import check, evaluated, fields, rough
 
 ARRAYS, NUMBERS = "abcd", "xy"
 

@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
-from oracle import check, evaluated, fields, rough
 
 import tilery
+from oracle import check, evaluated, fields, rough
 
 BOUNDS = [None, -7, -3, -1, 0, 1, 2, 5, 7]
 

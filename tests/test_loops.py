@@ -5,9 +5,9 @@ import itertools
 
 import numpy as np
 import pytest
-from oracle import check, evaluated, fields, refusal, rough
 
 import tilery
+from oracle import check, evaluated, fields, refusal, rough
 
 LOOPS = []
 

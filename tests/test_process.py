@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from oracle import rough
 
 import tilery
+from oracle import rough
 
 HEAT = """
 import numpy as np, tilery

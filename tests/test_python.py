@@ -7,9 +7,9 @@ import math
 import numpy as np
 import pytest
 from numpy import where as choose
-from oracle import check, evaluated, fields, rough
 
 import tilery
+from oracle import check, evaluated, fields, rough
 
 WEIGHTS = [(0.25, -1), (0.5, 0), (0.25, 1)]
 INNER = (slice(1, -1),)
@@ -168,6 +168,24 @@ def test_globals_and_helpers_are_read_at_each_call(load):
         check(run, rough(5))
     del module.RATE
     assert check(run, rough(5)) is NameError
+
+
+def test_a_global_counter_recompiles_once():
+    run = tilery.jit(lambda u: u[1:] + step * 0.5)
+    for step in range(20):  # noqa: B007
+        check(run._evaluate, rough(3))
+    assert run._variants == 2
+
+
+def test_a_changed_global_stays_a_constant_where_the_code_needs_one():
+    def shrink(u):
+        for _ in range(levels):
+            u = u[::2]
+        return u
+
+    run = evaluated(shrink)
+    for levels in (5, 6, 7):  # noqa: B007
+        check(run, rough(300))
 
 
 def test_a_closure_is_read_at_each_call():

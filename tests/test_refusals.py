@@ -6,9 +6,9 @@ import types
 
 import numpy as np
 import pytest
-from oracle import refusal, rough
 
 import tilery
+from oracle import refusal, rough
 
 
 def test_the_message_has_file_line_caret_and_advice(load, tmp_path):

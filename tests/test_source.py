@@ -5,9 +5,9 @@ import functools
 import linecache
 
 import pytest
-from oracle import check, refusal, rough
 
 import tilery
+from oracle import check, refusal, rough
 
 PROGRAM = "# température\ndef f(u):\n\té = 2\n\tu[1:] += é * u[:-1]\ndef g(u):\n\té = 2; u.sort()\n"
 

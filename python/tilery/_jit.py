@@ -31,8 +31,9 @@ class Jitted(_native.Function, Generic[P, R]):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickles by name, unless that name belongs to the undecorated function."""
-        path, module = self.__qualname__.split("."), sys.modules.get(self.__module__)
-        named = functools.reduce(lambda whole, part: getattr(whole, part, None), path, module)
+        named: object = sys.modules.get(self.__module__)
+        for part in self.__qualname__.split("."):
+            named = getattr(named, part, None)
         if named is self.py_func:
             return Jitted, (self.py_func, *self._options)
         return self.__qualname__

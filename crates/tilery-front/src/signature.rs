@@ -13,8 +13,7 @@ pub struct Signature {
     pub(crate) arrays: Vec<ArrayGuard>,
     /// Pairs of array operands, and whether they may overlap.
     pub(crate) overlaps: Vec<(usize, usize, bool)>,
-    /// Number operands that were compiled in.
-    pub(crate) constants: Vec<(usize, Scalar)>,
+    pub(crate) constants: Vec<Constant>,
     /// Expressions that load nothing. Each follows the parameters that it mentions.
     pub(crate) exprs: Exprs,
     pub(crate) params: Vec<ExprId>,
@@ -38,6 +37,14 @@ pub(crate) enum ArrayGuard {
     },
     /// The very cells of an earlier operand.
     Same(usize),
+}
+
+/// An integer operand that was compiled in.
+#[derive(Clone, Debug)]
+pub(crate) struct Constant {
+    pub operand: usize,
+    pub value: Scalar,
+    pub name: String,
 }
 
 /// An array that the caller allocates.
@@ -111,14 +118,19 @@ pub struct Admitted<'a> {
 impl Signature {
     /// `operands` must come from the same places as those of the call that was traced.
     pub fn admit(&self, operands: &Operands) -> Option<Admitted<'_>> {
-        let same = |&(number, value): &(usize, Scalar)| operands.numbers[number] == value;
-        if !self.accepts(&operands.arrays) || !self.constants.iter().all(same) {
+        if !self.accepts(&operands.arrays) || self.changed(operands).next().is_some() {
             return None;
         }
         let call = self.compute(operands)?;
         let holds = |condition: &Condition<Var>| condition.holds(&|v| call.var(v)) == Some(true);
         let passes = |&test: &ExprId| call.scalar(test).to_bool();
         (self.conditions.iter().all(holds) && self.tests.iter().all(passes)).then_some(call)
+    }
+
+    /// The names of the integers that were compiled in, and have other values among `operands`.
+    pub fn changed(&self, operands: &Operands) -> impl Iterator<Item = &str> {
+        let differs = |known: &&Constant| operands.numbers[known.operand] != known.value;
+        self.constants.iter().filter(differs).map(|known| known.name.as_str())
     }
 
     fn accepts(&self, arrays: &[ArrayRef]) -> bool {

@@ -1,5 +1,6 @@
 //! A function and the variants compiled for it.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -14,6 +15,8 @@ use crate::{Caller, Error, Target, pipeline};
 
 /// Beyond this the oldest are dropped. Their kernels stay in the cache on disk.
 const MAX_VARIANTS: usize = 64;
+
+type Names = BTreeSet<String>;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -34,6 +37,8 @@ struct Variant<W> {
     witness: W,
     signature: Signature,
     program: Program,
+    /// The global integers that it takes as inputs.
+    varying: Names,
     /// With the number of threads to run it on.
     kernel: OnceLock<(Kernel, usize)>,
 }
@@ -61,8 +66,12 @@ impl<W> Jit<W> {
     }
 
     /// The code for this call, which is not made.
-    pub fn emit<C: Caller>(&self, caller: &mut C, target: Target) -> Result<String, C::Error> {
-        let (program, fastmath) = (pipeline::trace(caller)?.program, self.options.fastmath);
+    pub fn emit<C: Caller<Witness = W>>(
+        &self,
+        caller: &mut C,
+        target: Target,
+    ) -> Result<String, C::Error> {
+        let (program, fastmath) = (self.trace(caller)?.0.program, self.options.fastmath);
         caller.blocking(|_| pipeline::emit(&program, target, fastmath))
     }
 
@@ -91,13 +100,8 @@ impl<W> Jit<W> {
                 (&new, new.signature.admit(&operands).ok_or_else(unfit)?)
             }
         };
-        let mut frame = Frame::new(
-            caller,
-            &variant.signature,
-            &admitted,
-            &operands,
-            variant.program.reported.len(),
-        )?;
+        let reported = variant.program.reported.len();
+        let mut frame = Frame::new(caller, &variant.signature, &admitted, &operands, reported)?;
         execute(caller, variant, &mut frame)?;
         frame.build(caller, &variant.signature.returned)
     }
@@ -107,15 +111,10 @@ impl<W> Jit<W> {
         caller: &mut C,
         found: &mut Operands,
     ) -> Result<Arc<Variant<W>>, C::Error> {
-        caller.start_over();
-        let Traced { program, signature, operands } = pipeline::trace(caller)?;
+        let (Traced { program, signature, operands }, varying) = self.trace(caller)?;
         *found = operands;
-        let variant = Arc::new(Variant {
-            witness: caller.witness()?,
-            signature,
-            program,
-            kernel: OnceLock::new(),
-        });
+        let (witness, kernel) = (caller.witness()?, OnceLock::new());
+        let variant = Arc::new(Variant { witness, signature, program, varying, kernel });
         let mut variants = self.lock();
         let newest =
             std::iter::once(&variant).chain(variants.iter()).take(MAX_VARIANTS).cloned().collect();
@@ -123,6 +122,28 @@ impl<W> Jit<W> {
         // Dropping a witness may run the caller's code, which may call this function again.
         drop((variants, older));
         Ok(variant)
+    }
+
+    /// Leaves to run time the global integers that have changed since earlier variants, such as
+    /// a script's step counter, if the code allows it. Gives their names too.
+    fn trace<C: Caller<Witness = W>>(&self, caller: &mut C) -> Result<(Traced, Names), Error> {
+        let (variants, mut varying) = (self.lock().clone(), Names::new());
+        for variant in variants.iter() {
+            let mut operands = Operands::default();
+            if caller.replay(&variant.witness, &mut operands) {
+                varying.extend(variant.varying.iter().cloned());
+                varying.extend(variant.signature.changed(&operands).map(str::to_owned));
+            }
+        }
+        let mut trace = |varying: Names| {
+            caller.start_over();
+            Ok((pipeline::trace(caller, &varying)?, varying))
+        };
+        if varying.is_empty() {
+            trace(varying)
+        } else {
+            trace(varying).or_else(|_| trace(Names::new()))
+        }
     }
 
     fn kernel<'v, C: Caller>(

@@ -1,5 +1,7 @@
 //! The compiler from end to end: source, program, vector IR, C, kernel.
 
+use std::collections::BTreeSet;
+
 use tilery_front::Environment;
 use tilery_front::python::Traced;
 use tilery_ir::Module;
@@ -18,8 +20,8 @@ pub enum Target {
     C,
 }
 
-pub fn trace(call: &mut dyn Environment) -> Result<Traced, Error> {
-    contain("the front end", || Ok(tilery_front::python::trace(call)?))
+pub fn trace(call: &mut dyn Environment, varying: &BTreeSet<String>) -> Result<Traced, Error> {
+    contain("the front end", || Ok(tilery_front::python::trace(call, varying)?))
 }
 
 pub fn build(program: &Program, fastmath: bool) -> Result<Kernel, Error> {

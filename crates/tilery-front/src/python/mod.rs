@@ -32,6 +32,8 @@ mod stop;
 mod value;
 mod walk;
 
+use std::collections::BTreeSet;
+
 use tilery_program::Program;
 
 use self::facts::Facts;
@@ -59,10 +61,14 @@ pub struct Traced {
     pub operands: Operands,
 }
 
-/// Compiles the call that `environment` describes.
-pub fn trace(environment: &mut dyn Environment) -> std::result::Result<Traced, Box<Error>> {
+/// Compiles the call that `environment` describes. Integers from outside the call's arguments are
+/// compiled in, except those named in `varying`: see [`Signature::changed`].
+pub fn trace(
+    environment: &mut dyn Environment,
+    varying: &BTreeSet<String>,
+) -> std::result::Result<Traced, Box<Error>> {
     let mut tracer = Tracer {
-        outside: Outside::new(environment),
+        outside: Outside::new(environment, varying),
         files: Files::default(),
         scopes: Scopes::default(),
         draft: Draft::default(),

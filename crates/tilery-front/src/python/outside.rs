@@ -1,6 +1,6 @@
 //! Turns the environment's objects into values, and its arrays and numbers into operands.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -9,11 +9,12 @@ use tilery_program::{ArrayId, DType, Expr, Input, Scalar};
 use super::lower::MAX_PARAM;
 use super::value::{Identity, Number, Sequence, SequenceKind, View};
 use super::{Result, Tracer, Value};
-use crate::signature::ArrayGuard;
+use crate::signature::{ArrayGuard, Constant};
 use crate::{ArrayRef, Environment, Object, ObjectId, Operands, Place};
 
 pub(super) struct Outside<'e> {
     pub environment: &'e mut dyn Environment,
+    varying: &'e BTreeSet<String>,
     /// Each place is read once, so that it is one operand however often it is used.
     seen: HashMap<Place, Value>,
     objects: PrimaryMap<ObjectId, Provenance>,
@@ -23,7 +24,7 @@ pub(super) struct Outside<'e> {
     pub arguments: Vec<(ArrayId, usize, ObjectId)>,
     /// The number operand behind each input.
     pub inputs: Vec<usize>,
-    pub constants: Vec<(usize, Scalar)>,
+    pub constants: Vec<Constant>,
 }
 
 #[derive(Clone)]
@@ -34,9 +35,10 @@ struct Provenance {
 }
 
 impl<'e> Outside<'e> {
-    pub fn new(environment: &'e mut dyn Environment) -> Self {
+    pub fn new(environment: &'e mut dyn Environment, varying: &'e BTreeSet<String>) -> Self {
         Self {
             environment,
+            varying,
             seen: HashMap::new(),
             objects: PrimaryMap::new(),
             operands: Operands::default(),
@@ -131,14 +133,16 @@ impl Tracer<'_> {
         Ok(Value::Sequence(Sequence { kind, items, origin: Some(id) }))
     }
 
-    /// Integers that are not passed are mostly radii and offsets, so they are compiled in.
+    /// Integers that are not passed are mostly radii and offsets, so they are compiled in
+    /// until they are seen to vary.
     fn import_number(&mut self, id: ObjectId, value: Scalar, weak: bool) -> Number {
         let operand = self.outside.operands.numbers.len();
         self.outside.operands.numbers.push(value);
         let Provenance { name, passed } = self.outside.objects[id].clone();
         let dtype = value.dtype();
-        if dtype == DType::I64 && (!passed || value.to_i64().unsigned_abs() > MAX_PARAM as u64) {
-            self.outside.constants.push((operand, value));
+        let varies = passed || self.outside.varying.contains(&name);
+        if dtype == DType::I64 && (!varies || value.to_i64().unsigned_abs() > MAX_PARAM as u64) {
+            self.outside.constants.push(Constant { operand, value, name });
             return Number { expr: self.constant(value), weak };
         }
         self.outside.inputs.push(operand);

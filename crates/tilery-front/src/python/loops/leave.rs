@@ -273,12 +273,13 @@ impl Tracer<'_> {
         if let Some((&stand_in, _)) = handover.arrays.iter().find(|(_, next)| **next == array) {
             return Ok(Some(stand_in));
         }
+        if let Some(&copy) = handover.kept.get(&array) {
+            return Ok(Some(copy));
+        }
         if handover.arrays.contains_key(&array) && !self.is_carried(array) {
-            if !handover.kept.contains_key(&array) {
-                let copy = self.copy_of(array, self.array(array).layout.order.clone())?;
-                handover.kept.insert(array, copy);
-            }
-            return Ok(Some(handover.kept[&array]));
+            let copy = self.copy_of(array, self.array(array).layout.order.clone())?;
+            handover.kept.insert(array, copy);
+            return Ok(Some(copy));
         }
         let is_older = array < entry.moment.next_array && !handover.arrays.contains_key(&array);
         let mut moved = handover.arrays.iter().flat_map(|(to, from)| [*to, *from]);
