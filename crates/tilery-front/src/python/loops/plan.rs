@@ -30,7 +30,7 @@ pub(super) struct Plan {
     pub leaves: Vec<Leaf>,
     /// Arrays that only change places, as in `u, v = v, u`, each with all that it mixes with.
     pub rotated: BTreeMap<ArrayId, Vec<ArrayId>>,
-    /// Arrays whose variable is rebound to a new array, as in `u = u + 1`, each with the first such.
+    /// Arrays that give way to new ones, as in `u = u + 1`, each with its first successor.
     pub replaced: BTreeMap<ArrayId, ArrayId>,
     /// How often a guess was withdrawn.
     pub revisions: usize,

@@ -77,10 +77,12 @@ impl Tracer<'_> {
         }
         match self.test_magnitude(expr, MAX_PARAM as f64) {
             Some(true) => Ok(self.param(expr)),
-            Some(false) => Err(self.refuse("this index or size is too large", "keep it below 2**40")),
+            Some(false) => {
+                Err(self.refuse("this index or size is too large", "keep it below 2**40"))
+            }
             None => Err(self.refuse(
                 "this integer depends on the data, or on a product with a loop's index",
-                "build indices and sizes from sizes, arguments and constant multiples of loop indices",
+                "build it from sizes, arguments and constant multiples of loop indices",
             )),
         }
     }
