@@ -68,7 +68,9 @@ def main() -> None:
     args = parser.parse_args()
 
     options = {"fastmath": True} if args.fastmath else {}
-    print(f"Billions of point updates a second on {args.threads} threads, median of {args.rounds}\n")
+    print(
+        f"Billions of point updates a second on {args.threads} threads, median of {args.rounds}\n"
+    )
     columns = ["case", "tilery", *args.peers, "ratio to the best peer", "first result, s"]
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     leads = [compare(case, args.peers, options, args) for case in args.cases]

@@ -102,7 +102,7 @@ def main() -> None:
 
     updates = np.prod([n - 2 for n in args.shape]) * args.steps / 1e9
     best = min(median(times) for times in seconds.values())
-    print("| spelling | billions of updates a second | time over the best | extra memory / one array |")
+    print("| spelling | billion updates a second | time over the best | extra memory / one array |")
     print("|---|---|---|---|")
     for name, times in seconds.items():
         time, memory = median(times), extra[name] / start.nbytes

@@ -72,8 +72,10 @@ def main(path: str = "ripples.png") -> None:
     save_picture(now, speed2, path)
     print(f"Wave equation, {SIZE} x {SIZE} cells, {STEPS} steps")
     print(f"  NumPy   {numpy_step * 1e3:7.3f} ms a step")
-    print(f"  Tilery  {tilery_step * 1e3:7.3f} ms a step: {numpy_step / tilery_step:.0f} times as fast")
-    print(f"  The first call took {first_call:.2f} s, and its {NUMPY_STEPS} steps gave NumPy's bits.")
+    print(f"  Tilery  {tilery_step * 1e3:7.3f} ms a step: {numpy_step / tilery_step:.0f}x as fast")
+    print(
+        f"  The first call took {first_call:.2f} s, and its {NUMPY_STEPS} steps gave NumPy's bits."
+    )
     print(f"Saved {path}")
 
 

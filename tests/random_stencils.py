@@ -139,7 +139,8 @@ class Stencil:
         others = rng.choice([":", ":", "1:-1"])
 
         def plane(name, index):
-            return f"{name}[{', '.join(str(index) if k == axis else others for k in range(self.rank))}]"
+            indices = (str(index) if k == axis else others for k in range(self.rank))
+            return f"{name}[{', '.join(indices)}]"
 
         edge, inner, opposite = rng.choice([(0, 1, -2), (-1, -2, 1)])
         values = ["0.5", "source[t]" if self.timed else "scale", plane(field, inner)]
@@ -149,13 +150,23 @@ class Stencil:
 
     def point(self):
         cell = ", ".join(str(self.rng.choice([1, 2, -2])) for _ in range(self.rank))
-        return [f"{self.rng.choice(self.fields).name}[{cell}] += {'source[t]' if self.timed else 1}"]
+        return [
+            f"{self.rng.choice(self.fields).name}[{cell}] += {'source[t]' if self.timed else 1}"
+        ]
 
     def shapes(self, count):
         """Mostly large enough for several tiny tiles, and the last one degenerate."""
         rng = self.rng
-        longest = {1: [3000], 2: [90, 200], 3: [24, 40, 70], 4: [11, 12, 14, 40], 5: [10] * 4 + [20]}
-        shapes = [tuple(rng.randint(n // 2 + 3, n) for n in longest[self.rank]) for _ in range(count)]
+        longest = {
+            1: [3000],
+            2: [90, 200],
+            3: [24, 40, 70],
+            4: [11, 12, 14, 40],
+            5: [10] * 4 + [20],
+        }
+        shapes = [
+            tuple(rng.randint(n // 2 + 3, n) for n in longest[self.rank]) for _ in range(count)
+        ]
         shapes[-1] = tuple(rng.choice([n, n, rng.randint(0, 9)]) for n in shapes[-1])
         return shapes
 
@@ -168,7 +179,9 @@ class Stencil:
             values = np.asarray(data.uniform(-1, 1, room), dtype, order)
             if self.layout == "strided":
                 return values[tuple(slice(2 * n, 0, -2) for n in shape)]
-            return values[tuple(slice(1, n + 1) for n in shape)] if self.layout == "window" else values
+            return (
+                values[tuple(slice(1, n + 1) for n in shape)] if self.layout == "window" else values
+            )
 
         fields = [array(dtype) for dtype in self.dtypes[: len(self.fields)]]
         line, source = (data.uniform(-1, 1, n).astype(self.dtypes[-1]) for n in (shape[-1], steps))

@@ -1,7 +1,6 @@
 """Code that was written for NumPy alone, compiled unchanged.
 
-`TILERY_NPBENCH` names a checkout of NPBench (spcl/npbench), and `TILERY_SUITE` the directory with
-the benchmark suite's `kernels.py`. Each group of tests is skipped without its variable.
+`TILERY_NPBENCH` names a checkout of NPBench (spcl/npbench). Without it, its kernels are skipped.
 """
 
 import itertools
@@ -13,6 +12,8 @@ import pytest
 
 import tilery
 from oracle import check, evaluated, fields, rough
+
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
 
 def directory(variable):
@@ -63,8 +64,8 @@ def case(request, load, monkeypatch):
         function, arguments = NPBENCH[name]
         [path] = directory("TILERY_NPBENCH").rglob(f"{name}_numpy.py")
         return getattr(load(path=path), function), arguments
-    monkeypatch.syspath_prepend(directory("TILERY_SUITE"))
-    function = getattr(load(path=directory("TILERY_SUITE") / "kernels.py"), name)
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    function = getattr(load(path=BENCHMARKS / "kernels.py"), name)
     count, rank, dtype = SUITE[name]
     return function, lambda n, t: (*fields(count, grid(n, rank), dtype), t)
 

@@ -9,9 +9,9 @@ import runpy
 
 import numpy as np
 import pytest
-from random_stencils import Stencil
 
 import tilery
+from random_stencils import Stencil
 
 DEFAULT_SEEDS = "0:2000" if os.environ.get("TILERY_LONG_TESTS") else "0:60"
 SEEDS = range(*map(int, os.environ.get("TILERY_SEEDS", DEFAULT_SEEDS).split(":")))

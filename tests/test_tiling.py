@@ -56,7 +56,7 @@ def insulated(u, v, w, steps):
 def rotation(u, v, w, steps):
     for t in range(steps):
         w[1:-1, 1:-1] = 1.5 * smooth(v) - 0.5 * u[1:-1, 1:-1]
-        w[5, 7] += t
+        w[4, 3] += t
         u, v, w = v, w, u
 
 

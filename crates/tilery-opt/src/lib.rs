@@ -33,6 +33,8 @@ pub struct Machine {
     pub has_fma: bool,
     pub l1_bytes: usize,
     pub l2_bytes: usize,
+    /// The most data that stays nearly as close as the level 2 cache.
+    pub outer_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

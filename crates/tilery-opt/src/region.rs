@@ -30,7 +30,7 @@ pub fn shifting(offset: &[i64]) -> impl Fn(&Var) -> Index {
 }
 
 /// From the greatest of `lower` to just short of the least of `upper`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interval {
     pub lower: Vec<Index>,
     pub upper: Vec<Index>,

@@ -1,6 +1,6 @@
 //! The scalar expressions that statements evaluate at each point.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use cranelift_entity::{EntityRef, entity_impl};
@@ -158,6 +158,21 @@ impl Exprs {
             }
         }
         seen.into_iter().collect()
+    }
+
+    /// The same, in an order that depends on the expression's shape alone, and not on its ids.
+    pub fn in_evaluation_order(&self, root: ExprId) -> Vec<ExprId> {
+        let (mut seen, mut order) = (HashSet::new(), Vec::new());
+        let mut pending = vec![(root, false)];
+        while let Some((id, is_ready)) = pending.pop() {
+            if is_ready {
+                order.push(id);
+            } else if seen.insert(id) {
+                pending.push((id, true));
+                pending.extend(self[id].operands().iter().rev().map(|&operand| (operand, false)));
+            }
+        }
+        order
     }
 
     /// The distinct accesses that `root` reads.

@@ -9,8 +9,6 @@ use std::process::{Command, Stdio};
 use crate::{Error, Isa, settings};
 
 /// These follow the user's arguments, so that nothing in `CC` can change a result.
-///
-/// gcc builds a tiled stencil a quarter sooner at `-O1`, but the kernel is up to a tenth slower.
 const FLAGS: &[&str] = &[
     "-std=gnu11",
     "-O2",

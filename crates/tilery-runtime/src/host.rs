@@ -63,6 +63,8 @@ pub struct Host {
     pub l1_bytes: usize,
     /// One hardware thread's share of the level 2 cache.
     pub l2_bytes: usize,
+    /// Some of its share of the level 3 cache if that is fast, and otherwise `l2_bytes`.
+    pub outer_bytes: usize,
 }
 
 impl Host {
@@ -71,6 +73,7 @@ impl Host {
         let mut host = Self::with_isa(chosen_isa()?.unwrap_or_else(Isa::best));
         if let Some(sizes) = chosen_cache_bytes()? {
             (host.l1_bytes, host.l2_bytes) = sizes;
+            host.outer_bytes = host.l2_bytes;
         }
         Ok(host)
     }
@@ -85,7 +88,9 @@ impl Host {
         };
         let l1_bytes = cache_share(1).unwrap_or(ASSUMED_CACHE_BYTES.0);
         let l2_bytes = cache_share(2).unwrap_or(ASSUMED_CACHE_BYTES.1);
-        Self { isa, vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes }
+        let l3_bytes = cache_share(3).filter(|_| has_fast_l3()).unwrap_or(0);
+        let outer_bytes = (l3_bytes * 3 / 4).clamp(l2_bytes, 4 * l2_bytes);
+        Self { isa, vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes }
     }
 }
 
@@ -113,6 +118,14 @@ fn chosen_cache_bytes() -> Result<Option<(usize, usize)>, Error> {
         let (l1, l2) = text.split_once(',')?;
         Some((size(l1)? as usize, size(l2)? as usize))
     })
+}
+
+/// AMD's serves a few cores at close to the speed of level 2. A Xeon's is barely faster than memory.
+fn has_fast_l3() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth";
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// The size of the first CPU's data cache at `level`, split among the CPUs that share it.

@@ -40,8 +40,10 @@ pub fn emit(program: &Program, target: Target, fastmath: bool) -> Result<String,
 }
 
 fn optimise(program: &Program, host: &Host, fastmath: bool) -> Result<Module, Error> {
-    let Host { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, .. } = *host;
-    let machine = Machine { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes };
+    let Host { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes, .. } =
+        *host;
+    let machine =
+        Machine { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes };
     let options = tilery_opt::Options { machine, fastmath };
     contain("the optimiser", || Ok(tilery_opt::optimise(program, &options)?))
 }

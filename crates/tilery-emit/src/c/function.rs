@@ -10,6 +10,8 @@ use super::shape::Shape;
 use super::text::{Code, bare, declaration, list, quoted, words};
 use super::values::{Variable, static_terms};
 
+const MAX_OPTIMISED_LINES: usize = 100;
+
 /// How to call a function. It takes only what its body names, so that a row kernel given a dozen
 /// memrefs receives a dozen pointers. Results come back through pointers, after the arguments.
 pub(super) struct Signature {
@@ -50,8 +52,9 @@ impl<'m> Writer<'m> {
         let fields = fields.iter().map(|&field| self.declaration(field)).collect();
         let parameters = signature.parameters("tilery_rt *rt", fields, results);
         self.definitions.push(format!(
-            "// {}\nNOINLINE {} {}({}) {{\n{}}}\n",
+            "// {}\n{}NOINLINE {} {}({}) {{\n{}}}\n",
             quoted(function.symbol()),
+            effort(body.text()),
             if can_fail { "tilery_status" } else { "void" },
             signature.name,
             if parameters.is_empty() { "void" } else { &parameters },
@@ -124,9 +127,9 @@ impl<'m> Writer<'m> {
             self.definitions.push(format!("struct {name} {{\n{}}};\n", members.text()));
         }
         let parameters = "tilery_rt *rt, const void *captured, u64 iteration";
-        let (copies, body) = (copies.text(), body.text());
+        let (copies, effort, body) = (copies.text(), effort(body.text()), body.text());
         self.definitions.push(format!(
-            "static tilery_status {name}({parameters}) {{\n{copies}{body}  return 0;\n}}\n"
+            "{effort}static tilery_status {name}({parameters}) {{\n{copies}{body}  return 0;\n}}\n"
         ));
         name
     }
@@ -164,4 +167,10 @@ impl<'m> Writer<'m> {
         let call = format!("{}({})", signature.name, signature.parameters("rt", fields, results));
         if signature.can_fail { self.try_call(&call) } else { self.code.line(&format!("{call};")) }
     }
+}
+
+/// A long function that calls others spends little of the run's time, and most of the compiler's.
+fn effort(body: &str) -> &'static str {
+    let calls = words(body).any(|word| word.starts_with("function") || word == "parallel");
+    if calls && body.lines().count() > MAX_OPTIMISED_LINES { "STEERING " } else { "" }
 }

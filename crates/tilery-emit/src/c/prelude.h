@@ -31,6 +31,12 @@ struct tilery_rt {
 
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
+// Loops around calls, whose invariants have been hoisted already.
+#ifdef __clang__
+#define STEERING
+#else
+#define STEERING __attribute__((optimize("O1", "fp-contract=off")))
+#endif
 #ifndef __has_builtin
 #define __has_builtin(name) 0
 #endif

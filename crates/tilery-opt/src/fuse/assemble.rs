@@ -1,12 +1,13 @@
 //! Turns jobs into the steps of a nest: clipped to the tile, skewed, and addressed in rings.
 
+use indexmap::IndexSet;
 use tilery_program::{Access, Array, ArrayId, Expr, Index, Layout, Program, Storage, Var};
 
 use super::faces::Faces;
 use super::jobs::{Job, Jobs, When};
 use super::place::is_virtual;
 use super::rings::Rings;
-use super::sizes::{Sizes, knob};
+use super::sizes::Sizes;
 use super::skew::Skews;
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, Padding, Scan, Step, Style, Symbol};
@@ -70,9 +71,10 @@ impl Tiling<'_> {
             job.when == When::Loading && self.jobs.buffers[self.jobs.buffer_of(job)].is_static
         };
         let spanning = self.jobs.list.iter().filter(|job| !is_static(job));
+        let spans: IndexSet<_> = spanning.map(|job| job.bounds.axes[k].clone()).collect();
         let halo = self.skews.overlap(k, 1);
         Axis {
-            spans: spanning.map(|job| job.bounds.axes[k].clone()).collect(),
+            spans: spans.into_iter().collect(),
             longest: self.sizes.longest[k],
             halo,
             halo_per_level: self.skews.overlap(k, 2) - halo,
@@ -201,17 +203,8 @@ impl Tiling<'_> {
                         let lag = &self.skews.lags[k];
                         let loaded = axis(k) + lag.at(number, Symbol::Level.index())
                             - lag.at(loading, (-1).into());
-                        let next = (call.clone() * count + row).modulo(rows)
-                            + rows
-                                * knob(
-                                    "KA",
-                                    if self.skews.chain() + 1 == jobs.rank { 1.0 } else { 2.0 },
-                                ) as i64;
-                        if k + 2 == jobs.rank {
-                            loaded + next
-                        } else {
-                            loaded + knob("KZ", 0.0) as i64
-                        }
+                        let next = (call.clone() * count + row).modulo(rows) + rows;
+                        if k + 2 == jobs.rank { loaded + next } else { loaded }
                     }
                     other => Index::var(other),
                 };

@@ -14,8 +14,10 @@ use crate::Machine;
 use crate::obstacle::{Attempt, Obstacle};
 
 const MAX_DEPTH: i64 = 64;
-const MEMORY_BYTES_PER_CYCLE: f64 = 6.0;
-const SHARED_CACHE_BYTES_PER_CYCLE: f64 = 16.0;
+/// Rings of this size are allowed whatever the caches are.
+const SMALL_SCRATCH_BYTES: i64 = 256 << 10;
+const MEMORY_BYTES_PER_CYCLE: f64 = 4.0;
+const OUTER_CACHE_BYTES_PER_CYCLE: f64 = 32.0;
 const VECTOR_OPERATIONS_PER_CYCLE: f64 = 2.0;
 
 pub struct Sizes {
@@ -26,10 +28,6 @@ pub struct Sizes {
     pub cycles: f64,
 }
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().map_or(default, |it| it.parse().unwrap())
-}
-
 pub fn choose(
     program: &Program,
     machine: &Machine,
@@ -38,24 +36,10 @@ pub fn choose(
     rings: &Rings,
 ) -> Attempt<Sizes> {
     let model = Model { program, machine, jobs, skews, rings };
-    let mut depths = 1..=if jobs.timed { MAX_DEPTH } else { 1 };
-    if knob("KD", 0.0) > 0.0 && jobs.timed {
-        depths = knob("KD", 0.0) as i64..=knob("KD", 0.0) as i64;
-    }
-    let best = depths.map(|depth| model.sizes(depth)).min_by(|a, b| a.cycles.total_cmp(&b.cycles));
-    if knob("KV", 0.0) > 0.0
-        && let Some(b) = &best
-    {
-        eprintln!(
-            "depth {} longest {:?} cells {} cycles {} jobs {}",
-            b.depth,
-            b.longest,
-            b.tile_cells,
-            b.cycles,
-            jobs.list.len()
-        );
-    }
-    best.ok_or(Obstacle::Unprofitable)
+    let depths = 1..=if jobs.timed { MAX_DEPTH } else { 1 };
+    let budgets = [machine.l2_bytes * 3 / 4, machine.outer_bytes];
+    let candidates = depths.flat_map(|depth| budgets.map(|bytes| model.sizes(depth, bytes as i64)));
+    candidates.flatten().min_by(|a, b| a.cycles.total_cmp(&b.cycles)).ok_or(Obstacle::Unprofitable)
 }
 
 /// The same measure for a sweep of each statement through memory.
@@ -94,17 +78,17 @@ impl Model<'_> {
         rings.map(|(n, ring)| self.rings.slots(n, depth) * ring.dtype.bytes() as i64).sum()
     }
 
-    fn sizes(&self, depth: i64) -> Sizes {
+    /// The widest tile whose rings take about `budget` bytes, unless that is mostly halo.
+    fn sizes(&self, depth: i64, budget: i64) -> Option<Sizes> {
         let (l1, l2) = (self.machine.l1_bytes as i64, self.machine.l2_bytes as i64);
         let (chain, rank) = (self.skews.chain(), self.jobs.rank);
         let overlaps: Vec<_> = (chain..rank).map(|k| self.skews.overlap(k, depth)).collect();
         let ring_bytes = self.ring_bytes(depth).max(1);
-        let affordable = (l2 as f64 * knob("KL2", 0.75)) as i64 / ring_bytes;
+        let affordable = budget / ring_bytes;
         let mut widths = vec![0; overlaps.len()];
         if let [only] = &mut widths[..] {
             // The rows that one level touches stay in the nearest cache for the next.
-            let nearby =
-                ((l1 as f64 * knob("KL1", 0.9)) as i64 / self.ring_bytes(1).max(1)).max(l1 / 128);
+            let nearby = (l1 * 9 / 10 / self.ring_bytes(1).max(1)).max(l1 / 128);
             *only = nearby.min(affordable - overlaps[0]);
         } else {
             // Long rows stream from memory best.
@@ -117,7 +101,7 @@ impl Model<'_> {
         widths
             .iter_mut()
             .zip(&overlaps)
-            .for_each(|(width, overlap)| *width = (*width).max(2 * overlap).max(1));
+            .for_each(|(width, overlap)| *width = (*width).max(*overlap).max(1));
         let tile_cells = widths
             .iter()
             .zip(&overlaps)
@@ -130,17 +114,18 @@ impl Model<'_> {
                 .map(|(&w, &overlap)| 1.0 + share * overlap as f64 / w as f64)
                 .product()
         };
-        let spills = tile_cells.saturating_mul(ring_bytes) > l2;
-        let cycles = self.cycles(depth, growth(0.5), growth(1.0), spills);
+        let bytes = tile_cells.saturating_mul(ring_bytes);
+        let cycles = self.cycles(depth, growth(0.5), growth(1.0), bytes > l2);
         let longest = std::iter::repeat_n(0, chain).chain(widths).collect();
-        Sizes { depth, longest, tile_cells, cycles }
+        let sizes = Sizes { depth, longest, tile_cells, cycles };
+        (bytes <= budget.max(SMALL_SCRATCH_BYTES)).then_some(sizes)
     }
 
     fn cycles(&self, depth: i64, computed: f64, loaded: f64, spills: bool) -> f64 {
         let costs = self.jobs.list.iter().filter(|job| !job.is_thin).map(|job| {
             let bytes = self.program.exprs.dtype(job.value).bytes() as f64;
             let traffic = bytes / MEMORY_BYTES_PER_CYCLE / depth as f64;
-            let spill = if spills { 2.0 * bytes / SHARED_CACHE_BYTES_PER_CYCLE } else { 0.0 };
+            let spill = if spills { bytes / OUTER_CACHE_BYTES_PER_CYCLE } else { 0.0 };
             match job.when {
                 When::Loading => traffic * loaded,
                 When::EveryLevel => {

@@ -65,11 +65,7 @@ impl Skews {
         let has_reach = |&k: &usize| jobs.touches.iter().any(|touch| touch.offset[k] != 0);
         let row_axis = jobs.rank.checked_sub(2);
         let stream = row_axis.map(|last| (0..last).find(has_reach).unwrap_or(last));
-        let rows = match stream {
-            None => 1,
-            _ if stream == row_axis => 4,
-            Some(_) => 2,
-        };
+        let rows = if stream.is_some() { 4 } else { 1 };
         Self { lags, halos: halos.collect(), stream, rows }
     }
 

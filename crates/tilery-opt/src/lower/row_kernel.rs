@@ -130,7 +130,7 @@ impl<'a> Describer<'a> {
         let (along, across) =
             (Var::Axis(step.lags.len()), step.lags.len().checked_sub(1).map(Var::Axis));
         let mut variations: IndexMap<ExprId, Variation> = IndexMap::new();
-        for id in program.exprs.reachable(step.value) {
+        for id in program.exprs.in_evaluation_order(step.value) {
             let expr = &program.exprs[id];
             let indices = match expr {
                 Expr::Load(access) => &access.indices[..],
