@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use tilery_ir::ops::{CallOperation, FuncOperation};
-use tilery_ir::{INTERRUPTED, Module, Operation, Scalar, Type, VerifyError, Visibility};
+use tilery_ir::{HOOK_PREFIX, Module, Operation, Scalar, Type, VerifyError, Visibility};
 
 /// Why a module has no translation. Each is a fault in whatever made the module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,7 +68,7 @@ impl<'m> Plan<'m> {
 
     fn unvisited_callee(&self, operation: &Operation) -> Option<FuncOperation<'m>> {
         let symbol = CallOperation::try_from(operation).ok()?.callee().as_str();
-        let is_needed = symbol != INTERRUPTED && !self.ordered.contains_key(symbol);
+        let is_needed = !symbol.starts_with(HOOK_PREFIX) && !self.ordered.contains_key(symbol);
         is_needed.then(|| self.module.function(symbol))?
     }
 

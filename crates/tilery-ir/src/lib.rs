@@ -50,6 +50,7 @@
 //! | Branches | `i = begin_if(c)`, optionally `begin_else(&mut i, &yields)`, `end_if(i, &yields)` |
 //! | Other loops | `w = begin_while(&inits)`, `w.args`, `body = begin_while_body(w, c, &forwarded)`, `body.args`, `end_while(body, &yields)` |
 //! | Stopping | `assert(c, message)`, `interrupted()` |
+//! | Telling the caller | `progress(done, total)`, `event_operand(integer, float)`, `event(id)` |
 //! | The result | `finish()` verifies, and removes dead code |
 //!
 //! As in MLIR, `fptosi`, `sitofp` and the integer width casts do not take `index`: go through
@@ -76,7 +77,7 @@ pub use attribute::{FloatPredicate, IntPredicate, Literal, Mixed, Visibility};
 pub use builder::{
     Builder, Callee, ForLoop, Function, IfElse, ParallelLoop, Slice, WhileBody, WhileLoop,
 };
-pub use module::{FileId, INTERRUPTED, Location, Module, Value};
+pub use module::{FileId, HOOK_PREFIX, Location, Module, Value};
 pub use operation::{Effect, Field, FieldType, Form, Operation, OperationBuilder, Region};
 pub use types::{Extent, MemRefId, MemRefType, Scalar, StridedLayout, Type, VectorType};
 pub use verify::VerifyError;

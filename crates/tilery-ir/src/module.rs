@@ -8,8 +8,9 @@ use indexmap::IndexSet;
 use crate::ops::FuncOperation;
 use crate::{MemRefId, MemRefType, Operation, Type};
 
-/// The private function whose calls ask the runtime whether the user wants the kernel to stop.
-pub const INTERRUPTED: &str = "tilery_interrupted";
+/// Starts the names of the private functions that stand for the runtime's hooks. Their own bodies
+/// do nothing, so that a module also runs with no runtime.
+pub const HOOK_PREFIX: &str = "tilery_";
 
 /// An operation's result or a region's argument.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

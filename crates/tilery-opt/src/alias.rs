@@ -74,18 +74,11 @@ impl Aliases {
 
 fn collect_sources(nodes: &[Node], sources: &mut BTreeMap<ArrayId, (LoopId, [ArrayId; 2])>) {
     for node in nodes {
-        match node {
-            Node::Loop(repeat) => {
-                let names = repeat.carried.iter();
-                sources.extend(names.map(|c| (c.variable, (repeat.id, [c.initial, c.next]))));
-                collect_sources(&repeat.body, sources);
-            }
-            Node::If { then, otherwise, .. } => {
-                collect_sources(then, sources);
-                collect_sources(otherwise, sources);
-            }
-            Node::Statement(_) | Node::Break => {}
+        if let Node::Loop(repeat) = node {
+            let names = repeat.carried.iter();
+            sources.extend(names.map(|c| (c.variable, (repeat.id, [c.initial, c.next]))));
         }
+        node.lists().into_iter().for_each(|list| collect_sources(list, sources));
     }
 }
 

@@ -83,6 +83,9 @@ impl Liveness<'_> {
                 self.read(*condition, live);
             }
             Node::Break => live.clone_from(broken),
+            Node::Bind { .. } | Node::Event(_) => {
+                node.values().iter().for_each(|&value| self.read(value, live));
+            }
         }
     }
 

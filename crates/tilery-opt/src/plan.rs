@@ -1,8 +1,8 @@
 //! Decides which statements run together, and as which nests.
 
 use tilery_program::{
-    Access, Array, Carried, Condition, Expr, ExprId, Index, Layout, Loop, LoopId, Node, Order,
-    Program, Statement, Storage, Var,
+    Access, Array, Carried, Condition, Event, Expr, ExprId, Index, Layout, Loop, LoopId, Node,
+    Order, Program, Statement, Storage, Var,
 };
 
 use crate::alias::Aliases;
@@ -21,6 +21,8 @@ pub enum Plan {
     Loop(Box<LoopPlan>),
     If(ExprId, [Vec<Plan>; 2]),
     Break,
+    Bind(LoopId, ExprId),
+    Event(Event),
 }
 
 pub struct LoopPlan {
@@ -74,6 +76,8 @@ impl Planner<'_> {
                     plans.push(Plan::If(*condition, [then, self.list(otherwise, &exits, fuses)?]));
                 }
                 Node::Break => plans.push(Plan::Break),
+                Node::Bind { id, value } => plans.push(Plan::Bind(*id, *value)),
+                Node::Event(event) => plans.push(Plan::Event(event.clone())),
             }
             position += run.len().max(1);
         }

@@ -19,6 +19,8 @@ pub trait Memory {
     /// The evaluator only asks for cells that lie inside the extents.
     fn load(&self, array: ArrayId, cell: &[i64]) -> Scalar;
     fn store(&mut self, array: ArrayId, cell: &[i64], value: Scalar);
+    /// Hears of an [`Event`](crate::Event).
+    fn event(&mut self, _id: u32, _values: &[Scalar]) {}
 }
 
 /// A promise that the program, or its caller, did not keep.
@@ -73,6 +75,7 @@ struct Run<'a> {
 enum Flow {
     Next,
     Break,
+    Stop,
 }
 
 impl Run<'_> {
@@ -91,30 +94,45 @@ impl Run<'_> {
         for node in nodes {
             match node {
                 Node::Statement(statement) => self.statement(statement)?,
-                Node::Loop(repeated) => self.repeat(repeated)?,
+                Node::Loop(repeated) => {
+                    if self.repeat(repeated)? == Flow::Stop {
+                        return Ok(Flow::Stop);
+                    }
+                }
                 Node::If { condition, then, otherwise } => {
                     let branch = if self.single(*condition)?.to_bool() { then } else { otherwise };
-                    if self.block(branch)? == Flow::Break {
-                        return Ok(Flow::Break);
+                    if let flow @ (Flow::Break | Flow::Stop) = self.block(branch)? {
+                        return Ok(flow);
                     }
                 }
                 Node::Break => return Ok(Flow::Break),
+                Node::Bind { id, value } => self.iterations[*id] = self.single(*value)?.to_i64(),
+                Node::Event(event) => {
+                    let values = event.values.iter().map(|&value| self.single(value));
+                    let values = values.collect::<Result<Vec<_>>>()?;
+                    self.memory.event(event.id, &values);
+                    if event.stops {
+                        return Ok(Flow::Stop);
+                    }
+                }
             }
         }
         Ok(Flow::Next)
     }
 
-    fn repeat(&mut self, repeated: &Loop) -> Result<()> {
+    fn repeat(&mut self, repeated: &Loop) -> Result<Flow> {
         let count = repeated.count.as_ref().map_or(Ok(i64::MAX), |count| self.length(count))?;
         self.rename(repeated.carried.iter().map(|carried| (carried.variable, carried.initial)));
         for iteration in 0..count {
             self.iterations[repeated.id] = iteration;
-            if self.block(&repeated.body)? == Flow::Break {
-                break;
+            match self.block(&repeated.body)? {
+                Flow::Next => {}
+                Flow::Break => break,
+                Flow::Stop => return Ok(Flow::Stop),
             }
             self.rename(repeated.carried.iter().map(|carried| (carried.variable, carried.next)));
         }
-        Ok(())
+        Ok(Flow::Next)
     }
 
     fn rename(&mut self, moves: impl Iterator<Item = (ArrayId, ArrayId)>) {

@@ -21,8 +21,8 @@ pub use array::{Array, ArrayId, Layout, Storage};
 pub use evaluate::{Memory, Violation, evaluate};
 pub use expr::{Access, BinaryOp, Comparison, Expr, ExprId, Exprs, Index, UnaryOp, Var};
 pub use program::{
-    Carried, Input, InputId, Loop, LoopId, Node, Order, Origin, Param, ParamId, Program, Reduction,
-    Statement,
+    Carried, Event, Input, InputId, Loop, LoopId, Node, Order, Origin, Param, ParamId, Program,
+    Reduction, Statement,
 };
 pub use scalar::{DType, Scalar};
 pub use tilery_poly::{Affine, Condition, Term};

@@ -4,26 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Access, Array, BinaryOp, Comparison, Condition, DType, Expr, ExprId, Layout, Loop, Node,
-    Program, Scalar, Statement,
+    Access, Array, BinaryOp, Comparison, Condition, Expr, ExprId, Layout, Loop, Node, Program,
+    Statement,
 };
-
-impl Display for DType {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&lower(self))
-    }
-}
-
-impl Display for Scalar {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.dtype() {
-            DType::Bool => self.to_bool().fmt(f),
-            DType::I64 => self.to_i64().fmt(f),
-            DType::F32 => write!(f, "{:?}f", self.to_f32()),
-            DType::F64 => write!(f, "{:?}", self.to_f64()),
-        }
-    }
-}
 
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -81,6 +64,12 @@ impl Program {
                     self.write_block(f, then, depth + 1)?;
                     writeln!(f, "{indent}else:")?;
                     self.write_block(f, otherwise, depth + 1)?;
+                }
+                Node::Bind { id, value } => writeln!(f, "{indent}{id} = {}", self.text(*value))?,
+                Node::Event(event) => {
+                    let values = list(event.values.iter().map(|&value| self.text(value)));
+                    let verb = if event.stops { "raise" } else { "send" };
+                    writeln!(f, "{indent}{verb} event{}({values})", event.id)?;
                 }
                 Node::Break => writeln!(f, "{indent}break")?,
             }

@@ -57,6 +57,63 @@ pub enum Node {
     },
     /// Leaves the innermost loop, whose carried arrays stay as they are.
     Break,
+    /// Gives [`Var::Loop`] the value of an `I64` that mentions no axis, for the rest of the list.
+    /// Indices, extents and trip counts can then depend on the data.
+    Bind {
+        id: LoopId,
+        value: ExprId,
+    },
+    Event(Event),
+}
+
+/// Hands numbers to the caller, who knows what the event means: a `print` or an exception.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub id: u32,
+    /// They mention no axis.
+    pub values: Vec<ExprId>,
+    /// Whether the run ends here, leaving the arguments as they are.
+    pub stops: bool,
+}
+
+impl Node {
+    /// The expressions that it evaluates, leaving out the lists inside it.
+    pub fn values(&self) -> &[ExprId] {
+        match self {
+            Self::Statement(Statement { value, .. })
+            | Self::If { condition: value, .. }
+            | Self::Bind { value, .. } => std::slice::from_ref(value),
+            Self::Event(event) => &event.values,
+            Self::Loop(_) | Self::Break => &[],
+        }
+    }
+
+    pub fn values_mut(&mut self) -> &mut [ExprId] {
+        match self {
+            Self::Statement(Statement { value, .. })
+            | Self::If { condition: value, .. }
+            | Self::Bind { value, .. } => std::slice::from_mut(value),
+            Self::Event(event) => &mut event.values,
+            Self::Loop(_) | Self::Break => &mut [],
+        }
+    }
+
+    /// The lists of nodes inside it.
+    pub fn lists(&self) -> Vec<&Vec<Node>> {
+        match self {
+            Self::Loop(repeat) => vec![&repeat.body],
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn lists_mut(&mut self) -> Vec<&mut Vec<Node>> {
+        match self {
+            Self::Loop(repeat) => vec![&mut repeat.body],
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// Evaluates `value` at every point of a box, and only then writes to `target`.

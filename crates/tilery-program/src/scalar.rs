@@ -1,5 +1,7 @@
 //! Element types and their values.
 
+use std::fmt::{self, Display, Formatter};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DType {
     /// One byte in memory; any value but zero is true.
@@ -20,6 +22,19 @@ impl DType {
 
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub fn is_integer(self) -> bool {
+        self == Self::I64
+    }
+
+    /// A phrase for messages about a number of this type.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Bool => "a boolean",
+            Self::I64 => "an integer",
+            Self::F32 | Self::F64 => "a float",
+        }
     }
 }
 
@@ -66,5 +81,22 @@ impl From<f32> for Scalar {
 impl From<f64> for Scalar {
     fn from(value: f64) -> Self {
         Self::from_bits(DType::F64, value.to_bits())
+    }
+}
+
+impl Display for DType {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Display for Scalar {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.dtype() {
+            DType::Bool => self.to_bool().fmt(f),
+            DType::I64 => self.to_i64().fmt(f),
+            DType::F32 => write!(f, "{:?}f", self.to_f32()),
+            DType::F64 => write!(f, "{:?}", self.to_f64()),
+        }
     }
 }

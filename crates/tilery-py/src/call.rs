@@ -1,18 +1,17 @@
 //! One call of a Python function, as the compiler sees it.
 
 use cranelift_entity::EntityRef;
-use numpy::PyArrayDescrMethods;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use smallvec::SmallVec;
 use tilery::front::{Environment, Object, Operands, Place};
-use tilery::{Caller, DType, Error, Made, Scalar};
+use tilery::{Caller, DType, Error, Listener, Made};
 
-use crate::arrays;
 use crate::errors::Raised;
 use crate::kind::{Kind, unwrap};
 use crate::step::Step;
+use crate::{arrays, numbers};
 
 type Value<'py> = Bound<'py, PyAny>;
 
@@ -68,19 +67,6 @@ impl<'a, 'py> Call<'a, 'py> {
         self.objects.push(object);
         self.reads.push((step, kind));
         Ok(Some(described))
-    }
-
-    fn number(&self, value: Scalar, weak: bool) -> PyResult<Value<'py>> {
-        let python = match value.dtype() {
-            DType::Bool => value.to_bool().into_bound_py_any(self.py()),
-            DType::I64 => value.to_i64().into_bound_py_any(self.py()),
-            DType::F32 | DType::F64 => value.to_f64().into_bound_py_any(self.py()),
-        }?;
-        if weak {
-            Ok(python)
-        } else {
-            arrays::descr(self.py(), value.dtype()).typeobj().call1((python,))
-        }
     }
 }
 
@@ -150,7 +136,7 @@ unsafe impl<'py> Caller for Call<'_, 'py> {
             Made::None => py.None().into_bound(py),
             Made::Str(text) => text.into_bound_py_any(py)?,
             Made::Object(id) => self.objects[id.index()].clone(),
-            Made::Number { value, weak } => self.number(value, weak)?,
+            Made::Number { value, weak } => numbers::to_python(py, value, weak)?,
             // SAFETY: the compiler only makes views of cells that are inside their base.
             Made::View { base, cells } => unsafe { arrays::view(base, &cells) }?,
             Made::Tuple(items) => PyTuple::new(py, items)?.into_any(),
@@ -160,11 +146,11 @@ unsafe impl<'py> Caller for Call<'_, 'py> {
 
     fn blocking<T: Send>(
         &mut self,
-        work: impl Send + FnOnce(&mut dyn FnMut() -> bool) -> Result<T, Error>,
+        work: impl Send + FnOnce(Listener) -> Result<T, Error>,
     ) -> Result<T, Raised> {
         let mut signalled = None;
         let result = self.py().detach(|| {
-            work(&mut || {
+            work(&mut |_| {
                 signalled =
                     signalled.take().or_else(|| Python::attach(|py| py.check_signals().err()));
                 signalled.is_some()

@@ -3,10 +3,11 @@
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyRange, PySlice, PyString, PyTuple, PyType};
+use pyo3::types::{PyInt, PyList, PyRange, PySlice, PyString, PyTuple, PyType};
+use tilery::DType;
 use tilery::front::{Object, Operands, Source};
-use tilery::{DType, Scalar};
 
+use crate::numbers::{number, number_type};
 use crate::{Function, arrays};
 
 /// Objects are alike if they have one class, and agree in the detail.
@@ -72,7 +73,7 @@ impl Kind {
     }
 }
 
-type Ask<'a, 'py> = &'a dyn Fn(&str) -> PyResult<Bound<'py, PyAny>>;
+pub type Ask<'a, 'py> = &'a dyn Fn(&str) -> PyResult<Bound<'py, PyAny>>;
 
 /// Numbers, arrays and the containers of them.
 fn plain(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(Detail, Object)>> {
@@ -131,27 +132,6 @@ fn source(found: &Bound<'_, PyAny>) -> PyResult<Result<Source, String>> {
 
 fn code<'py>(function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     function.getattr(intern!(function.py(), "__code__"))
-}
-
-/// A number's type, and whether it is Python's own.
-fn number_type(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(DType, bool)>> {
-    Ok(if object.is_exact_instance_of::<PyBool>() {
-        Some((DType::Bool, true))
-    } else if object.is_exact_instance_of::<PyInt>() {
-        Some((DType::I64, true))
-    } else if object.is_exact_instance_of::<PyFloat>() {
-        Some((DType::F64, true))
-    } else {
-        ask("scalar_dtype")?.cast().ok().and_then(arrays::dtype_of).map(|dtype| (dtype, false))
-    })
-}
-
-fn number(object: &Bound<'_, PyAny>, dtype: DType) -> Option<Scalar> {
-    match dtype {
-        DType::Bool => object.is_truthy().ok().map(Scalar::from),
-        DType::I64 => object.extract::<i64>().ok().map(Scalar::from),
-        DType::F32 | DType::F64 => Some(Scalar::from(object.extract::<f64>().ok()?).cast(dtype)),
-    }
 }
 
 fn array(object: &Bound<'_, PyAny>) -> Option<tilery::front::ArrayRef> {

@@ -6,6 +6,7 @@ mod arrays;
 mod call;
 mod errors;
 mod kind;
+mod numbers;
 mod step;
 
 use std::num::NonZeroUsize;

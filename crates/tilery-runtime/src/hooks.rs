@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use crate::arena::Arena;
-use crate::interrupt::Interrupt;
+use crate::interrupt::{EventOperand, Interrupt, Listener, Progress};
 use crate::team::Team;
 use crate::{MAX_THREADS, RunError};
 
@@ -30,6 +30,9 @@ pub(crate) struct Hooks {
     dealloc: unsafe extern "C" fn(*mut Hooks, *mut u8),
     interrupted: unsafe extern "C" fn(*mut Hooks) -> c_int,
     out_of_memory: Status,
+    progress: unsafe extern "C" fn(*mut Hooks, i64, i64),
+    event_operand: unsafe extern "C" fn(*mut Hooks, i64, f64),
+    event: unsafe extern "C" fn(*mut Hooks, i64),
 }
 
 /// What a pointer to [`Hooks`] really points to.
@@ -51,7 +54,16 @@ impl<'a> Frame<'a> {
     fn new(arena: &'a mut Arena, caller: Option<Caller<'a>>) -> Self {
         let out_of_memory = OUT_OF_MEMORY.as_ptr().cast();
         Self {
-            hooks: Hooks { parallel, alloc, dealloc, interrupted, out_of_memory },
+            hooks: Hooks {
+                parallel,
+                alloc,
+                dealloc,
+                interrupted,
+                out_of_memory,
+                progress,
+                event_operand,
+                event,
+            },
             arena,
             caller,
         }
@@ -78,7 +90,7 @@ struct Resources {
 }
 
 thread_local! {
-    /// Empty during a call, so that a kernel called from `poll` gets resources of its own.
+    /// Empty during a call, so that a kernel called from a listener gets resources of its own.
     static RESOURCES: Cell<Option<Box<Resources>>> = const { Cell::new(None) };
 }
 
@@ -88,12 +100,12 @@ pub(crate) unsafe fn run(
     entry: Entry,
     words: &[u64],
     threads: usize,
-    poll: &mut dyn FnMut() -> bool,
+    listener: Listener,
 ) -> Result<(), RunError> {
     let mut resources = RESOURCES.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let Resources { arena, team } = &mut *resources;
     let threads = threads.clamp(1, MAX_THREADS);
-    let caller = Caller { team, threads, interrupt: Interrupt::new(poll) };
+    let caller = Caller { team, threads, interrupt: Interrupt::new(listener) };
     let mut frame = Frame::new(arena, Some(caller));
     // SAFETY: the caller vouches for `words`.
     let status = unsafe { entry(frame.as_hooks(), words.as_ptr()) };
@@ -183,8 +195,35 @@ unsafe extern "C" fn dealloc(hooks: *mut Hooks, address: *mut u8) {
     }
 }
 
+/// # Safety
+/// As for [`Frame::behind`].
+unsafe fn interrupt<'a>(hooks: *mut Hooks) -> Option<&'a mut Interrupt<'a>> {
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { Frame::behind(hooks) }.caller.as_mut().map(|caller| &mut caller.interrupt)
+}
+
 unsafe extern "C" fn interrupted(hooks: *mut Hooks) -> c_int {
     // SAFETY: a kernel passes back the pointer that it was given.
-    let frame = unsafe { Frame::behind(hooks) };
-    frame.caller.as_mut().is_some_and(|caller| caller.interrupt.check()).into()
+    unsafe { interrupt(hooks) }.is_some_and(Interrupt::check).into()
+}
+
+unsafe extern "C" fn progress(hooks: *mut Hooks, done: i64, total: i64) {
+    // SAFETY: a kernel passes back the pointer that it was given.
+    if let Some(interrupt) = unsafe { interrupt(hooks) } {
+        interrupt.progress = Progress { done, total };
+    }
+}
+
+unsafe extern "C" fn event_operand(hooks: *mut Hooks, integer: i64, float: f64) {
+    // SAFETY: a kernel passes back the pointer that it was given.
+    if let Some(interrupt) = unsafe { interrupt(hooks) } {
+        interrupt.operands.push(EventOperand { integer, float });
+    }
+}
+
+unsafe extern "C" fn event(hooks: *mut Hooks, id: i64) {
+    // SAFETY: a kernel passes back the pointer that it was given.
+    if let Some(interrupt) = unsafe { interrupt(hooks) } {
+        interrupt.event(id as u32);
+    }
 }

@@ -1,4 +1,5 @@
-//! Asking the caller whether to stop, seldom enough that a kernel can check in every step.
+//! Telling the caller of events, and asking whether to stop: seldom enough that a kernel can check
+//! in every step.
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
@@ -6,25 +7,64 @@ use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Hears from a running kernel, on the calling thread, and says whether it should stop.
+pub type Listener<'a> = &'a mut dyn FnMut(Signal) -> bool;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Signal<'a> {
+    /// Sent when the kernel asks whether to stop, at most once in 50 ms.
+    Poll(Progress),
+    Event {
+        id: u32,
+        operands: &'a [EventOperand],
+    },
+}
+
+/// The iterations of the outermost loop that is running. `total` is zero if it is not known.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    pub done: i64,
+    pub total: i64,
+}
+
+/// A float is in `float`, and any other number in `integer`.
+#[derive(Clone, Copy, Debug)]
+pub struct EventOperand {
+    pub integer: i64,
+    pub float: f64,
+}
+
 pub(crate) struct Interrupt<'a> {
-    poll: &'a mut dyn FnMut() -> bool,
+    listener: Listener<'a>,
+    pub progress: Progress,
+    /// Those of the next event.
+    pub operands: Vec<EventOperand>,
     /// Unset until the kernel first asks, so that a kernel that never does reads no clock.
     next_poll: Option<Duration>,
     is_requested: bool,
-    /// A panic in `poll` cannot cross the kernel's frames, and waits here until they are gone.
+    /// A panic in the listener cannot cross the kernel's frames, and waits here until they are gone.
     panic: Option<Box<dyn Any + Send>>,
 }
 
 impl<'a> Interrupt<'a> {
-    pub fn new(poll: &'a mut dyn FnMut() -> bool) -> Self {
-        Self { poll, next_poll: None, is_requested: false, panic: None }
+    pub fn new(listener: Listener<'a>) -> Self {
+        let (progress, operands) = Default::default();
+        Self { listener, progress, operands, next_poll: None, is_requested: false, panic: None }
+    }
+
+    pub fn event(&mut self, id: u32) {
+        let operands = std::mem::take(&mut self.operands);
+        if !self.is_requested {
+            self.send(Signal::Event { id, operands: &operands });
+        }
     }
 
     /// Whether to stop. Once true, it stays true.
     pub fn check(&mut self) -> bool {
         let now = coarse_clock();
         if now >= *self.next_poll.get_or_insert_with(|| now + POLL_INTERVAL) && !self.is_requested {
-            self.ask();
+            self.send(Signal::Poll(self.progress));
+            self.next_poll = Some(coarse_clock() + POLL_INTERVAL);
         }
         self.is_requested
     }
@@ -38,11 +78,10 @@ impl<'a> Interrupt<'a> {
     }
 
     #[cold]
-    fn ask(&mut self) {
-        let answer = panic::catch_unwind(AssertUnwindSafe(&mut self.poll));
+    fn send(&mut self, signal: Signal) {
+        let answer = panic::catch_unwind(AssertUnwindSafe(|| (self.listener)(signal)));
         self.is_requested = *answer.as_ref().unwrap_or(&true);
         self.panic = answer.err();
-        self.next_poll = Some(coarse_clock() + POLL_INTERVAL);
     }
 }
 

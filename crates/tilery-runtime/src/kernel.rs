@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::float_mode::FloatMode;
 use crate::hooks::{self, Entry};
-use crate::{Cache, Compiler, Error, Host, RunError};
+use crate::{Cache, Compiler, Error, Host, Listener, RunError};
 
 /// A compiled and loaded kernel, which any number of threads may run at once.
 #[derive(Debug)]
@@ -59,9 +59,6 @@ impl Kernel {
     /// `words` are the arguments in order. A memref is its pointer, all its sizes and then all its
     /// strides in bytes, static ones too. A scalar is its bits, in the low end of one word.
     ///
-    /// `poll` says whether to stop. It is called on this thread, when the kernel asks and at most
-    /// once in 50 ms.
-    ///
     /// # Safety
     /// `words` must fit the kernel's signature, and all the memory that the kernel then reads or
     /// writes must be valid for that until this returns. The CPU must have the instructions of the
@@ -70,10 +67,10 @@ impl Kernel {
         &self,
         words: &[u64],
         threads: usize,
-        poll: &mut dyn FnMut() -> bool,
+        listener: Listener,
     ) -> Result<(), RunError> {
         // SAFETY: the caller vouches for `words`, and `self` keeps the code loaded.
-        unsafe { hooks::run(self.entry, words, threads, poll) }
+        unsafe { hooks::run(self.entry, words, threads, listener) }
     }
 
     fn load(path: &Path) -> Result<Self, Error> {

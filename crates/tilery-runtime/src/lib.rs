@@ -10,7 +10,7 @@
 //! let kernel = Kernel::build(source, &Host::detect()?)?;
 //! let mut result = 0i64;
 //! // SAFETY: the kernel writes one integer through its first word.
-//! unsafe { kernel.run(&[&raw mut result as u64, 21], 1, &mut || false) }?;
+//! unsafe { kernel.run(&[&raw mut result as u64, 21], 1, &mut |_| false) }?;
 //! assert_eq!(result, 42);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -41,4 +41,5 @@ pub use cache::Cache;
 pub use compiler::Compiler;
 pub use error::{Error, RunError};
 pub use host::{Host, Isa, MAX_THREADS, default_threads};
+pub use interrupt::{EventOperand, Listener, Progress, Signal};
 pub use kernel::Kernel;

@@ -18,7 +18,7 @@ fn describe() -> Result<String, Error> {
     let (host, threads, mut answer) = (Host::detect()?, default_threads()?, 0i64);
     let kernel = Kernel::build(SOURCE, &host)?;
     // SAFETY: the kernel writes one integer through its first word.
-    unsafe { kernel.run(&[&raw mut answer as u64], threads, &mut || false) }.unwrap();
+    unsafe { kernel.run(&[&raw mut answer as u64], threads, &mut |_| false) }.unwrap();
     let keeps_subnormals = (std::hint::black_box(f64::MIN_POSITIVE) / 2.0).to_bits() != 0;
     Ok(format!("answer {answer}, threads {threads}, subnormals {keeps_subnormals}, {host:?}"))
 }

@@ -25,14 +25,14 @@ fn run_polled(
     cells: &mut [u64],
     [count, extra]: [u64; 2],
     threads: usize,
-    poll: &mut dyn FnMut() -> bool,
+    poll: tilery_runtime::Listener,
 ) -> Result<(), RunError> {
     // SAFETY: every caller passes as many cells as its probe writes.
     unsafe { PROBES.run(&[probe as u64, cells.as_mut_ptr() as u64, count, extra], threads, poll) }
 }
 
 fn run(probe: Probe, cells: &mut [u64], words: [u64; 2], threads: usize) -> Result<(), RunError> {
-    run_polled(probe, cells, words, threads, &mut || false)
+    run_polled(probe, cells, words, threads, &mut |_| false)
 }
 
 fn counts_right(count: u64, steps: u64, threads: usize) -> bool {
@@ -109,7 +109,7 @@ fn the_earliest_failure_is_reported_and_the_team_carries_on() {
 #[test]
 fn an_interrupt_stops_at_a_whole_step_and_polls_are_rare() {
     let (mut cells, caller, mut polls) = ([0; 6], thread::current().id(), Vec::new());
-    let mut poll = || {
+    let mut poll = |_: tilery_runtime::Signal| {
         assert_eq!(thread::current().id(), caller);
         assert!(counts_right(4, 2, 2), "a poll may run another kernel");
         polls.push(Instant::now());
@@ -123,7 +123,7 @@ fn an_interrupt_stops_at_a_whole_step_and_polls_are_rare() {
 #[test]
 fn a_panic_in_the_poll_reaches_the_caller() {
     let call =
-        || run_polled(Probe::Increment, &mut [0; 2], [2, u64::MAX], 2, &mut || panic!("poll"));
+        || run_polled(Probe::Increment, &mut [0; 2], [2, u64::MAX], 2, &mut |_| panic!("poll"));
     assert_eq!(panic::catch_unwind(call).unwrap_err().downcast_ref(), Some(&"poll"));
     assert!(counts_right(2, 2, 2));
 }

@@ -2,6 +2,7 @@
 
 use tilery_front::{ArrayRef, Environment, ObjectId, Operands};
 use tilery_program::{DType, Scalar};
+use tilery_runtime::Listener;
 
 use crate::Error;
 
@@ -40,7 +41,7 @@ pub unsafe trait Caller: Environment {
     /// its argument, whether the user wants it stopped.
     fn blocking<T: Send>(
         &mut self,
-        work: impl Send + FnOnce(&mut dyn FnMut() -> bool) -> Result<T, Error>,
+        work: impl Send + FnOnce(Listener) -> Result<T, Error>,
     ) -> Result<T, Self::Error>;
 }
 

@@ -1,14 +1,12 @@
 //! The arrays and numbers of one run: passed to a kernel or the evaluator, and then returned.
 
-use std::ptr;
-
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 use tilery_front::{Admitted, ArrayRef, Base, Dims, Fresh, Operands, Returned, Signature};
-use tilery_program::{ArrayId, DType, Memory, Program, Scalar};
+use tilery_program::{ArrayId, Memory, Program, Scalar};
 use tilery_runtime::RunError;
 
-use crate::{Caller, Error, Made};
+use crate::{Caller, Error, Made, cells};
 
 pub(crate) struct Frame<'a, V> {
     signature: &'a Signature,
@@ -52,11 +50,9 @@ impl<'a, V: Clone> Frame<'a, V> {
     pub fn words(&mut self, threads: usize) -> SmallVec<[u64; 32]> {
         let mut words = SmallVec::new();
         for id in 0..self.signature.arguments.len() + self.results.len() {
-            let array = self.array(ArrayId::new(id));
-            words.push(array.address as u64);
-            words.extend(array.shape.iter().chain(&array.strides).map(|x| x.cast_unsigned()));
+            words.extend(cells::array_words(self.array(ArrayId::new(id))));
         }
-        words.extend(self.inputs().map(Scalar::bits));
+        words.extend(self.inputs().flat_map(cells::scalar_words));
         words.push(threads as u64);
         if !self.reported.is_empty() {
             let address = self.reported.as_mut_ptr().expose_provenance();
@@ -131,30 +127,12 @@ impl<V: Clone> Memory for Frame<'_, V> {
     }
 
     fn load(&self, array: ArrayId, cell: &[i64]) -> Scalar {
-        let array = self.array(array);
-        let at = ptr::with_exposed_provenance::<u8>(array.locate(cell));
-        // SAFETY: the cell is inside an array that the caller keeps readable.
-        let bits = unsafe {
-            match array.dtype {
-                DType::Bool => (at.read() != 0).into(),
-                DType::F32 => at.cast::<u32>().read_unaligned().into(),
-                DType::I64 | DType::F64 => at.cast::<u64>().read_unaligned(),
-            }
-        };
-        Scalar::from_bits(array.dtype, bits)
+        // SAFETY: the evaluator checks the cell, and the caller keeps the array alive.
+        unsafe { cells::load(self.array(array), cell) }
     }
 
     fn store(&mut self, array: ArrayId, cell: &[i64], value: Scalar) {
-        let array = self.array(array);
-        assert!(array.writable, "the program writes to a read-only array");
-        let at = ptr::with_exposed_provenance_mut::<u8>(array.locate(cell));
-        // SAFETY: the cell is inside an array that the caller keeps writable.
-        unsafe {
-            match array.dtype {
-                DType::Bool => at.write(value.bits() as u8),
-                DType::F32 => at.cast::<u32>().write_unaligned(value.bits() as u32),
-                DType::I64 | DType::F64 => at.cast::<u64>().write_unaligned(value.bits()),
-            }
-        }
+        // SAFETY: as for `load`.
+        unsafe { cells::store(self.array(array), cell, value) }
     }
 }

@@ -6,6 +6,7 @@
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod caller;
+mod cells;
 mod error;
 mod frame;
 mod jit;
@@ -17,4 +18,4 @@ pub use jit::{Jit, Options};
 pub use pipeline::Target;
 pub use tilery_front as front;
 pub use tilery_program::{DType, Scalar};
-pub use tilery_runtime::{MAX_THREADS, RunError};
+pub use tilery_runtime::{Listener, MAX_THREADS, Progress, RunError, Signal};

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use tilery_ir::INTERRUPTED;
+use tilery_ir::HOOK_PREFIX;
 use tilery_ir::ops::{CallOperation, FuncDialectOperation, FuncOperation, ParallelOperation};
 
 use super::Writer;
@@ -153,8 +153,13 @@ impl<'m> Writer<'m> {
     }
 
     fn call(&mut self, op: CallOperation) {
-        if op.callee() == INTERRUPTED {
-            return op.results().iter().for_each(|&flag| self.define(flag, "rt->interrupted(rt)"));
+        if let Some(hook) = op.callee().strip_prefix(HOOK_PREFIX) {
+            let arguments = ["rt".to_owned()].into_iter().chain(self.fields(op.arguments()));
+            let call = format!("rt->{hook}({})", list(arguments));
+            return match op.results() {
+                [result] => self.define(*result, &call),
+                _ => self.code.line(&format!("{call};")),
+            };
         }
         let (fields, results) = (self.fields(op.arguments()), self.bind_variables(op.results()));
         self.declare_unset(&results);

@@ -27,6 +27,10 @@ struct tilery_rt {
   void (*dealloc)(tilery_rt *rt, char *block);
   i1 (*interrupted)(tilery_rt *rt);
   tilery_status out_of_memory;
+  void (*progress)(tilery_rt *rt, i64 done, i64 total);
+  // An event, such as a print, follows its numbers. Each is an integer or a float.
+  void (*event_operand)(tilery_rt *rt, i64 integer, f64 real);
+  void (*event)(tilery_rt *rt, i64 id);
 };
 
 #define INLINE static inline __attribute__((always_inline))

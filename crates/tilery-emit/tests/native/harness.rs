@@ -77,7 +77,7 @@ impl Compiled {
     /// Each argument is a list of words.
     pub fn try_call(&self, arguments: &[Vec<u64>]) -> Result<(), RunError> {
         // SAFETY: each test passes what its own kernel takes.
-        unsafe { self.0.run(&arguments.concat(), THREADS, &mut || false) }
+        unsafe { self.0.run(&arguments.concat(), THREADS, &mut |_| false) }
     }
 
     pub fn call(&self, arguments: &[Vec<u64>]) {

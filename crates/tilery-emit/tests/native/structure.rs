@@ -182,7 +182,7 @@ fn an_endless_loop_can_be_interrupted() {
         b.end_while(body, &[]);
     });
     // SAFETY: the kernel takes nothing.
-    let result = unsafe { Target::all()[0].compile(&module).0.run(&[], 1, &mut || true) };
+    let result = unsafe { Target::all()[0].compile(&module).0.run(&[], 1, &mut |_| true) };
     assert_eq!(result, Err(RunError::Interrupted));
 }
 

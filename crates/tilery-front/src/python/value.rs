@@ -199,11 +199,7 @@ impl Tracer<'_> {
             Value::None => "None",
             Value::Ellipsis => "`...`",
             Value::Str(_) => "a string",
-            Value::Number(number) => match self.dtype(*number) {
-                DType::Bool => "a boolean",
-                DType::I64 => "an integer",
-                DType::F32 | DType::F64 => "a float",
-            },
+            Value::Number(number) => self.dtype(*number).phrase(),
             Value::Array(_) => "an array",
             Value::DType(_) => "a dtype",
             Value::Sequence(sequence) => match sequence.kind {

@@ -1,7 +1,7 @@
 //! Functions, loops and branches. Each `begin_` gives a token that the matching `end_` takes.
 
 use super::Builder;
-use crate::{INTERRUPTED, Region, Type, Value, Visibility};
+use crate::{HOOK_PREFIX, Region, Type, Value, Visibility};
 
 /// A function whose body is being built.
 #[must_use]
@@ -104,12 +104,34 @@ impl Builder {
     /// Whether the user has asked the kernel to stop. Once true it stays true, and the run is
     /// reported as interrupted when the kernel returns. Always false inside a parallel loop.
     pub fn interrupted(&mut self) -> Value {
-        if self.module.function(INTERRUPTED).is_none() {
-            let function = self.begin_function(INTERRUPTED, Visibility::Private, &[]);
-            let never = self.bool(false);
-            self.end_function(function, &[never]);
+        self.hook("interrupted", &[], &[Type::I1])[0]
+    }
+
+    /// Says how many iterations of the outermost loop are done. Both are indices.
+    pub fn progress(&mut self, done: Value, total: Value) {
+        self.hook("progress", &[done, total], &[]);
+    }
+
+    /// Adds a number to the next [`Self::event`]: an `i64` and an `f64`, of which one is meant.
+    pub fn event_operand(&mut self, integer: Value, float: Value) {
+        self.hook("event_operand", &[integer, float], &[]);
+    }
+
+    /// Tells the caller of an event, such as a `print`. Not for use inside a parallel loop.
+    pub fn event(&mut self, id: u32) {
+        let id = self.index(id.into());
+        self.hook("event", &[id], &[]);
+    }
+
+    fn hook(&mut self, name: &str, arguments: &[Value], results: &[Type]) -> Vec<Value> {
+        let symbol = format!("{HOOK_PREFIX}{name}");
+        if self.module.function(&symbol).is_none() {
+            let types = self.module.types_of(arguments);
+            let function = self.begin_function(&symbol, Visibility::Private, &types);
+            let zeros: Vec<_> = results.iter().map(|&ty| self.zero(ty)).collect();
+            self.end_function(function, &zeros);
         }
-        self.call(&Callee { symbol: INTERRUPTED.to_owned(), results: vec![Type::I1] }, &[])[0]
+        self.call(&Callee { symbol, results: results.to_vec() }, arguments)
     }
 
     /// Ends the kernel unless `condition` holds.

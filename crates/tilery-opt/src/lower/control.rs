@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use tilery_ir::{IntPredicate, Value};
-use tilery_program::{ArrayId, Var};
+use tilery_ir::{IntPredicate, Scalar, Type, Value};
+use tilery_program::{ArrayId, DType, Event, Var};
 
+use super::operators::Operator;
 use super::{Lowering, memory};
 use crate::plan::{LoopPlan, Plan};
 
@@ -56,8 +57,28 @@ impl Lowering<'_> {
                 );
             }
             Plan::Break => return Some(self.b.bool(true)),
+            Plan::Bind(id, value) => {
+                let value = self.scalar(*value);
+                let value = self.b.index_cast(value, Scalar::Index);
+                self.vars.insert(Var::Loop(*id), value);
+            }
+            Plan::Event(event) => self.event(event),
         }
         None
+    }
+
+    fn event(&mut self, event: &Event) {
+        for &value in &event.values {
+            let (from, number) = (self.program.exprs.dtype(value), self.scalar(value));
+            let to = if from.is_float() { DType::F64 } else { DType::I64 };
+            let mut pair = [self.b.zero(Type::I64), self.b.zero(Type::F64)];
+            pair[usize::from(from.is_float())] =
+                Operator::Cast(to).apply(&mut self.b, from, &[number]);
+            self.b.event_operand(pair[0], pair[1]);
+        }
+        self.b.event(event.id);
+        let stops = if event.stops { self.b.bool(true) } else { self.b.interrupted() };
+        self.stop_if(stops);
     }
 
     fn branch(
@@ -91,10 +112,13 @@ impl Lowering<'_> {
         if count.is_none()
             || repeat.body.iter().any(|plan| !matches!(plan, Plan::Point(_) | Plan::If(..)))
         {
-            let interrupted = self.b.interrupted();
+            let total = count.unwrap_or_else(|| self.b.index(0));
+            let interrupted = self.poll(body.args[0], total);
             self.stop_if(interrupted);
         }
+        self.loop_depth += 1;
         let broken = self.sequence(&repeat.body).unwrap_or_else(|| self.b.bool(false));
+        self.loop_depth -= 1;
         let mut yields = vec![self.b.add_const(body.args[0], 1), self.b.not(broken)];
         let next = self.names(repeat, repeat.carried.iter().map(|carried| carried.next));
         yields.extend(
@@ -113,6 +137,14 @@ impl Lowering<'_> {
         let levels = fused.nest.time.as_ref().map_or(none, |(levels, _)| self.index(levels));
         let iterations = self.b.mul_const(levels, *period);
         self.b.select(applies, iterations, none)
+    }
+
+    /// Whether the user wants the run stopped.
+    pub fn poll(&mut self, done: Value, total: Value) -> Value {
+        if self.loop_depth == 0 {
+            self.b.progress(done, total);
+        }
+        self.b.interrupted()
     }
 
     pub fn stop_if(&mut self, interrupted: Value) {

@@ -115,6 +115,10 @@ impl Lowering<'_> {
             Plan::If(condition, [then, otherwise]) => {
                 (loads(*condition).collect(), &inside(then) | &inside(otherwise))
             }
+            Plan::Bind(_, value) => (loads(*value).collect(), BTreeSet::new()),
+            Plan::Event(event) => {
+                (event.values.iter().copied().flat_map(loads).collect(), BTreeSet::new())
+            }
             Plan::Break => (Vec::new(), BTreeSet::new()),
         };
         (own.into_iter().flat_map(|array| self.aliases.roots(array)).collect(), nested)

@@ -35,6 +35,7 @@ struct Lowering<'a> {
     exchanged: BTreeSet<ArrayId>,
     inputs: Vec<Value>,
     threads: Value,
+    loop_depth: usize,
     row_kernels: HashMap<(row_kernel::RowKernel, Vec<Type>), Callee>,
     splitter: Option<Callee>,
 }
@@ -70,6 +71,7 @@ pub fn lower(
         exchanged: aliases.carried_names().flat_map(|name| aliases.roots(name)).collect(),
         inputs: inputs.to_vec(),
         threads: rest[0],
+        loop_depth: 0,
         row_kernels: HashMap::new(),
         splitter: None,
     };

@@ -85,13 +85,14 @@ impl Lowering<'_> {
         let test = self.b.begin_while(&[zero]);
         let (start, remains) = (test.args[0], self.b.cmpi(IntPredicate::Slt, test.args[0], levels));
         let body = self.b.begin_while_body(test, remains, &[start]);
+        let interrupted = self.poll(body.args[0], levels);
         let (b, start) = (&mut self.b, body.args[0]);
         let remaining = b.subi(levels, start);
         let later = b.add_const(remaining, -1);
         let later = b.divsi(later, deepest);
         let blocks = b.add_const(later, 1);
         let evenly = b.divsi(remaining, blocks);
-        let (interrupted, ends) = (b.interrupted(), b.cmpi(IntPredicate::Eq, later, zero));
+        let ends = b.cmpi(IntPredicate::Eq, later, zero);
         let (one, is_last) = (b.index(1), b.ori(interrupted, ends));
         let depth = b.select(interrupted, one, evenly);
         let is_last = b.extui(is_last, Scalar::I64);

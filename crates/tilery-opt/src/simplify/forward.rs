@@ -53,7 +53,7 @@ impl Forwarder<'_> {
                             self.list(std::mem::take(branch), &exits.ending_with(live.clone()));
                     }
                 }
-                Node::Statement(_) | Node::Break => {}
+                _ => {}
             }
             self.liveness().step_back(&node, &mut live, &exits.broken);
             kept.push(node);

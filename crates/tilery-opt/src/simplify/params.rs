@@ -36,18 +36,13 @@ fn substitute(nodes: &mut [Node], exprs: &mut Exprs, with: &impl Fn(&Var) -> Ind
             Node::Statement(statement) => {
                 statement.extents.iter_mut().for_each(|extent| *extent = extent.substitute(with));
                 statement.target = statement.target.substitute(with);
-                statement.value = exprs.substitute(statement.value, with);
             }
             Node::Loop(repeat) => {
                 repeat.count = repeat.count.as_ref().map(|count| count.substitute(with));
-                substitute(&mut repeat.body, exprs, with);
             }
-            Node::If { condition, then, otherwise } => {
-                *condition = exprs.substitute(*condition, with);
-                substitute(then, exprs, with);
-                substitute(otherwise, exprs, with);
-            }
-            Node::Break => {}
+            _ => {}
         }
+        node.values_mut().iter_mut().for_each(|value| *value = exprs.substitute(*value, with));
+        node.lists_mut().into_iter().for_each(|list| substitute(list, exprs, with));
     }
 }

@@ -149,6 +149,13 @@ impl Importer<'_> {
                 otherwise: self.block(into, otherwise),
             }),
             Node::Break => Some(Node::Break),
+            Node::Bind { id, value } => {
+                Some(Node::Bind { id: compactor.loops[id], value: self.expr(into, *value) })
+            }
+            Node::Event(event) => {
+                let values = event.values.iter().map(|&value| self.expr(into, value)).collect();
+                Some(Node::Event(tilery_program::Event { values, ..*event }))
+            }
         }
     }
 

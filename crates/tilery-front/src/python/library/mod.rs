@@ -1,6 +1,7 @@
 //! The functions, constants and attributes that traced code may use.
 
 mod builtins;
+mod dtypes;
 mod numpy;
 
 use std::f64::consts;
@@ -22,8 +23,12 @@ struct Call<'a> {
     arguments: Arguments,
 }
 
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    [builtins::FUNCTIONS, dtypes::FUNCTIONS, numpy::FUNCTIONS].into_iter().flatten()
+}
+
 fn entry(name: &str) -> Option<&'static Entry> {
-    builtins::FUNCTIONS.iter().chain(numpy::FUNCTIONS).find(|(known, _)| *known == name)
+    entries().find(|(known, _)| *known == name)
 }
 
 /// Whether a function is done with its first argument, an iterable, when it returns.
@@ -65,7 +70,7 @@ impl Tracer<'_> {
                 Some(Value::DType(self.dtype(*number)))
             }
             (Value::DType(dtype), "type") => {
-                Some(Value::Library(numpy::scalar_type(*dtype).into()))
+                Some(Value::Library(dtypes::scalar_type(*dtype).into()))
             }
             (Value::Sequence(Sequence { kind: SequenceKind::List, .. }), "append" | "extend") => {
                 return Err(self.refuse_list_change());
@@ -139,7 +144,7 @@ mod tests {
     #[test]
     fn the_documentation_lists_every_function() {
         let page = include_str!("../../../../../docs/subset.md");
-        let entries = builtins::FUNCTIONS.iter().chain(numpy::FUNCTIONS).map(|(name, _)| *name);
+        let entries = entries().map(|(name, _)| *name);
         for name in entries.chain(UFUNCS.iter().map(|(name, _)| *name)) {
             let short = name.rsplit('.').next().unwrap();
             assert!(page.contains(&format!("`{short}`")), "docs/subset.md leaves out {name}");

@@ -5,27 +5,21 @@ use std::rc::Rc;
 use ruff_python_ast::Operator;
 use tilery_program::{DType, Index};
 
-use super::builtins::number;
 use super::{Call, Entry, entry};
 use crate::Window;
 use crate::python::lower::{Ufunc, casts_within_kind};
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
-use crate::python::value::{Identity, Number, View};
+use crate::python::value::{Identity, View};
 use crate::python::{Result, Tracer, Value};
 
 pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.asarray", |t, call| Ok(array(t, &call.only(t)?)?.clone().into())),
-    ("numpy.bool", |t, call| scalar(t, &call, DType::Bool)),
-    ("numpy.bool_", |t, call| scalar(t, &call, DType::Bool)),
     ("numpy.copy", |t, call| copy(t, &call, "K")),
     ("numpy.copyto", copy_to),
     ("numpy.empty", |t, call| filled(t, &call, None)),
     ("numpy.empty_like", |t, call| filled_like(t, &call, None)),
-    ("numpy.float32", |t, call| scalar(t, &call, DType::F32)),
-    ("numpy.float64", |t, call| scalar(t, &call, DType::F64)),
     ("numpy.full", full),
     ("numpy.full_like", full_like),
-    ("numpy.int64", |t, call| scalar(t, &call, DType::I64)),
     ("numpy.ndarray", |t, call| filled(t, &call, None)),
     ("numpy.ndarray.astype", astype),
     ("numpy.ndarray.copy", |t, call| copy(t, &call, "C")),
@@ -37,35 +31,6 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.zeros", |t, call| filled(t, &call, Some(0))),
     ("numpy.zeros_like", |t, call| filled_like(t, &call, Some(0))),
 ];
-
-/// The spellings of each type as a `dtype` argument. The first is its scalar type.
-const DTYPES: [(DType, &[&str]); 4] = [
-    (DType::Bool, &["numpy.bool", "numpy.bool_", "builtins.bool", "bool"]),
-    (DType::I64, &["numpy.int64", "builtins.int", "int64", "int", "i8"]),
-    (DType::F32, &["numpy.float32", "numpy.single", "float32", "f4", "f"]),
-    (
-        DType::F64,
-        &["numpy.float64", "numpy.double", "builtins.float", "float64", "float", "f8", "d"],
-    ),
-];
-
-pub(super) fn scalar_type(dtype: DType) -> &'static str {
-    DTYPES.iter().find(|(known, _)| *known == dtype).expect("every type is in the table").1[0]
-}
-
-impl Tracer<'_> {
-    pub(in crate::python) fn to_dtype(&self, value: &Value) -> Result<DType> {
-        let found = match value {
-            Value::DType(dtype) => Some(*dtype),
-            Value::Library(name) | Value::Str(name) => {
-                DTYPES.iter().find(|(_, names)| names.contains(&&**name)).map(|(dtype, _)| *dtype)
-            }
-            _ => None,
-        };
-        let message = || format!("cannot use {} as a dtype", self.describe(value));
-        found.ok_or_else(|| self.refuse(message(), "use float64, float32, int64 or bool"))
-    }
-}
 
 pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<Option<Value>> {
     Ok(match name {
@@ -115,11 +80,6 @@ fn dtype_of(t: &Tracer, value: &Value) -> Result<DType> {
 
 fn shape_of(t: &mut Tracer, view: &View) -> Value {
     Value::tuple(view.shape().into_iter().map(|extent| t.integer(extent)).collect())
-}
-
-fn scalar(t: &mut Tracer, call: &Call, dtype: DType) -> Result<Value> {
-    let x = number(t, call)?;
-    Ok(Number { expr: t.convert(x, dtype), weak: false }.into())
 }
 
 fn to_shape(t: &mut Tracer, value: &Value) -> Result<Vec<Index>> {

@@ -153,14 +153,7 @@ fn fold(expr: &Expr, dtype: DType, value_of: impl Fn(ExprId) -> Option<Scalar>) 
 pub(super) fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
     for node in nodes {
         visit(node);
-        match node {
-            Node::Loop(inner) => for_each_node(&inner.body, visit),
-            Node::If { then, otherwise, .. } => {
-                for_each_node(then, visit);
-                for_each_node(otherwise, visit);
-            }
-            Node::Statement(_) | Node::Break => {}
-        }
+        node.lists().into_iter().for_each(|list| for_each_node(list, visit));
     }
 }
 
@@ -180,10 +173,10 @@ pub(super) fn written(nodes: &[Node]) -> Vec<ArrayId> {
 /// The arrays that a node reads or hands to a loop, leaving out the blocks in it.
 pub(super) fn read_by(program: &Program, node: &Node) -> Vec<ArrayId> {
     match node {
-        Node::Statement(Statement { value, .. }) | Node::If { condition: value, .. } => {
-            program.exprs.loads(*value).map(|access| access.array).collect()
-        }
         Node::Loop(inner) => inner.carried.iter().flat_map(|c| [c.initial, c.variable]).collect(),
-        Node::Break => Vec::new(),
+        _ => {
+            let loads = node.values().iter().flat_map(|&value| program.exprs.loads(value));
+            loads.map(|access| access.array).collect()
+        }
     }
 }
