@@ -1,7 +1,9 @@
 //! The functions, constants and attributes that traced code may use.
 
 mod builtins;
+mod containers;
 mod dtypes;
+mod math;
 mod numpy;
 
 use std::f64::consts;
@@ -23,8 +25,16 @@ struct Call<'a> {
     arguments: Arguments,
 }
 
+const TABLES: &[&[Entry]] = &[
+    builtins::FUNCTIONS,
+    containers::FUNCTIONS,
+    dtypes::FUNCTIONS,
+    math::FUNCTIONS,
+    numpy::FUNCTIONS,
+];
+
 fn entries() -> impl Iterator<Item = &'static Entry> {
-    [builtins::FUNCTIONS, dtypes::FUNCTIONS, numpy::FUNCTIONS].into_iter().flatten()
+    TABLES.iter().copied().flatten()
 }
 
 fn entry(name: &str) -> Option<&'static Entry> {
@@ -57,6 +67,11 @@ impl Tracer<'_> {
 
     /// `whole.name`.
     pub(super) fn attribute(&mut self, whole: &Value, name: &str) -> Result<Value> {
+        for lookup in [containers::attribute, math::attribute] {
+            if let Some(found) = lookup(self, whole, name)? {
+                return Ok(found);
+            }
+        }
         let found = match (whole, name) {
             (Value::Library(module), _) => Some(self.member(module, name)),
             (Value::Array(view), _) => {
@@ -143,11 +158,13 @@ mod tests {
 
     #[test]
     fn the_documentation_lists_every_function() {
-        let page = include_str!("../../../../../docs/subset.md");
+        let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs");
+        let read = |name| std::fs::read_to_string(format!("{docs}/{name}.md")).unwrap_or_default();
+        let page = ["subset", "types", "arrays", "control", "fd"].map(read).concat();
         let entries = entries().map(|(name, _)| *name);
         for name in entries.chain(UFUNCS.iter().map(|(name, _)| *name)) {
             let short = name.rsplit('.').next().unwrap();
-            assert!(page.contains(&format!("`{short}`")), "docs/subset.md leaves out {name}");
+            assert!(page.contains(&format!("`{short}`")), "the documentation leaves out {name}");
         }
     }
 }
