@@ -7,7 +7,7 @@
 //! - the operands of an operation have one type, and a statement's value has its target's type;
 //! - an assignment writes no cell twice.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod arithmetic;
 mod array;
@@ -19,7 +19,7 @@ mod scalar;
 
 pub use array::{Array, ArrayId, Layout, Storage};
 pub use evaluate::{Memory, Violation, evaluate};
-pub use expr::{Access, BinaryOp, Comparison, Expr, ExprId, Exprs, Index, UnaryOp, Var};
+pub use expr::*;
 pub use program::{
     Carried, Event, Input, InputId, Loop, LoopId, Node, Order, Origin, Param, ParamId, Program,
     Reduction, Statement,
