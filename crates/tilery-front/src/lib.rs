@@ -11,11 +11,14 @@
 
 mod environment;
 mod error;
+mod event;
 mod memory;
 pub mod python;
 mod signature;
+mod text;
 
 pub use environment::{Environment, Object, ObjectId, Operands, Place, Source};
 pub use error::{Error, ErrorKind, Exception, Location};
+pub use event::{Effect, Report};
 pub use memory::{ArrayRef, Dims};
 pub use signature::{Admitted, Base, Fresh, Returned, Signature, Window, WindowAxis};

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use tilery_program::{ArrayId, Condition, DType, Expr, ExprId, Exprs, Index, Layout, Scalar, Var};
 
-use crate::{ArrayRef, Dims, ObjectId, Operands};
+use crate::{ArrayRef, Dims, ObjectId, Operands, Report};
 
 /// The program's arrays are numbered with its arguments first, then its results.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Signature {
     pub inputs: Vec<usize>,
     pub results: Vec<Fresh>,
     pub returned: Returned,
+    /// What each event means, by its id.
+    pub reports: Vec<Report>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use smallvec::SmallVec;
 use tilery::front::{Environment, Object, Operands, Place};
-use tilery::{Caller, DType, Error, Listener, Made};
+use tilery::{Caller, DType, Error, Listener, Made, Signal};
 
 use crate::errors::Raised;
 use crate::kind::{Kind, unwrap};
@@ -150,13 +150,23 @@ unsafe impl<'py> Caller for Call<'_, 'py> {
     ) -> Result<T, Raised> {
         let mut signalled = None;
         let result = self.py().detach(|| {
-            work(&mut |_| {
-                signalled =
-                    signalled.take().or_else(|| Python::attach(|py| py.check_signals().err()));
+            work(&mut |signal| {
+                signalled = signalled.take().or_else(|| Python::attach(|py| hear(py, signal).err()));
                 signalled.is_some()
             })
         });
         signalled.map_or(Ok(()), Err)?;
         Ok(result?)
     }
+}
+
+/// Prints what a run prints, and lets Python's signal handlers stop it.
+fn hear(py: Python, signal: Signal) -> PyResult<()> {
+    if let Signal::Print { text, flush } = signal {
+        let options = PyDict::new(py);
+        options.set_item("end", "")?;
+        options.set_item("flush", flush)?;
+        py.import("builtins")?.call_method("print", (text,), Some(&options))?;
+    }
+    py.check_signals()
 }

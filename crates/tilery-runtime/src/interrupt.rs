@@ -18,6 +18,11 @@ pub enum Signal<'a> {
         id: u32,
         operands: &'a [EventOperand],
     },
+    /// Text for the standard output. Whoever knows what a kernel's events mean makes it from them.
+    Print {
+        text: &'a str,
+        flush: bool,
+    },
 }
 
 /// The iterations of the outermost loop that is running. `total` is zero if it is not known.

@@ -37,8 +37,8 @@ pub unsafe trait Caller: Environment {
 
     fn make(&mut self, value: Made<'_, Self::Value>) -> Result<Self::Value, Self::Error>;
 
-    /// Does work that may take long and needs nothing of the caller's. The work may ask, through
-    /// its argument, whether the user wants it stopped.
+    /// Does work that may take long and needs nothing of the caller's. Through its argument the
+    /// work reports progress and prints, and learns whether the user wants it stopped.
     fn blocking<T: Send>(
         &mut self,
         work: impl Send + FnOnce(Listener) -> Result<T, Error>,

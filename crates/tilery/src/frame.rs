@@ -1,11 +1,14 @@
 //! The arrays and numbers of one run: passed to a kernel or the evaluator, and then returned.
 
+mod events;
+
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 use tilery_front::{Admitted, ArrayRef, Base, Dims, Fresh, Operands, Returned, Signature};
 use tilery_program::{ArrayId, Memory, Program, Scalar};
 use tilery_runtime::RunError;
 
+pub(crate) use self::events::Events;
 use crate::{Caller, Error, Made, cells};
 
 pub(crate) struct Frame<'a, V> {
@@ -15,6 +18,8 @@ pub(crate) struct Frame<'a, V> {
     results: Vec<(V, ArrayRef)>,
     /// Where the run says which array each reported one names.
     reported: SmallVec<[i64; 4]>,
+    /// The events that the evaluator has met, with their values.
+    pub heard: Vec<(u32, Vec<Scalar>)>,
 }
 
 impl<'a, V: Clone> Frame<'a, V> {
@@ -32,7 +37,8 @@ impl<'a, V: Clone> Frame<'a, V> {
             Ok((value, ArrayRef { address, dtype, shape, strides, writable: true }))
         };
         let results = signature.results.iter().map(allocate).collect::<Result<_, C::Error>>()?;
-        Ok(Self { signature, admitted, operands, results, reported: smallvec![0; reported] })
+        let reported = smallvec![0; reported];
+        Ok(Self { signature, admitted, operands, results, reported, heard: Vec::new() })
     }
 
     fn array(&self, id: ArrayId) -> &ArrayRef {
@@ -134,5 +140,9 @@ impl<V: Clone> Memory for Frame<'_, V> {
     fn store(&mut self, array: ArrayId, cell: &[i64], value: Scalar) {
         // SAFETY: as for `load`.
         unsafe { cells::store(self.array(array), cell, value) }
+    }
+
+    fn event(&mut self, id: u32, values: &[Scalar]) {
+        self.heard.push((id, values.to_vec()));
     }
 }

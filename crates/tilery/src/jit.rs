@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use tilery_front::python::Traced;
 use tilery_front::{Operands, Signature};
 use tilery_program::Program;
-use tilery_runtime::{Kernel, default_threads};
+use tilery_runtime::{Kernel, Signal, default_threads};
 
 use crate::error::contain;
-use crate::frame::Frame;
+use crate::frame::{Events, Frame};
 use crate::{Caller, Error, Target, pipeline};
 
 /// Beyond this the oldest are dropped. Their kernels stay in the cache on disk.
@@ -52,16 +52,27 @@ impl<W> Jit<W> {
         self.run(caller, |caller, variant, frame| {
             let (kernel, threads) = self.kernel(caller, variant)?;
             let words = frame.words(*threads);
-            // SAFETY: the words are in the order that the optimiser gives to this program, the
-            // signature admitted their arrays, and the caller keeps those alive.
-            caller.blocking(|poll| Ok(unsafe { kernel.run(&words, *threads, poll) }?))
+            let mut events = Events::new(&variant.signature);
+            caller.blocking(|listener| {
+                let relay = &mut |signal: Signal| events.relay(signal, listener);
+                // SAFETY: the words are in the order that the optimiser gives to this program, the
+                // signature admitted their arrays, and the caller keeps those alive.
+                let ended = unsafe { kernel.run(&words, *threads, relay) };
+                events.finish()?;
+                Ok(ended?)
+            })
         })
     }
 
     /// As [`Self::call`], but through the plain evaluator, with no optimiser and no C compiler.
     pub fn evaluate<C: Caller<Witness = W>>(&self, caller: &mut C) -> Result<C::Value, C::Error> {
-        self.run(caller, |_, variant, frame| {
-            Ok(contain("the evaluator", || frame.evaluate(&variant.program))?)
+        self.run(caller, |caller, variant, frame| {
+            contain("the evaluator", || frame.evaluate(&variant.program))?;
+            let (mut events, heard) = (Events::new(&variant.signature), &frame.heard);
+            caller.blocking(|listener| {
+                heard.iter().any(|(id, values)| events.handle(*id, values, listener));
+                events.finish()
+            })
         })
     }
 

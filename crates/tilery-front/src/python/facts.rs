@@ -5,6 +5,9 @@
 //! `for t in range(p0)`, the condition `p1 - t - 1 >= 0` becomes `p1 - p0 >= 0`. If that is true
 //! of this call's parameters, it is the guard.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexSet;
 use tilery_program::{Condition, ExprId, Index, LoopId, ParamId, Term, Var};
@@ -17,6 +20,12 @@ pub(super) struct Facts {
     pub values: PrimaryMap<ParamId, i64>,
     /// The loops around the code being traced, outermost first.
     pub loops: Vec<Span>,
+    /// The indices that are computed during the run, each with its least and greatest value.
+    pub bound: BTreeMap<LoopId, Span>,
+    /// How many reasons there are why the run may not reach the code being traced.
+    pub doubts: usize,
+    /// Whether the current statement asked for an example of an index that the data decide.
+    pub guessed: Cell<bool>,
     /// Conditions on parameters.
     pub guards: IndexSet<Condition<Var>>,
     /// Booleans that load nothing and must be true.
@@ -48,9 +57,28 @@ impl Facts {
         self.tests.truncate(saved.tests);
     }
 
-    /// The innermost loop that `index` depends on.
+    pub fn is_unsure(&self) -> bool {
+        self.doubts > 0
+    }
+
+    /// The innermost loop or bound index that `index` depends on.
     pub fn innermost(&self, index: &Index) -> Option<LoopId> {
-        self.loops.iter().rev().map(|span| span.id).find(|&id| mentions(index, id))
+        let inner = |(term, _): &(Term<Var>, i64)| match term {
+            Term::Var(Var::Loop(id)) => Some(*id),
+            Term::Var(_) => None,
+            Term::Floor(dividend, _) => self.innermost(dividend),
+        };
+        index.terms().iter().filter_map(inner).max()
+    }
+
+    /// Its ends only mention earlier ids.
+    fn span(&self, id: LoopId) -> Option<&Span> {
+        self.loops.iter().find(|span| span.id == id).or_else(|| self.bound.get(&id))
+    }
+
+    /// Whether `index` mentions one that is computed during the run.
+    pub fn is_bound(&self, index: &Index) -> bool {
+        index.mentions(&|var| matches!(var, Var::Loop(id) if self.bound.contains_key(id)))
     }
 
     /// Its value in this call, if it depends on no loop.
@@ -61,8 +89,11 @@ impl Facts {
 
     /// Its value in the first iteration, for messages.
     pub fn example(&self, index: &Index) -> i64 {
-        let first = |index, span: &Span| replace(&index, span.id, &span.first);
-        self.value(&self.loops.iter().rev().fold(index.clone(), first)).unwrap_or_default()
+        let Some(span) = self.innermost(index).and_then(|id| self.span(id)) else {
+            return self.value(index).unwrap_or_default();
+        };
+        self.guessed.set(self.guessed.get() || self.bound.contains_key(&span.id));
+        self.example(&replace(index, span.id, &span.first))
     }
 
     fn value_at(&self, index: &Index, point: &[(LoopId, i64)]) -> Option<i64> {
@@ -94,7 +125,7 @@ impl Facts {
 
     /// A lower bound over all iterations.
     fn least(&self, mut index: Index) -> Index {
-        for span in self.loops.iter().rev() {
+        while let Some(span) = self.innermost(&index).and_then(|id| self.span(id)) {
             index = match trend(&index, span.id) {
                 Trend { falls: false, .. } => replace(&index, span.id, &span.first),
                 Trend { rises: false, .. } => replace(&index, span.id, &span.last),
@@ -119,6 +150,10 @@ impl Facts {
 
     /// The value of `shown` in an iteration where `index` is negative, if one is found.
     pub fn counterexample(&self, index: &Index, shown: &Index) -> Option<i64> {
+        let counted = |span: &Span| !self.is_bound(&span.first) && !self.is_bound(&span.last);
+        if self.is_unsure() || self.is_bound(index) || !self.loops.iter().all(counted) {
+            return None;
+        }
         let (mut worst, mut ends) = (index.clone(), Vec::new());
         for span in self.loops.iter().rev() {
             let end = if trend(&worst, span.id).falls { &span.last } else { &span.first };
@@ -139,7 +174,7 @@ impl Facts {
     /// moves one of its ends.
     pub fn assume_positive(&mut self, count: &Index) {
         let Some(id) = self.innermost(count) else { return };
-        let at = self.loops.iter().position(|span| span.id == id).expect("an enclosing loop");
+        let Some(at) = self.loops.iter().position(|span| span.id == id) else { return };
         let (t, slack) = (Index::var(Var::Loop(id)), count.clone() - 1);
         let (first, last) = (t.clone() - &slack, t + &slack);
         if !mentions(&first, id) && self.holds(first.at_least(&self.loops[at].first)) {

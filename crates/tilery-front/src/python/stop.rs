@@ -64,6 +64,16 @@ impl Tracer<'_> {
         self.refuse(format!("cannot use {} {role}", self.describe(value)), advice)
     }
 
+    /// Turns an error that rests on a guess at an index from the data into a refusal.
+    pub(super) fn unless_guessed(&self, mut stop: Stop) -> Stop {
+        if self.facts.guessed.take() && matches!(stop.kind, ErrorKind::Raises(_)) {
+            stop.kind = ErrorKind::Unsupported;
+            stop.message = "the data decide whether the shapes here fit together".into();
+            stop.advice = Some("give each slice the same bounds, or use a mask".into());
+        }
+        stop
+    }
+
     pub(super) fn limit(&self, message: String) -> Stop {
         let advice = "use `range` loops and arrays in place of recursion and long sequences";
         self.stop(ErrorKind::Limit, message, Some(advice))

@@ -40,8 +40,8 @@ impl<'a> Compactor<'a> {
         let arrays = order.iter().enumerate().map(|(at, &old)| (old, ArrayId::new(at))).collect();
         let mut loops = BTreeMap::new();
         for_each_node(&draft.body, &mut |node| {
-            if let Node::Loop(inner) = node {
-                loops.insert(inner.id, LoopId::new(loops.len()));
+            if let Node::Loop(Loop { id, .. }) | Node::Bind { id, .. } = node {
+                loops.insert(*id, LoopId::new(loops.len()));
             }
         });
         Self { draft, assumptions, order, arrays, loops }

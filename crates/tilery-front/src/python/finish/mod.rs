@@ -53,6 +53,7 @@ impl Tracer<'_> {
             inputs: self.outside.inputs.clone(),
             results: fresh.collect(),
             returned,
+            reports: std::mem::take(&mut self.draft.reports),
         };
         Ok(Traced { program, signature, operands: self.outside.operands.clone() })
     }

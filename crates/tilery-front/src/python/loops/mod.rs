@@ -12,7 +12,6 @@ mod plan;
 
 use std::ops::Range;
 
-use cranelift_entity::EntityRef;
 use ruff_python_ast::StmtFor;
 use tilery_program::{Access, Index, Loop, LoopId, Node, Var};
 
@@ -234,8 +233,7 @@ impl Tracer<'_> {
     }
 
     fn all_passes(&mut self, walk: Walk, rolled: &Rolled, plan: &mut Plan) -> Result<Attempt> {
-        let id = LoopId::new(self.draft.loops);
-        self.draft.loops += 1;
+        let id = self.new_loop_id();
         let entry = self.enter(plan, id)?;
         let (spans, held, start) =
             (self.facts.loops.clone(), self.held.len(), self.draft.nodes.len());

@@ -3,6 +3,7 @@
 mod array;
 mod integer;
 mod python;
+mod run_time;
 mod subscript;
 mod ufunc;
 
@@ -18,6 +19,7 @@ pub(super) use self::integer::MAX_PARAM;
 pub(super) use self::ufunc::{UFUNCS, Ufunc, casts_within_kind};
 use super::value::Number;
 use super::{MAX_STATEMENTS, Result, Tracer};
+use crate::Report;
 
 /// The program so far. Its tables only grow; `finish` drops what abandoned attempts left in them.
 #[derive(Default)]
@@ -27,6 +29,7 @@ pub(super) struct Draft {
     pub nodes: Vec<Node>,
     pub statements: usize,
     pub loops: usize,
+    pub reports: Vec<Report>,
     pub rotations: BTreeMap<ArrayId, Rotation>,
     /// Guards that keep index arithmetic far from overflow.
     pub bounds: Vec<Condition<Var>>,
@@ -127,16 +130,21 @@ impl Tracer<'_> {
         self.test(below)
     }
 
+    fn count_operation(&mut self) -> Result<()> {
+        self.draft.statements += 1;
+        if self.draft.statements > MAX_STATEMENTS {
+            return Err(self.limit(format!("this unfolds into over {MAX_STATEMENTS} operations")));
+        }
+        Ok(())
+    }
+
     pub(super) fn emit(
         &mut self,
         extents: Vec<Index>,
         target: Access,
         value: ExprId,
     ) -> Result<()> {
-        self.draft.statements += 1;
-        if self.draft.statements > MAX_STATEMENTS {
-            return Err(self.limit(format!("this unfolds into over {MAX_STATEMENTS} operations")));
-        }
+        self.count_operation()?;
         let origin = self.site.map(|site| self.files.origin(site)).unwrap_or_default();
         let statement = Statement { extents, target, value, reduction: None, origin };
         self.draft.nodes.push(Node::Statement(statement));

@@ -39,7 +39,9 @@ impl Tracer<'_> {
 
     pub(in crate::python) fn block(&mut self, body: &[Stmt]) -> Result<Flow> {
         for statement in body {
-            let flow = self.nested(|tracer| tracer.statement(statement))?;
+            self.facts.guessed.set(false);
+            let flow = self.nested(|tracer| tracer.statement(statement));
+            let flow = flow.map_err(|stop| self.unless_guessed(stop))?;
             if !matches!(flow, Flow::Next) {
                 return Ok(flow);
             }
