@@ -15,11 +15,11 @@ pub struct Signature {
     pub(crate) overlaps: Vec<(usize, usize, bool)>,
     pub(crate) constants: Vec<Constant>,
     /// Expressions that load nothing. Each follows the parameters that it mentions.
-    pub(crate) exprs: Exprs,
-    pub(crate) params: Vec<ExprId>,
-    pub(crate) conditions: Vec<Condition<Var>>,
+    pub exprs: Exprs,
+    pub params: Vec<ExprId>,
+    pub conditions: Vec<Condition<Var>>,
     /// Booleans that must be true.
-    pub(crate) tests: Vec<ExprId>,
+    pub tests: Vec<ExprId>,
     /// The array operand behind each argument, and the object that it is.
     pub arguments: Vec<(usize, ObjectId)>,
     /// The number operand behind each input.

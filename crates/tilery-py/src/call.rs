@@ -151,7 +151,8 @@ unsafe impl<'py> Caller for Call<'_, 'py> {
         let mut signalled = None;
         let result = self.py().detach(|| {
             work(&mut |signal| {
-                signalled = signalled.take().or_else(|| Python::attach(|py| hear(py, signal).err()));
+                signalled =
+                    signalled.take().or_else(|| Python::attach(|py| hear(py, signal).err()));
                 signalled.is_some()
             })
         });

@@ -56,7 +56,7 @@ impl Cache {
     }
 
     /// This user's part of the cache. Its files get run, so nobody else may be able to write them.
-    pub(crate) fn directory(&self) -> Option<PathBuf> {
+    pub fn directory(&self) -> Option<PathBuf> {
         // SAFETY: `geteuid` has no preconditions.
         let user = unsafe { libc::geteuid() };
         let path = std::path::absolute(self.root.as_ref()?.join(format!("kernels-{user}"))).ok()?;

@@ -27,6 +27,7 @@ mod loops;
 mod lower;
 mod outside;
 mod scope;
+pub mod script;
 mod source;
 mod stop;
 mod value;

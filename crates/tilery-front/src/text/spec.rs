@@ -44,7 +44,8 @@ impl Spec {
 
     /// Reads what follows a `%` in a printf-style format.
     pub fn parse_printf(chars: &mut Peekable<Chars>) -> Option<Self> {
-        let flags: String = std::iter::from_fn(|| chars.next_if(|&c| "-+ #0".contains(c))).collect();
+        let flags: String =
+            std::iter::from_fn(|| chars.next_if(|&c| "-+ #0".contains(c))).collect();
         let width = count(chars)?;
         let precision = if chars.next_if_eq(&'.').is_some() { Some(count(chars)?) } else { None };
         chars.next_if(|&c| "hlL".contains(c));
@@ -54,7 +55,11 @@ impl Spec {
         let zeros = flags.contains('0') && !is_left;
         let sign = "+ ".chars().find(|&sign| flags.contains(sign));
         let (align, alternate) = (align.filter(|_| !zeros), flags.contains('#'));
-        Some(if "sr".contains(kind) { padded } else { Self { align, sign, alternate, zeros, ..padded } })
+        Some(if "sr".contains(kind) {
+            padded
+        } else {
+            Self { align, sign, alternate, zeros, ..padded }
+        })
     }
 
     pub fn wants_float(&self) -> bool {
@@ -108,7 +113,8 @@ impl Spec {
     }
 
     fn digits(&self, size: f64) -> String {
-        let (precision, point) = (self.precision.unwrap_or(6), if self.alternate { "." } else { "" });
+        let (precision, point) =
+            (self.precision.unwrap_or(6), if self.alternate { "." } else { "" });
         let significant = || {
             let digits = Decimal::rounded(size, precision.max(1));
             if self.alternate { digits } else { digits.trimmed() }
@@ -150,7 +156,6 @@ impl Spec {
 
 /// The number that the next digits spell, which is zero if there are none.
 fn count(chars: &mut Peekable<Chars>) -> Option<usize> {
-    std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)?.to_digit(10)).try_fold(0, |n, digit| {
-        Some(10 * n + digit as usize).filter(|&n| n <= MAX_WIDTH)
-    })
+    std::iter::from_fn(|| chars.next_if(char::is_ascii_digit)?.to_digit(10))
+        .try_fold(0, |n, digit| Some(10 * n + digit as usize).filter(|&n| n <= MAX_WIDTH))
 }

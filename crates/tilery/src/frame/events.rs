@@ -33,7 +33,8 @@ impl<'a> Events<'a> {
         match report.effect() {
             &Effect::Print { flush } => listener(Signal::Print { text: &message, flush }),
             Effect::Raise(error) => {
-                self.raised = Some(Box::new(tilery_front::Error { message, ..error.clone() }).into());
+                self.raised =
+                    Some(Box::new(tilery_front::Error { message, ..error.clone() }).into());
                 true
             }
         }

@@ -3,13 +3,13 @@
 use cranelift_entity::EntityRef;
 use tilery_program::{DType, Event, ExprId, Index, Loop, LoopId, Node, Var};
 
+use crate::Exception;
 use crate::event::{Effect, Piece, Report};
 use crate::python::facts::Span;
 use crate::python::stop::Stop;
 use crate::python::value::Number;
 use crate::python::{Result, Tracer};
 use crate::text::{Conversion, Format};
-use crate::Exception;
 
 /// A string with numbers in it, which are only written out when it is printed or raised.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,7 +28,9 @@ impl Text {
         for literal in template.split("{}") {
             parts.push(Part::Literal(literal.to_owned()));
             let format = Format::converted(Conversion::Str);
-            parts.extend(numbers.next().map(|&expr| Part::Number(Number { expr, weak: true }, format)));
+            parts.extend(
+                numbers.next().map(|&expr| Part::Number(Number { expr, weak: true }, format)),
+            );
         }
         Self(parts)
     }
@@ -95,7 +97,12 @@ impl Tracer<'_> {
 
     /// An integer that mentions no axis, as an index for the rest of the current block. The caller
     /// vouches that it lies in `low..=high`, as after a check with [`Self::raise_if`].
-    pub(in crate::python) fn bind_index(&mut self, value: ExprId, low: Index, high: Index) -> Index {
+    pub(in crate::python) fn bind_index(
+        &mut self,
+        value: ExprId,
+        low: Index,
+        high: Index,
+    ) -> Index {
         let (id, value) = (self.new_loop_id(), self.cast(value, DType::I64));
         self.facts.bound.insert(id, Span { id, first: low, last: high });
         self.draft.nodes.push(Node::Bind { id, value });
@@ -117,7 +124,12 @@ impl Tracer<'_> {
         self.facts.loops.pop();
         traced?;
         let body = self.draft.nodes.split_off(start);
-        self.draft.nodes.push(Node::Loop(Loop { id, count: Some(count), carried: Vec::new(), body }));
+        self.draft.nodes.push(Node::Loop(Loop {
+            id,
+            count: Some(count),
+            carried: Vec::new(),
+            body,
+        }));
         Ok(())
     }
 }
