@@ -1,9 +1,16 @@
 """The questions that the compiler asks about Python objects. None is on a warm call's path."""
 
 import builtins
+import cmath
 import collections
+import copy
+import dataclasses
+import functools
 import inspect
+import itertools
 import math
+import numbers
+import operator
 import types
 from typing import Any
 
@@ -13,7 +20,10 @@ from tilery._source import find_source, remember_source
 
 __all__ = ["find_source", "remember_source"]
 
-LIBRARIES = {"builtins": builtins, "math": math, "numpy": np}
+MODULES = (builtins, cmath, copy, dataclasses, functools, itertools, math, numbers, operator, types)
+LIBRARIES = {module.__name__: module for module in (*MODULES, np, np.linalg)}
+OWN_MODULES = ("tilery", "tilery.fd")
+SUBSCRIPTED = ("s_", "r_", "c_", "mgrid", "ogrid", "index_exp")
 
 # Descriptors that only fetch what is stored: slots, and the fields of named tuples.
 FIELDS = (types.MemberDescriptorType, type(vars(collections.namedtuple("Pair", "a b"))["a"]))
@@ -21,12 +31,16 @@ FIELDS = (types.MemberDescriptorType, type(vars(collections.namedtuple("Pair", "
 
 def library_name(value: object) -> str | None:
     """The full name of a module that the compiler knows, or of a function or class in one."""
-    if value is np.s_:
-        return "numpy.s_"
+    if isinstance(value, types.ModuleType):
+        known = LIBRARIES.get(value.__name__) is value or value.__name__ in OWN_MODULES
+        return value.__name__ if known else None
+    if isinstance(value, types.FunctionType) and value.__module__ == "tilery.fd":
+        return f"tilery.fd.{value.__name__}"
+    for subscripted in SUBSCRIPTED:
+        if value is getattr(np, subscripted):
+            return f"numpy.{subscripted}"
     name = getattr(value, "__name__", None) if callable(value) else None
     for prefix, module in LIBRARIES.items():
-        if value is module:
-            return prefix
         if isinstance(name, str) and vars(module).get(name) is value:
             return f"{prefix}.{name}"
     return None

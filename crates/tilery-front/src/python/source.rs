@@ -69,7 +69,7 @@ impl Files {
         Ok(definition)
     }
 
-    fn open(&mut self, Source { path, text, .. }: &Source) -> Result<usize, String> {
+    pub fn open(&mut self, Source { path, text, .. }: &Source) -> Result<usize, String> {
         if let Some(at) = self.0.iter().position(|file| file.path == *path && file.text == *text) {
             return Ok(at);
         }
