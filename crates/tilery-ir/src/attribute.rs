@@ -62,6 +62,23 @@ keywords! {
     }
 }
 
+keywords! {
+    /// The operations of the `math` dialect that are the C library's functions.
+    MathFunction {
+        Floor "floor", Ceil "ceil", Trunc "trunc", RoundEven "roundeven", CopySign "copysign",
+        Exp "exp", Exp2 "exp2", Expm1 "expm1", Log "log", Log2 "log2", Log10 "log10",
+        Log1p "log1p", Sin "sin", Cos "cos", Tan "tan", Asin "asin", Acos "acos", Atan "atan",
+        Sinh "sinh", Cosh "cosh", Tanh "tanh", Asinh "asinh", Acosh "acosh", Atanh "atanh",
+        Cbrt "cbrt", Erf "erf", Erfc "erfc", Pow "powf", Atan2 "atan2"
+    }
+}
+
+impl MathFunction {
+    pub fn arity(self) -> usize {
+        if matches!(self, Self::CopySign | Self::Pow | Self::Atan2) { 2 } else { 1 }
+    }
+}
+
 impl IntPredicate {
     /// Compares two sign-extended integers of one type.
     pub fn evaluate(self, lhs: i64, rhs: i64) -> bool {

@@ -35,8 +35,8 @@
 //! |---|---|
 //! | Constants | `index(i)`, `bool(b)`, `int(ty, i)`, `float(ty, x)`, `zero(ty)`, `constant(ty, &bits)` |
 //! | Questions | `type_of(v)`, `as_int(v)`, `module().memref_of(v)` |
-//! | Floats | `addf subf mulf divf minimumf maximumf powf negf sqrt absf fma`, `cmpf(predicate, a, b)` |
-//! | Integers | `addi subi muli divsi remsi floordivsi minsi maxsi andi ori xori absi not`, `add_const(v, i)`, `mul_const(v, i)`, `cmpi(predicate, a, b)`, `select(c, a, b)` |
+//! | Floats | `addf subf mulf divf remf minimumf maximumf negf sqrt absf fma`, `math(function, &args, is_approximate)`, `cmpf(predicate, a, b)` |
+//! | Integers | `addi subi muli divsi remsi floordivsi divui remui minsi maxsi minui maxui andi ori xori shli shrsi shrui absi not`, `add_const(v, i)`, `mul_const(v, i)`, `cmpi(predicate, a, b)`, `select(c, a, b)` |
 //! | Casts, as `(v, Scalar)` | `index_cast sitofp uitofp fptosi extf truncf extsi extui trunci` |
 //! | Maps, as `(map, &args)` | `affine_apply affine_min affine_max` |
 //! | Memrefs | `memref_type(MemRefType)`, `alloc(Scalar, &sizes)`, `dealloc(m)`, `dim(m, axis)`, `subview(m, &[Slice::At(slot)])`, `memref_cast(m, ty)` |
@@ -73,7 +73,7 @@ mod types;
 mod verify;
 
 pub use affine::{AffineExpr, AffineKind, AffineMap, AffineOperator};
-pub use attribute::{FloatPredicate, IntPredicate, Literal, Mixed, Visibility};
+pub use attribute::{FloatPredicate, IntPredicate, Literal, MathFunction, Mixed, Visibility};
 pub use builder::{
     Builder, Callee, ForLoop, Function, IfElse, ParallelLoop, Slice, WhileBody, WhileLoop,
 };

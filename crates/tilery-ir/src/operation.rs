@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use crate::ops::OpKind;
 use crate::{
-    AffineMap, FloatPredicate, IntPredicate, Literal, Location, Mixed, Module, Type, Value,
-    Visibility,
+    AffineMap, FloatPredicate, IntPredicate, Literal, Location, MathFunction, Mixed, Module, Type,
+    Value, Visibility,
 };
 
 /// One block: its arguments, and operations that end in a terminator.
@@ -85,6 +85,7 @@ fields! {
     Visibility(Visibility),
     IntPredicate(IntPredicate),
     FloatPredicate(FloatPredicate),
+    MathFunction(MathFunction),
 }
 
 impl Field {

@@ -22,8 +22,8 @@
 //! ```
 
 use crate::{
-    AffineMap, Effect, FloatPredicate, Form, IntPredicate, Literal, Location, MemRefType, Mixed,
-    Module, Operation, OperationBuilder, Region, Type, Value, Visibility,
+    AffineMap, Effect, FloatPredicate, Form, IntPredicate, Literal, Location, MathFunction,
+    MemRefType, Mixed, Module, Operation, OperationBuilder, Region, Type, Value, Visibility,
 };
 
 declare_dialects! {
@@ -41,6 +41,8 @@ declare_dialects! {
         SubF SubFOperation "arith.subf" Pure Float { lhs: Value, rhs: Value }
         MulF MulFOperation "arith.mulf" Pure Float { lhs: Value, rhs: Value }
         DivF DivFOperation "arith.divf" Pure Float { lhs: Value, rhs: Value }
+        /// C's `fmod`.
+        RemF RemFOperation "arith.remf" Pure Float { lhs: Value, rhs: Value }
         NegF NegFOperation "arith.negf" Pure Float { operand: Value }
         /// NaN if either operand is.
         MinimumF MinimumFOperation "arith.minimumf" Pure Float { lhs: Value, rhs: Value }
@@ -59,6 +61,14 @@ declare_dialects! {
         AndI AndIOperation "arith.andi" Pure Integer { lhs: Value, rhs: Value }
         OrI OrIOperation "arith.ori" Pure Integer { lhs: Value, rhs: Value }
         XOrI XOrIOperation "arith.xori" Pure Integer { lhs: Value, rhs: Value }
+        DivUI DivUIOperation "arith.divui" Divides Integer { lhs: Value, rhs: Value }
+        RemUI RemUIOperation "arith.remui" Divides Integer { lhs: Value, rhs: Value }
+        MinUI MinUIOperation "arith.minui" Pure Integer { lhs: Value, rhs: Value }
+        MaxUI MaxUIOperation "arith.maxui" Pure Integer { lhs: Value, rhs: Value }
+        /// The count of a shift must be below the number of bits.
+        ShLI ShLIOperation "arith.shli" Pure Integer { lhs: Value, rhs: Value }
+        ShRSI ShRSIOperation "arith.shrsi" Pure Integer { lhs: Value, rhs: Value }
+        ShRUI ShRUIOperation "arith.shrui" Pure Integer { lhs: Value, rhs: Value }
         CmpF CmpFOperation "arith.cmpf" Pure Custom {
             predicate: FloatPredicate, lhs: Value, rhs: Value
         }
@@ -84,7 +94,11 @@ declare_dialects! {
         AbsF AbsFOperation "math.absf" Pure Float { operand: Value }
         AbsI AbsIOperation "math.absi" Pure Integer { operand: Value }
         MathFma MathFmaOperation "math.fma" Pure Float { lhs: Value, rhs: Value, acc: Value }
-        PowF PowFOperation "math.powf" Pure Float { lhs: Value, rhs: Value }
+        /// The name goes on with the function's, as in `math.exp`. It gives the C library's bits,
+        /// or if it is approximate (`fastmath<afn>`), a result within 4 ULP.
+        Library LibraryOperation "math." Pure Float {
+            function: MathFunction, arguments: [Value], is_approximate: bool
+        }
     }
 
     Affine AffineDialectOperation {

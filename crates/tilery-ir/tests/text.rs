@@ -18,12 +18,17 @@ fn arithmetic(b: &mut Builder, x: Value, n: Value) -> Vec<Value> {
     let (single, int) = (b.truncf(x, F32), b.fptosi(x, I64));
     let (y, byte, m) = (b.extf(single, F64), b.trunci(int, I8), b.index_cast(int, Index));
     let floats: [Binary; 7] =
-        [B::addf, B::subf, B::mulf, B::divf, B::minimumf, B::maximumf, B::powf];
+        [B::addf, B::subf, B::mulf, B::divf, B::minimumf, B::maximumf, B::remf];
     let integers: [Binary; 7] =
         [B::addi, B::subi, B::muli, B::divsi, B::remsi, B::floordivsi, B::minsi];
     let bitwise: [Binary; 4] = [B::maxsi, B::andi, B::ori, B::xori];
+    let unsigned: [Binary; 7] =
+        [B::divui, B::remui, B::minui, B::maxui, B::shli, B::shrsi, B::shrui];
     let mut values = floats.map(|op| op(b, x, y)).to_vec();
-    values.extend(integers.iter().chain(&bitwise).map(|op| op(b, n, m)));
+    values.extend(integers.iter().chain(&bitwise).chain(&unsigned).map(|op| op(b, n, m)));
+    for &function in tilery_ir::MathFunction::ALL {
+        values.extend([false, true].map(|afn| b.math(function, &[x, y][..function.arity()], afn)));
+    }
     values.extend(FloatPredicate::ALL.iter().map(|&predicate| b.cmpf(predicate, x, y)));
     values.extend(IntPredicate::ALL.iter().map(|&predicate| b.cmpi(predicate, n, m)));
     values.extend([b.negf(x), b.sqrt(x), b.absf(x), b.absi(int), b.fma(x, y, x)]);

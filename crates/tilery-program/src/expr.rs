@@ -42,6 +42,8 @@ pub struct ExprId(u32);
 entity_impl!(ExprId, "e");
 
 /// No expression can fail or has an effect, so it may be evaluated anywhere, or twice.
+///
+/// Complex numbers only take `+ - * /`, negation, `==`, `!=`, selection, casts and their parts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
     Constant(Scalar),
@@ -67,6 +69,45 @@ pub enum UnaryOp {
     Sqrt,
     /// Logical on `Bool`, bitwise on integers.
     Not,
+    // The rest take only floats, or for the parts, complex numbers.
+    Floor,
+    Ceil,
+    Trunc,
+    /// To the nearest integer, and halves to the even one.
+    Rint,
+    /// The C library's result, bit for bit.
+    Libm(Function),
+    /// Within 4 ULP, and on one machine always the same for the same operand.
+    Vector(Function),
+    Real,
+    Imag,
+}
+
+/// The C library's functions of the same names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    Exp,
+    Exp2,
+    Expm1,
+    Log,
+    Log2,
+    Log10,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
+    Cbrt,
+    Erf,
+    Erfc,
 }
 
 /// NumPy's ufuncs of the same names. Integers wrap.
@@ -75,7 +116,7 @@ pub enum BinaryOp {
     Add,
     Subtract,
     Multiply,
-    /// Floats only.
+    /// Not on integers.
     Divide,
     /// Integers only; zero where the divisor is zero.
     FloorDivide,
@@ -90,6 +131,21 @@ pub enum BinaryOp {
     And,
     Or,
     Xor,
+    /// A count that is negative or too large shifts every bit out.
+    ShiftLeft,
+    /// Likewise. A negative number stays negative.
+    ShiftRight,
+    /// The remainder with the dividend's sign. For integers, zero where the divisor is zero.
+    Fmod,
+    CopySign,
+    /// libm's `atan2`.
+    Atan2,
+    /// `Power`, as accurate as [`UnaryOp::Vector`].
+    VectorPower,
+    /// `Atan2`, as accurate as [`UnaryOp::Vector`].
+    VectorAtan2,
+    /// The complex number whose parts are two floats.
+    Complex,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -13,20 +13,23 @@ use tilery::front::ArrayRef;
 pub fn descr(py: Python<'_>, dtype: DType) -> Bound<'_, PyArrayDescr> {
     match dtype {
         DType::Bool => numpy::dtype::<bool>(py),
+        DType::I8 => numpy::dtype::<i8>(py),
+        DType::U8 => numpy::dtype::<u8>(py),
+        DType::I16 => numpy::dtype::<i16>(py),
+        DType::U16 => numpy::dtype::<u16>(py),
+        DType::I32 => numpy::dtype::<i32>(py),
+        DType::U32 => numpy::dtype::<u32>(py),
         DType::I64 => numpy::dtype::<i64>(py),
+        DType::U64 => numpy::dtype::<u64>(py),
         DType::F32 => numpy::dtype::<f32>(py),
         DType::F64 => numpy::dtype::<f64>(py),
+        DType::C64 => numpy::dtype::<numpy::Complex32>(py),
+        DType::C128 => numpy::dtype::<numpy::Complex64>(py),
     }
 }
 
 pub fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> Option<DType> {
-    let dtype = match (descr.kind(), descr.itemsize()) {
-        (b'b', 1) => DType::Bool,
-        (b'i', 8) => DType::I64,
-        (b'f', 4) => DType::F32,
-        (b'f', 8) => DType::F64,
-        _ => return None,
-    };
+    let dtype = DType::from_kind(descr.kind().into(), descr.itemsize())?;
     (descr.is_native_byteorder() != Some(false)).then_some(dtype)
 }
 

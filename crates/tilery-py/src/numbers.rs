@@ -1,9 +1,9 @@
 //! Python's and NumPy's numbers.
 
 use numpy::PyArrayDescrMethods;
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyFloat, PyInt};
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
+use pyo3::{IntoPyObjectExt, intern};
 use tilery::{DType, Scalar};
 
 use crate::arrays;
@@ -17,24 +17,35 @@ pub fn number_type(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(DTyp
         Some((DType::I64, true))
     } else if object.is_exact_instance_of::<PyFloat>() {
         Some((DType::F64, true))
+    } else if object.is_exact_instance_of::<PyComplex>() {
+        Some((DType::C128, true))
     } else {
         ask("scalar_dtype")?.cast().ok().and_then(arrays::dtype_of).map(|dtype| (dtype, false))
     })
 }
 
 pub fn number(object: &Bound<'_, PyAny>, dtype: DType) -> Option<Scalar> {
-    match dtype {
-        DType::Bool => object.is_truthy().ok().map(Scalar::from),
-        DType::I64 => object.extract::<i64>().ok().map(Scalar::from),
-        DType::F32 | DType::F64 => Some(Scalar::from(object.extract::<f64>().ok()?).cast(dtype)),
-    }
+    let part = |name| object.getattr(name).ok()?.extract::<f64>().ok().map(Scalar::from);
+    let value = match dtype.kind() {
+        'b' => object.is_truthy().ok()?.into(),
+        'i' => object.extract::<i64>().ok()?.into(),
+        'u' => object.extract::<u64>().ok()?.into(),
+        'f' => object.extract::<f64>().ok()?.into(),
+        _ => Scalar::complex(
+            part(intern!(object.py(), "real"))?,
+            part(intern!(object.py(), "imag"))?,
+        ),
+    };
+    Some(Scalar::cast(value, dtype))
 }
 
 pub fn to_python(py: Python<'_>, value: Scalar, weak: bool) -> PyResult<Bound<'_, PyAny>> {
-    let python = match value.dtype() {
-        DType::Bool => value.to_bool().into_bound_py_any(py),
-        DType::I64 => value.to_i64().into_bound_py_any(py),
-        DType::F32 | DType::F64 => value.to_f64().into_bound_py_any(py),
+    let python = match value.dtype().kind() {
+        'b' => value.to_bool().into_bound_py_any(py),
+        'i' => value.to_i64().into_bound_py_any(py),
+        'u' => value.bits().into_bound_py_any(py),
+        'f' => value.to_f64().into_bound_py_any(py),
+        _ => Ok(PyComplex::from_doubles(py, value.to_f64(), value.imag().to_f64()).into_any()),
     }?;
     if weak { Ok(python) } else { arrays::descr(py, value.dtype()).typeobj().call1((python,)) }
 }

@@ -1,9 +1,9 @@
 //! Arrays and numbers as kernels and the evaluator see them.
 
-use std::ptr;
+use std::{ptr, slice};
 
 use tilery_front::ArrayRef;
-use tilery_program::{DType, Scalar};
+use tilery_program::Scalar;
 
 /// The words that pass an array to a kernel.
 pub(crate) fn array_words(array: &ArrayRef) -> impl Iterator<Item = u64> {
@@ -20,14 +20,7 @@ pub(crate) fn scalar_words(value: Scalar) -> impl Iterator<Item = u64> {
 pub(crate) unsafe fn load(array: &ArrayRef, cell: &[i64]) -> Scalar {
     let at = ptr::with_exposed_provenance::<u8>(array.locate(cell));
     // SAFETY: the cell is inside an array that the caller keeps readable.
-    let bits = unsafe {
-        match array.dtype {
-            DType::Bool => (at.read() != 0).into(),
-            DType::F32 => at.cast::<u32>().read_unaligned().into(),
-            DType::I64 | DType::F64 => at.cast::<u64>().read_unaligned(),
-        }
-    };
-    Scalar::from_bits(array.dtype, bits)
+    Scalar::from_bytes(array.dtype, unsafe { slice::from_raw_parts(at, array.dtype.bytes()) })
 }
 
 /// # Safety
@@ -35,12 +28,7 @@ pub(crate) unsafe fn load(array: &ArrayRef, cell: &[i64]) -> Scalar {
 pub(crate) unsafe fn store(array: &ArrayRef, cell: &[i64], value: Scalar) {
     assert!(array.writable, "the program writes to a read-only array");
     let at = ptr::with_exposed_provenance_mut::<u8>(array.locate(cell));
+    let bytes = value.cast(array.dtype).to_bytes();
     // SAFETY: the cell is inside an array that the caller keeps writable.
-    unsafe {
-        match array.dtype {
-            DType::Bool => at.write(value.bits() as u8),
-            DType::F32 => at.cast::<u32>().write_unaligned(value.bits() as u32),
-            DType::I64 | DType::F64 => at.cast::<u64>().write_unaligned(value.bits()),
-        }
-    }
+    unsafe { at.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
 }

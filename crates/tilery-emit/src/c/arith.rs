@@ -27,10 +27,11 @@ impl Writer<'_> {
         let infix = |operator| format!("({a} {operator} {b})");
         let expression = match typed {
             Arith::Constant(_) => unreachable!("constants are bound above"),
-            Arith::AddF(_) => infix('+'),
-            Arith::SubF(_) => infix('-'),
-            Arith::MulF(_) => infix('*'),
-            Arith::DivF(_) => infix('/'),
+            Arith::AddF(_) => infix("+"),
+            Arith::SubF(_) => infix("-"),
+            Arith::MulF(_) => infix("*"),
+            Arith::DivF(_) => infix("/"),
+            Arith::RemF(_) => support.libm_exactly("fmod", to, &[&a, &b]),
             Arith::NegF(_) => format!("(-{a})"),
             Arith::MinimumF(_) => support.minimum_float(to, &a, &b),
             Arith::MaximumF(_) => support.maximum_float(to, &a, &b),
@@ -42,9 +43,17 @@ impl Writer<'_> {
             Arith::FloorDivSI(_) => support.floor_divide(to, &a, &b),
             Arith::MinSI(_) => support.minimum(to, &a, &b),
             Arith::MaxSI(_) => support.maximum(to, &a, &b),
-            Arith::AndI(_) => infix('&'),
-            Arith::OrI(_) => infix('|'),
-            Arith::XOrI(_) => infix('^'),
+            Arith::DivUI(_) => support.divide_unsigned(to, &a, &b),
+            Arith::RemUI(_) => support.remainder_unsigned(to, &a, &b),
+            Arith::MinUI(_) => support.minimum_unsigned(to, &a, &b),
+            Arith::MaxUI(_) => support.maximum_unsigned(to, &a, &b),
+            Arith::ShLI(_) => support.shift_unsigned("<<", to, &a, &b),
+            Arith::ShRUI(_) => support.shift_unsigned(">>", to, &a, &b),
+            Arith::ShRSI(_) if to.is_mask() => a.clone(),
+            Arith::ShRSI(_) => format!("({} >> {b})", support.cast(to, &a)),
+            Arith::AndI(_) => infix("&"),
+            Arith::OrI(_) => infix("|"),
+            Arith::XOrI(_) => infix("^"),
             Arith::CmpF(op) => support.compare(Predicate::Float(op.predicate()), from, &a, &b),
             Arith::CmpI(op) => support.compare(Predicate::Integer(op.predicate()), from, &a, &b),
             Arith::Select(_) => support.select(to, &a, &b, &c),
@@ -67,7 +76,10 @@ impl Writer<'_> {
             Math::AbsF(_) => self.support.abs_float(shape, &a),
             Math::AbsI(_) => self.support.abs(shape, &a),
             Math::MathFma(_) => self.support.fma(shape, [&a, &b, &c]),
-            Math::PowF(_) => self.support.pow(shape, &a, &b),
+            Math::Library(call) => {
+                let operands = &[&*a, &b][..call.arguments().len()];
+                self.support.math(call.function(), shape, operands, call.is_approximate())
+            }
         };
         self.define(op.results()[0], &expression);
     }

@@ -1,7 +1,7 @@
 //! Every lanewise operation, beside what it should give for one lane.
 
 use tilery_ir::Scalar::{self, F32, F64, I1, I8, I16, I32, I64, Index};
-use tilery_ir::{Builder, FloatPredicate, IntPredicate, Value};
+use tilery_ir::{Builder, FloatPredicate, IntPredicate, MathFunction, Value};
 
 type Build = Box<dyn Fn(&mut Builder, [Value; 3]) -> Value>;
 type Binary = fn(&mut Builder, Value, Value) -> Value;
@@ -73,7 +73,17 @@ fn float_arithmetic(e: Scalar) -> Vec<Case> {
         binary("sqrt", |b, x, _| b.sqrt(x), |x, _| x.sqrt()),
         case("fma", e, |b, [x, y, z]| b.fma(x, y, z), fma),
         case("mulf, addf", e, multiply_then_add, unfused),
-        case("powf", e, |b, [x, y, _]| b.powf(x, y), pow),
+        case("powf", e, |b, [x, y, _]| b.math(MathFunction::Pow, &[x, y], false), pow),
+        binary("remf", Builder::remf, |x, y| x % y),
+        binary("copysign", |b, x, y| b.math(MathFunction::CopySign, &[x, y], false), f64::copysign),
+        binary("floor", |b, x, _| b.math(MathFunction::Floor, &[x], false), |x, _| x.floor()),
+        binary("ceil", |b, x, _| b.math(MathFunction::Ceil, &[x], false), |x, _| x.ceil()),
+        binary("trunc", |b, x, _| b.math(MathFunction::Trunc, &[x], false), |x, _| x.trunc()),
+        binary(
+            "roundeven",
+            |b, x, _| b.math(MathFunction::RoundEven, &[x], false),
+            |x, _| x.round_ties_even(),
+        ),
     ]
 }
 
@@ -152,7 +162,36 @@ fn integer_arithmetic(e: Scalar) -> Vec<Case> {
             move |[x, y, _]: [u64; 3]| e.truncate(expect(e.sign_extend(x), e.sign_extend(y)));
         case(name, e, move |b, [x, y, _]| build(b, x, y), expect)
     };
-    table.into_iter().chain(with_constants).map(binary).collect()
+    table.into_iter().chain(with_constants).map(binary).chain(unsigned_arithmetic(e)).collect()
+}
+
+/// The operations that take their operands as unsigned, and the shifts.
+fn unsigned_arithmetic(e: Scalar) -> Vec<Case> {
+    type Unsigned = fn(u64, u64) -> u64;
+    let table: [(_, Binary, Unsigned); 4] = [
+        ("divui", Builder::divui, |x, y| x.checked_div(y).unwrap_or(0)),
+        ("remui", Builder::remui, |x, y| x.checked_rem(y).unwrap_or(0)),
+        ("minui", Builder::minui, u64::min),
+        ("maxui", Builder::maxui, u64::max),
+    ];
+    let binary = |(name, build, expect): (&str, Binary, Unsigned)| {
+        case(name, e, move |b, [x, y, _]| build(b, x, y), move |[x, y, _]| expect(x, y))
+    };
+    let last = e.bits() - 1;
+    let shift = |name, build: Binary, expect: fn(Scalar, u64, u64) -> i64| {
+        let build = move |b: &mut Builder, [x, y, _]: [Value; 3]| {
+            let last = b.int(b.type_of(y), last.into());
+            let places = b.andi(y, last);
+            build(b, x, places)
+        };
+        case(name, e, build, move |[x, y, _]| e.truncate(expect(e, x, y & u64::from(last))))
+    };
+    let shifts = [
+        shift("shli", Builder::shli, |_, x, places| (x << places) as i64),
+        shift("shrui", Builder::shrui, |_, x, places| (x >> places) as i64),
+        shift("shrsi", Builder::shrsi, |e, x, places| e.sign_extend(x) >> places),
+    ];
+    table.into_iter().map(binary).chain(shifts).collect()
 }
 
 fn integer_comparisons(e: Scalar) -> Vec<Case> {

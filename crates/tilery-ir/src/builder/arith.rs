@@ -2,7 +2,9 @@
 
 use super::Builder;
 use crate::ops::OpKind;
-use crate::{AffineKind, AffineMap, FloatPredicate, IntPredicate, Literal, Scalar, Type, Value};
+use crate::{
+    AffineKind, AffineMap, FloatPredicate, IntPredicate, Literal, MathFunction, Scalar, Type, Value,
+};
 
 macro_rules! same_type {
     ($($method:ident $op:ident($first:ident $(, $rest:ident)*)),* $(,)?) => {$(
@@ -108,8 +110,21 @@ impl Builder {
         addf AddFOperation(lhs, rhs), subf SubFOperation(lhs, rhs),
         mulf MulFOperation(lhs, rhs), divf DivFOperation(lhs, rhs),
         minimumf MinimumFOperation(lhs, rhs), maximumf MaximumFOperation(lhs, rhs),
-        powf PowFOperation(lhs, rhs), negf NegFOperation(operand), sqrt SqrtOperation(operand),
+        remf RemFOperation(lhs, rhs), negf NegFOperation(operand), sqrt SqrtOperation(operand),
         absf AbsFOperation(operand), absi AbsIOperation(operand),
+        divui DivUIOperation(lhs, rhs), remui RemUIOperation(lhs, rhs),
+        minui MinUIOperation(lhs, rhs), maxui MaxUIOperation(lhs, rhs),
+        shli ShLIOperation(lhs, rhs), shrsi ShRSIOperation(lhs, rhs), shrui ShRUIOperation(lhs, rhs),
+    }
+
+    /// A function of the C library's. An approximate one is within 4 ULP, and vectorised.
+    pub fn math(&mut self, function: MathFunction, of: &[Value], is_approximate: bool) -> Value {
+        let operation = operation!(
+            self,
+            LibraryOperation { function: function, arguments: of, is_approximate: is_approximate },
+            &[self.type_of(of[0])]
+        );
+        self.pure(operation)
     }
 
     /// `lhs * rhs + acc`, rounded once: `vector.fma` or `math.fma`.

@@ -6,7 +6,8 @@ use super::tokens::literal_text;
 use super::{Printer, list};
 use crate::ops::{
     ALLOC_ALIGNMENT, AffineDialectOperation as Affine, ArithDialectOperation as Arith,
-    MemRefDialectOperation as MemRef, VectorDialectOperation as Vector,
+    MathDialectOperation as Math, MemRefDialectOperation as MemRef,
+    VectorDialectOperation as Vector,
 };
 use crate::{AffineMap, Form, Mixed, Operation, Type, Value};
 
@@ -31,6 +32,13 @@ impl Printer<'_> {
             }
             _ => self.lanewise(op),
         }
+    }
+
+    pub(super) fn math(&mut self, typed: Math, op: &Operation) -> fmt::Result {
+        let Math::Library(call) = typed else { return self.lanewise(op) };
+        let flags = if call.is_approximate() { " fastmath<afn>" } else { "" };
+        write!(self.out, "{} {}{flags}", call.function().keyword(), self.operands(op))?;
+        self.colon(op.results())
     }
 
     fn comparison(&mut self, op: &Operation, predicate: &str, lhs: Value) -> fmt::Result {

@@ -53,7 +53,7 @@ impl Printer<'_> {
             DialectOperation::Scf(op) => self.scf(op)?,
             DialectOperation::Cf(op) => self.cf(op)?,
             DialectOperation::Arith(op) => self.arith(op, operation)?,
-            DialectOperation::Math(_) => self.lanewise(operation)?,
+            DialectOperation::Math(op) => self.math(op, operation)?,
             DialectOperation::Affine(op) => self.affine(op)?,
             DialectOperation::MemRef(op) => self.memref(op)?,
             DialectOperation::Vector(op) => self.vector(op)?,

@@ -2,7 +2,8 @@
 
 use super::{Check, Verifier};
 use crate::ops::{
-    AffineDialectOperation, ArithDialectOperation as Arith, ConstantOperation, OpKind,
+    AffineDialectOperation, ArithDialectOperation as Arith, ConstantOperation,
+    MathDialectOperation as Math, OpKind,
 };
 use crate::{Form, Operation, Scalar, Type, Value};
 
@@ -22,6 +23,14 @@ impl Verifier<'_> {
             }
             _ => self.lanewise(op),
         }
+    }
+
+    pub(super) fn math(&self, typed: Math, op: &Operation) -> Check<Type> {
+        if let Math::Library(call) = typed {
+            let arity = call.function().arity();
+            require!(call.arguments().len() == arity, "it takes {arity} operands");
+        }
+        self.lanewise(op)
     }
 
     pub(super) fn lanewise(&self, op: &Operation) -> Check<Type> {

@@ -132,7 +132,7 @@ impl<'a> Verifier<'a> {
             DialectOperation::Scf(op) => self.scf(op)?,
             DialectOperation::Cf(op) => self.cf(op)?,
             DialectOperation::Arith(op) => vec![self.arith(op, operation)?],
-            DialectOperation::Math(_) => vec![self.lanewise(operation)?],
+            DialectOperation::Math(op) => vec![self.math(op, operation)?],
             DialectOperation::Affine(op) => vec![self.affine(op)?],
             DialectOperation::MemRef(op) => self.memref(op)?.into_iter().collect(),
             DialectOperation::Vector(op) => self.vector(op)?.into_iter().collect(),

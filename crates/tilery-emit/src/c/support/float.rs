@@ -8,8 +8,11 @@ use crate::Isa;
 use crate::c::shape::Shape;
 use crate::c::text::call;
 
+/// The bit of a rounding mode that keeps an inexact result from being signalled.
+const QUIETLY: u8 = 8;
+
 /// A call to the C library's `function` for the lanes of `shape`.
-fn libm(function: &str, shape: Shape, operands: &[&str]) -> String {
+pub(super) fn libm(function: &str, shape: Shape, operands: &[&str]) -> String {
     let suffix = if shape.element == Scalar::F32 { "f" } else { "" };
     call(&format!("__builtin_{function}{suffix}"), operands)
 }
@@ -34,14 +37,36 @@ impl Support {
         })
     }
 
-    pub fn pow(&mut self, shape: Shape, base: &str, exponent: &str) -> String {
-        self.call_lanewise("pow", shape, &[base, exponent], |support| {
-            if shape.is_vector() {
-                return lane_by_lane(shape, &support.pow(shape.lane(), "a[k]", "b[k]"));
+    pub(super) fn copy_sign(&mut self, shape: Shape, operands: &[&str]) -> String {
+        if !shape.is_vector() {
+            return libm("copysign", shape, operands);
+        }
+        self.call_lanewise("copysign", shape, operands, |support| {
+            let bits = shape.as_integers();
+            let sign = support.literal(bits, &[1 << (shape.element.bits() - 1)]);
+            format!("{bits} s = {sign};\nreturn ({shape})((({bits})a & ~s) | (({bits})b & s));")
+        })
+    }
+
+    /// Rounds to a whole number as libm's `name` does, and x86's instructions do in that `mode`.
+    pub(super) fn round(&mut self, name: &str, mode: u8, shape: Shape, value: &str) -> String {
+        if !shape.is_vector() {
+            return libm(name, shape, &[value]);
+        }
+        self.call_lanewise(name, shape, &[value], |support| {
+            let (letters, mode) = (lane_letters(shape), (mode | QUIETLY).to_string());
+            let mut variants = vec![Variant::new(format!("__builtin_elementwise_{name}"), &["a"])];
+            if support.is_native(shape) && shape.bytes() == 64 {
+                let arguments = ["a", &mode, "a", ALL_LANES, CURRENT_ROUNDING];
+                variants.push(Variant::new(
+                    format!("__builtin_ia32_rndscale{letters}_mask"),
+                    &arguments,
+                ));
+            } else if support.is_native(shape) && support.isa != Isa::Generic {
+                variants
+                    .push(Variant::new(unmasked(&format!("round{letters}"), shape), &["a", &mode]));
             }
-            // Shown a constant, compilers substitute forms that round differently from libm.
-            let power = libm("pow", shape, &["x", "y"]);
-            format!("volatile {shape} x = a, y = b;\nreturn {power};")
+            first_available(variants, &lane_by_lane(shape, &libm(name, shape, &["a[k]"])))
         })
     }
 

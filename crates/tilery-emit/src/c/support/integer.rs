@@ -2,7 +2,7 @@
 
 use tilery_ir::IntPredicate;
 
-use super::{Predicate, Support, lane_by_lane, returning};
+use super::{Predicate, Support, returning};
 use crate::c::shape::Shape;
 
 impl Support {
@@ -18,36 +18,29 @@ impl Support {
         self.wrapping("mul", if shape.is_mask() { '&' } else { '*' }, shape, [a, b])
     }
 
-    /// Rounds towards zero.
-    pub fn divide(&mut self, shape: Shape, a: &str, b: &str) -> String {
-        self.division("div", shape, [a, b], "b == -1 ? (i64)-(u64)a : a / b")
-    }
-
-    pub fn remainder(&mut self, shape: Shape, a: &str, b: &str) -> String {
-        self.division("rem", shape, [a, b], "b == -1 ? 0 : a % b")
-    }
-
-    pub fn floor_divide(&mut self, shape: Shape, a: &str, b: &str) -> String {
-        let quotient = "b == -1 ? (i64)-(u64)a : a / b - (a % b != 0 && (a ^ b) < 0)";
-        self.division("floordiv", shape, [a, b], quotient)
-    }
-
-    /// For a positive `b`.
-    pub fn ceil_divide(&mut self, a: &str, b: &str) -> String {
-        self.division("ceildiv", Shape::INDEX, [a, b], "b < 0 ? 0 : a / b + (a % b > 0)")
-    }
-
-    /// For a positive `b`. The result is never negative.
-    pub fn modulo(&mut self, a: &str, b: &str) -> String {
-        self.division("mod", Shape::INDEX, [a, b], "b < 0 ? 0 : a % b + (a % b < 0 ? b : 0)")
-    }
-
     pub fn minimum(&mut self, shape: Shape, a: &str, b: &str) -> String {
         self.extremum("min", IntPredicate::Slt, shape, [a, b])
     }
 
     pub fn maximum(&mut self, shape: Shape, a: &str, b: &str) -> String {
         self.extremum("max", IntPredicate::Sgt, shape, [a, b])
+    }
+
+    pub fn minimum_unsigned(&mut self, shape: Shape, a: &str, b: &str) -> String {
+        self.extremum("umin", IntPredicate::Ult, shape, [a, b])
+    }
+
+    pub fn maximum_unsigned(&mut self, shape: Shape, a: &str, b: &str) -> String {
+        self.extremum("umax", IntPredicate::Ugt, shape, [a, b])
+    }
+
+    /// A shift that brings in zeros. In one bit, the only count is zero.
+    pub fn shift_unsigned(&mut self, operator: &str, shape: Shape, a: &str, b: &str) -> String {
+        if shape.is_mask() {
+            return a.to_owned();
+        }
+        let unsigned = self.unsigned(shape);
+        self.cast(shape, &format!("(({unsigned}){a} {operator} ({unsigned}){b})"))
     }
 
     pub fn abs(&mut self, shape: Shape, value: &str) -> String {
@@ -75,20 +68,6 @@ impl Support {
             // C would promote a narrower scalar to `int`, whose overflow is undefined.
             let unsigned = if shape.is_vector() { support.unsigned(shape) } else { "u64".into() };
             support.cast(shape, &format!("(({unsigned})(a) {operator} ({unsigned})(b))"))
-        })
-    }
-
-    /// Division by zero gives zero: lanes that are masked off hold zeros, and are divided too.
-    fn division(&mut self, name: &str, shape: Shape, operands: [&str; 2], result: &str) -> String {
-        self.call_lanewise(name, shape, &operands, |support| {
-            if shape.is_mask() {
-                // The only divisor is -1, which in one bit changes nothing and leaves nothing.
-                returning(if name == "rem" { "a ^ a" } else { "a & b" })
-            } else if shape.is_vector() {
-                lane_by_lane(shape, &support.division(name, shape.lane(), ["a[k]", "b[k]"], result))
-            } else {
-                format!("return b == 0 ? 0 : {result};")
-            }
         })
     }
 

@@ -8,6 +8,8 @@ mod access;
 mod builtins;
 mod compare;
 mod convert;
+mod division;
+mod elementary;
 mod float;
 mod integer;
 mod lanes;

@@ -66,10 +66,11 @@ impl Ufunc {
 }
 
 fn kind(dtype: DType) -> u8 {
-    match dtype {
-        DType::Bool => 0,
-        DType::I64 => 1,
-        DType::F32 | DType::F64 => 2,
+    match dtype.kind() {
+        'b' => 0,
+        'i' | 'u' => 1,
+        'f' => 2,
+        _ => 3,
     }
 }
 
@@ -81,10 +82,7 @@ pub fn casts_within_kind(from: DType, to: DType) -> bool {
 /// NumPy 2's promotion of types, each with whether it is weak. A weak type only counts if it is
 /// of a later kind than all the others.
 fn promote(types: &[(DType, bool)]) -> DType {
-    let join = |a: DType, b: DType| match (a.min(b), a.max(b)) {
-        (DType::I64, DType::F32) => DType::F64,
-        (_, wider) => wider,
-    };
+    let join = DType::promote;
     let of =
         |weak| types.iter().filter(move |t| t.1 == weak).fold(DType::Bool, |a, t| join(a, t.0));
     let (strong, weak) = (of(false), of(true));
@@ -128,7 +126,7 @@ impl Tracer<'_> {
         Ok(self.fresh_array(shape.clone(), self.common_order(operands, shape.len()), expr)?.into())
     }
 
-    fn common_type(&self, operands: &[Number]) -> DType {
+    pub(in crate::python) fn common_type(&self, operands: &[Number]) -> DType {
         promote(&operands.iter().map(|&x| (self.dtype(x), x.weak)).collect::<Vec<_>>())
     }
 
