@@ -48,6 +48,9 @@ fn of_front_end<'py>(
     error: &front::Error,
 ) -> PyResult<Bound<'py, PyAny>> {
     let exception = match &error.kind {
+        ErrorKind::Raises(Exception::Builtin("AxisError")) => {
+            errors.py().import("numpy.exceptions")?.call_method1("AxisError", (&error.message,))?
+        }
         ErrorKind::Raises(Exception::Builtin(name)) => {
             errors.py().import("builtins")?.call_method1(*name, (&error.message,))?
         }

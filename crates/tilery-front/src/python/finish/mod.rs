@@ -87,7 +87,10 @@ impl Tracer<'_> {
                 self.give_to_caller(cell);
                 Returned::Computed { cell, weak: x.weak }
             }
-            Value::Array(view) => self.returned_array(view),
+            Value::Array(view) => {
+ self.check_returned(view.array)?;
+ self.returned_array(view)
+}
             Value::Other(id, _)
             | Value::Function(id, _)
             | Value::Sequence(Sequence { origin: Some(id), .. }) => Returned::Object(*id),

@@ -1,5 +1,6 @@
 //! The functions, constants and attributes that traced code may use.
 
+mod arrays;
 mod builtins;
 mod containers;
 mod dtypes;
@@ -26,7 +27,7 @@ struct Call<'a> {
 }
 
 const TABLES: &[&[Entry]] = &[
-    builtins::FUNCTIONS,
+    arrays::literal::FUNCTIONS,arrays::reduce::FUNCTIONS,arrays::reshape::FUNCTIONS,arrays::roll::FUNCTIONS,arrays::statistics::FUNCTIONS,builtins::FUNCTIONS,
     containers::FUNCTIONS,
     dtypes::FUNCTIONS,
     math::FUNCTIONS,
@@ -54,9 +55,20 @@ impl Tracer<'_> {
         if let Some((_, ufunc)) = UFUNCS.iter().find(|(known, _)| Some(*known) == in_numpy) {
             return numpy::ufunc(self, *ufunc, call);
         }
+        if let Some(reduced) = self.reduce_items(&call)? {
+            return Ok(reduced);
+        }
         match entry(name) {
             Some((_, function)) => function(self, call),
             None => Err(self.refuse_member(name)),
+        }
+    }
+
+    /// `name[key]`.
+    pub(super) fn subscript_library(&mut self, name: &str, key: &Value) -> Result<Value> {
+        match name {
+            "numpy.s_" => Ok(key.clone()),
+            _ => Err(self.refuse_value(&Value::Library(name.into()), "with this subscript")),
         }
     }
 
@@ -132,6 +144,32 @@ impl Call<'_> {
         }
         let value = |at| find(at).unwrap_or(Value::None);
         Ok((std::array::from_fn(value), std::array::from_fn(|at| value(R + at))))
+    }
+
+    /// As [`Self::bind`], where only the first `leading` may be passed by position.
+    fn bind_named<const R: usize, const O: usize>(
+        &self,
+        tracer: &Tracer,
+        required: [&str; R],
+        optional: [&str; O],
+        leading: usize,
+    ) -> Result<([Value; R], [Value; O])> {
+        if self.arguments.positional.len() > leading {
+            let mut names = [&required[..], &optional[..]].concat();
+            names.insert(leading, "*");
+            return Err(self.refuse(tracer, &names.join(", ")));
+        }
+        self.bind(tracer, required, optional)
+    }
+
+    /// A method's call with its numbers in one tuple: `a.reshape(2, 3)` as `a.reshape((2, 3))`.
+    fn with_packed_tail(mut self) -> Self {
+        let positional = &mut self.arguments.positional;
+        if positional.len() > 2 {
+            let tail = positional.split_off(1);
+            positional.push(Value::tuple(tail));
+        }
+        self
     }
 
     fn only(&self, tracer: &Tracer) -> Result<Value> {

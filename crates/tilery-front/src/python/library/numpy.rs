@@ -2,18 +2,15 @@
 
 use std::rc::Rc;
 
-use ruff_python_ast::Operator;
 use tilery_program::{DType, Index};
 
 use super::{Call, Entry, entry};
-use crate::Window;
 use crate::python::lower::{Ufunc, casts_within_kind};
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
-use crate::python::value::{Identity, View};
+use crate::python::value::View;
 use crate::python::{Result, Tracer, Value};
 
 pub(super) const FUNCTIONS: &[Entry] = &[
-    ("numpy.asarray", |t, call| Ok(array(t, &call.only(t)?)?.clone().into())),
     ("numpy.copy", |t, call| copy(t, &call, "K")),
     ("numpy.copyto", copy_to),
     ("numpy.empty", |t, call| filled(t, &call, None)),
@@ -32,23 +29,21 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.zeros_like", |t, call| filled_like(t, &call, Some(0))),
 ];
 
+/// The methods that are functions of the same name, with the array first.
+const METHODS: [&str; 22] = [
+    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat", "squeeze",
+    "std", "sum", "swapaxes", "take", "trace", "var", "nonzero",
+];
+
 pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<Option<Value>> {
     Ok(match name {
         "shape" => Some(shape_of(t, view)),
         "ndim" => Some(t.integer((view.rank() as i64).into())),
         "dtype" => Some(Value::DType(t.array(view.array).dtype)),
-        "size" => {
-            Some(view.shape().into_iter().try_fold(t.integer(1.into()), |size, extent| {
-                let extent = t.integer(extent);
-                t.binary_operator(Operator::Mult, size, extent)
-            })?)
-        }
-        "T" => {
-            let axes = view.window.axes.iter().rev().cloned().collect();
-            let window = Window { origin: view.window.origin.clone(), axes };
-            Some(View { array: view.array, window, identity: Identity::Derived }.into())
-        }
+        "size" => Some(t.size(view.shape())?),
+        "T" => Some(view.permuted((0..view.rank()).rev()).into()),
         _ => entry(&format!("numpy.ndarray.{name}"))
+            .or_else(|| entry(&format!("numpy.{name}")).filter(|_| METHODS.contains(&name)))
             .map(|(name, _)| Value::Method(view.clone(), name)),
     })
 }

@@ -1,12 +1,17 @@
 //! Making arrays, broadcasting them, and storing into them.
 
+mod notes;
+mod view;
+
 use std::collections::BTreeSet;
 
 use cranelift_entity::EntityRef;
 use tilery_program::{
-    Access, Array, ArrayId, DType, Expr, ExprId, Index, Layout, Storage, Term, Var,
+    Access, Array, ArrayId, DType, Expr, ExprId, Index, Layout, Node, Reduction, Storage, Term, Var,
 };
 
+pub(in crate::python) use self::notes::{MAX_COMPONENTS, Notes};
+pub(in crate::python) use self::view::point;
 use crate::python::stop::{Stop, VALUE_ERROR};
 use crate::python::value::{Identity, Number, View};
 use crate::python::{Result, Tracer, Value};
@@ -14,14 +19,6 @@ use crate::signature::overlap;
 use crate::{ArrayRef, Window, WindowAxis};
 
 impl View {
-    pub fn rank(&self) -> usize {
-        self.window.axes.len()
-    }
-
-    pub fn shape(&self) -> Vec<Index> {
-        self.window.axes.iter().map(|axis| axis.extent.clone()).collect()
-    }
-
     /// Its cells, over a statement whose last axes are its own. Those not `used` stay at zero.
     fn access(&self, rank: usize, used: impl Fn(usize) -> bool) -> Access {
         let mut indices = self.window.origin.clone();
@@ -80,6 +77,7 @@ impl Tracer<'_> {
         let (name, layout) = (format!("line{line}"), Layout { order, unit_stride: true });
         let array = Array { name, dtype, shape, layout, storage: Storage::Temporary };
         let array = self.draft.program.arrays.push(array);
+        self.note_made(array);
         Ok(self.whole(array))
     }
 
@@ -91,7 +89,26 @@ impl Tracer<'_> {
     ) -> Result<View> {
         let view = self.temporary(self.draft.program.exprs.dtype(expr), shape, order)?;
         self.store(&view, expr)?;
+        // Loops keep their numbers in arrays of rank zero.
+        if view.rank() > 0 {
+            self.define(view.array, expr);
+        }
         Ok(view)
+    }
+
+    /// A new array with the same cells and order of axes.
+    pub(in crate::python) fn copied(&mut self, view: &View) -> Result<View> {
+        let cell = self.load(view);
+        self.fresh_array(view.shape(), self.order(view), cell)
+    }
+
+    /// Copies between views of one shape.
+    pub(in crate::python) fn copy(&mut self, to: &View, from: &View) -> Result<()> {
+        if to.shape().contains(&0.into()) {
+            return Ok(());
+        }
+        let cell = self.load(from);
+        self.store(to, cell)
     }
 
     /// The result of an operation on `operands`: a new array, or a number if it has no axes.
@@ -127,23 +144,50 @@ impl Tracer<'_> {
         if *self.node(value) == Expr::Load(target.clone()) {
             return Ok(());
         }
-        self.emit(view.shape(), target, value)
+        self.write(view.shape(), target, value, None)
+    }
+
+    /// Adds a statement.
+    pub(in crate::python) fn write(
+        &mut self,
+        extents: Vec<Index>,
+        target: Access,
+        value: ExprId,
+        reduction: Option<Reduction>,
+    ) -> Result<()> {
+        self.note_write(target.array, value)?;
+        self.emit(extents, target, value)?;
+        if let Some(Node::Statement(statement)) = self.draft.nodes.last_mut() {
+            statement.reduction = reduction;
+        }
+        Ok(())
     }
 
     /// `view[...] = value`.
     pub(in crate::python) fn assign(&mut self, view: &View, value: &Value) -> Result<()> {
         let element = match value {
             Value::Number(number) => *number,
-            Value::Array(source) => self.broadcast(source, &view.shape())?.ok_or_else(|| {
-                let [from, to] = [source, view].map(|view| self.shape_text(&view.shape()));
-                let message =
-                    format!("could not broadcast input array from shape {from} into shape {to}");
-                self.raise(VALUE_ERROR, message)
-            })?,
+            Value::Array(source) => self.stretched(source, &view.shape())?,
+            Value::Sequence(_) | Value::Range(_) => {
+                let source = self.new_array(value, Some(self.array(view.array).dtype))?;
+                if source.rank() > view.rank() {
+                    return Err(self.raise(VALUE_ERROR, "setting an array element with a sequence."));
+                }
+                self.stretched(&source, &view.shape())?
+            }
             _ => return Err(self.refuse_value(value, "as the contents of an array")),
         };
         let expr = self.convert(element, self.array(view.array).dtype);
         self.store(view, expr)
+    }
+
+    /// The cell of `view` at each point of `shape`, as it is broadcast for an assignment.
+    pub(in crate::python) fn stretched(&mut self, view: &View, shape: &[Index]) -> Result<Number> {
+        self.broadcast(view, shape)?.ok_or_else(|| {
+            let [from, to] = [&view.shape(), shape].map(|shape| self.shape_text(shape));
+            let message = format!("could not broadcast input array from shape {from} into shape {to}");
+            self.raise(VALUE_ERROR, message)
+        })
     }
 
     pub(in crate::python) fn is_writable(&self, array: ArrayId) -> bool {
@@ -182,6 +226,11 @@ impl Tracer<'_> {
 
     /// False only if a store to one array certainly leaves the other as it is.
     pub(in crate::python) fn may_alias(&self, a: ArrayId, b: ArrayId) -> bool {
+        self.may_share(self.mirrored(a), self.mirrored(b))
+    }
+
+    /// The same in the program, where a reshaped array may be a copy.
+    fn may_share(&self, a: ArrayId, b: ArrayId) -> bool {
         let (left, right) = (self.operands_of(a), self.operands_of(b));
         let meet = |x: usize, y: usize| x != y && overlap(&self.outside.operands.arrays, x, y);
         self.may_be_same(a, b) || left.iter().any(|&x| right.iter().any(|&y| meet(x, y)))
@@ -216,13 +265,13 @@ impl Tracer<'_> {
     }
 
     /// The order that the operands of full rank agree on, or else row-major.
-    pub(super) fn common_order(&self, operands: &[Value], rank: usize) -> Vec<usize> {
+    pub(in crate::python) fn common_order(&self, operands: &[Value], rank: usize) -> Vec<usize> {
         let mut orders = views(operands).filter(|view| view.rank() == rank).map(|v| self.order(v));
         let first = orders.next().filter(|first| orders.all(|order| order == *first));
         first.unwrap_or_else(|| (0..rank).collect())
     }
 
-    pub(super) fn common_shape(&mut self, operands: &[Value]) -> Result<Vec<Index>> {
+    pub(in crate::python) fn common_shape(&mut self, operands: &[Value]) -> Result<Vec<Index>> {
         let rank = views(operands).map(View::rank).max().unwrap_or(0);
         let mut shape = vec![Index::from(1); rank];
         for view in views(operands) {
@@ -273,7 +322,7 @@ impl Tracer<'_> {
     }
 
     /// Each operand's value at a point of `shape`.
-    pub(super) fn elements(&mut self, operands: &[Value], shape: &[Index]) -> Result<Vec<Number>> {
+    pub(in crate::python) fn elements(&mut self, operands: &[Value], shape: &[Index]) -> Result<Vec<Number>> {
         let element = |operand: &Value| match operand {
             Value::Number(number) => Ok(*number),
             Value::Array(view) => {
@@ -290,7 +339,7 @@ impl Tracer<'_> {
         self.raise(VALUE_ERROR, format!("{message} {}", shapes.join(" ")))
     }
 
-    fn shape_text(&self, shape: &[Index]) -> String {
+    pub(in crate::python) fn shape_text(&self, shape: &[Index]) -> String {
         let extents: Vec<_> = shape.iter().map(|x| self.facts.example(x).to_string()).collect();
         format!("({}{})", extents.join(","), if shape.len() == 1 { "," } else { "" })
     }

@@ -15,6 +15,8 @@ use tilery_program::{
     Program, Scalar, Statement, UnaryOp, Var,
 };
 
+use self::array::Notes;
+pub(super) use self::array::{MAX_COMPONENTS, point};
 pub(super) use self::integer::MAX_PARAM;
 pub(super) use self::ufunc::{UFUNCS, Ufunc, casts_within_kind};
 use super::value::Number;
@@ -30,6 +32,7 @@ pub(super) struct Draft {
     pub statements: usize,
     pub loops: usize,
     pub reports: Vec<Report>,
+    notes: Notes,
     pub rotations: BTreeMap<ArrayId, Rotation>,
     /// Guards that keep index arithmetic far from overflow.
     pub bounds: Vec<Condition<Var>>,

@@ -1,10 +1,11 @@
 //! Indices and slices, by Python's rules: negative ones count from the end, and slices are clamped.
 
-use tilery_program::{DType, Index};
+use tilery_program::{Comparison, DType, Expr, ExprId, Index};
 
+use super::MAX_COMPONENTS;
 use super::integer::MAX_OFFSET;
 use crate::python::stop::{INDEX_ERROR, VALUE_ERROR};
-use crate::python::value::{Identity, Range, Sequence, SequenceKind, View};
+use crate::python::value::{Identity, Number, Range, Sequence, SequenceKind, View};
 use crate::python::{Result, Tracer, Value};
 use crate::{Window, WindowAxis};
 
@@ -18,6 +19,9 @@ impl Tracer<'_> {
             return Ok(part.into());
         }
         let expr = self.load(&part);
+        if let Some(expr) = self.cell_by_formula(expr) {
+            return Ok(Number { expr, weak: false }.into());
+        }
         self.fresh_value(&[part.into()], Vec::new(), expr)
     }
 
@@ -52,7 +56,11 @@ impl Tracer<'_> {
                 window.axes.push(WindowAxis { extent: count, along });
                 start
             } else {
-                self.array_position(&part, &axis.extent, number)?
+                let position = self.array_position(&part, &axis.extent, number)?;
+                if view.rank() > 1 {
+                    self.pin_components(&axis.extent, &position);
+                }
+                position
             };
             if let Some((along, step)) = axis.along {
                 window.origin[along] = first * step + &window.origin[along];
@@ -139,7 +147,31 @@ impl Tracer<'_> {
         {
             return Ok(constant.to_i64().clamp(-MAX_OFFSET, MAX_OFFSET).into());
         }
+        self.steady_index(value)
+    }
+
+    /// An integer as an index. If a loop's index picks it from a table, the loop is unfolded.
+    pub(in crate::python) fn steady_index(&mut self, value: &Value) -> Result<Index> {
+        if let Value::Number(number) = value {
+            let nodes = self.draft.program.exprs.reachable(number.expr);
+            let picked_by = nodes.into_iter().find_map(|id| self.table_position(id));
+            if let Some(position) = picked_by.filter(|position| self.is_short(position)) {
+                self.pin(&position, "this entry of a table")?;
+            }
+        }
         self.index(value)
+    }
+
+    fn table_position(&self, expr: ExprId) -> Option<Index> {
+        let Expr::Select([test, ..]) = self.node(expr) else { return None };
+        let Expr::Compare(Comparison::Equal, [position, _]) = self.node(*test) else { return None };
+        self.as_index(*position)
+    }
+
+    /// Whether `index` depends on a loop that runs over no more than a field's components.
+    fn is_short(&self, index: &Index) -> bool {
+        let span = self.facts.loops.iter().find(|span| Some(span.id) == self.facts.innermost(index));
+        span.and_then(|span| self.facts.value(&span.last)).is_some_and(|last| last < MAX_COMPONENTS)
     }
 
     /// The positions that a slice picks among `length` items. Their count is not negative.

@@ -60,7 +60,7 @@ impl Tracer<'_> {
     pub(super) fn get_item(&mut self, whole: &Value, key: &Value) -> Result<Value> {
         match (whole, key) {
             (Value::Array(view), _) => self.get_cells(view, key),
-            (Value::Library(name), _) if &**name == "numpy.s_" => Ok(key.clone()),
+            (Value::Library(name), _) => self.subscript_library(name, key),
             (Value::Sequence(Sequence { kind: SequenceKind::Iterator, .. }), _) => {
                 Err(self.raise(TYPE_ERROR, "an iterator is not subscriptable"))
             }
