@@ -88,9 +88,9 @@ impl Tracer<'_> {
                 Returned::Computed { cell, weak: x.weak }
             }
             Value::Array(view) => {
- self.check_returned(view.array)?;
- self.returned_array(view)
-}
+                self.check_returned(view.array)?;
+                self.returned_array(view)
+            }
             Value::Other(id, _)
             | Value::Function(id, _)
             | Value::Sequence(Sequence { origin: Some(id), .. }) => Returned::Object(*id),

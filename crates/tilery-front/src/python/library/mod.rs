@@ -27,7 +27,12 @@ struct Call<'a> {
 }
 
 const TABLES: &[&[Entry]] = &[
-    arrays::literal::FUNCTIONS,arrays::reduce::FUNCTIONS,arrays::reshape::FUNCTIONS,arrays::roll::FUNCTIONS,arrays::statistics::FUNCTIONS,builtins::FUNCTIONS,
+    arrays::literal::FUNCTIONS,
+    arrays::reduce::FUNCTIONS,
+    arrays::reshape::FUNCTIONS,
+    arrays::roll::FUNCTIONS,
+    arrays::statistics::FUNCTIONS,
+    builtins::FUNCTIONS,
     containers::FUNCTIONS,
     dtypes::FUNCTIONS,
     math::FUNCTIONS,

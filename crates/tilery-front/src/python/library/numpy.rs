@@ -31,8 +31,9 @@ pub(super) const FUNCTIONS: &[Entry] = &[
 
 /// The methods that are functions of the same name, with the array first.
 const METHODS: [&str; 22] = [
-    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat", "squeeze",
-    "std", "sum", "swapaxes", "take", "trace", "var", "nonzero",
+    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min",
+    "prod", "ravel", "repeat", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var",
+    "nonzero",
 ];
 
 pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<Option<Value>> {

@@ -171,7 +171,9 @@ impl Tracer<'_> {
             Value::Sequence(_) | Value::Range(_) => {
                 let source = self.new_array(value, Some(self.array(view.array).dtype))?;
                 if source.rank() > view.rank() {
-                    return Err(self.raise(VALUE_ERROR, "setting an array element with a sequence."));
+                    return Err(
+                        self.raise(VALUE_ERROR, "setting an array element with a sequence.")
+                    );
                 }
                 self.stretched(&source, &view.shape())?
             }
@@ -185,7 +187,8 @@ impl Tracer<'_> {
     pub(in crate::python) fn stretched(&mut self, view: &View, shape: &[Index]) -> Result<Number> {
         self.broadcast(view, shape)?.ok_or_else(|| {
             let [from, to] = [&view.shape(), shape].map(|shape| self.shape_text(shape));
-            let message = format!("could not broadcast input array from shape {from} into shape {to}");
+            let message =
+                format!("could not broadcast input array from shape {from} into shape {to}");
             self.raise(VALUE_ERROR, message)
         })
     }
@@ -322,7 +325,11 @@ impl Tracer<'_> {
     }
 
     /// Each operand's value at a point of `shape`.
-    pub(in crate::python) fn elements(&mut self, operands: &[Value], shape: &[Index]) -> Result<Vec<Number>> {
+    pub(in crate::python) fn elements(
+        &mut self,
+        operands: &[Value],
+        shape: &[Index],
+    ) -> Result<Vec<Number>> {
         let element = |operand: &Value| match operand {
             Value::Number(number) => Ok(*number),
             Value::Array(view) => {

@@ -170,7 +170,8 @@ impl Tracer<'_> {
 
     /// Whether `index` depends on a loop that runs over no more than a field's components.
     fn is_short(&self, index: &Index) -> bool {
-        let span = self.facts.loops.iter().find(|span| Some(span.id) == self.facts.innermost(index));
+        let span =
+            self.facts.loops.iter().find(|span| Some(span.id) == self.facts.innermost(index));
         span.and_then(|span| self.facts.value(&span.last)).is_some_and(|last| last < MAX_COMPONENTS)
     }
 

@@ -27,7 +27,11 @@ impl Tracer<'_> {
         }
     }
 
-    pub(in crate::python) fn new_array(&mut self, value: &Value, dtype: Option<DType>) -> Result<View> {
+    pub(in crate::python) fn new_array(
+        &mut self,
+        value: &Value,
+        dtype: Option<DType>,
+    ) -> Result<View> {
         if let Value::Range(range) = value {
             let (count, position) = (self.length(value)?, Index::var(Var::Axis(0)));
             let item = self.index_expr(range.item(position));
@@ -111,15 +115,18 @@ impl Tracer<'_> {
         }
         let inner = &base.layout.order[base.shape.len().saturating_sub(moving.len())..];
         let in_order = moving.iter().map(|a| a.along).eq(inner.iter().map(|&at| Some((at, 1))));
-        let is_whole = in_order && (1..moving.len()).all(|at| moving[at].extent == base.shape[inner[at]]);
+        let is_whole =
+            in_order && (1..moving.len()).all(|at| moving[at].extent == base.shape[inner[at]]);
         let is_own = self.operands_of(view.array).is_empty();
         if is_whole && base.layout.unit_stride && (is_own || moving.len() == 1) {
             return Some(true);
         }
         let is_cut = in_order
-            && (1..moving.len()).any(|at| self.facts.holds(moving[at].extent.below(&base.shape[inner[at]])));
+            && (1..moving.len())
+                .any(|at| self.facts.holds(moving[at].extent.below(&base.shape[inner[at]])));
         let is_turned = !self.order(view).is_sorted();
-        let has_gaps = is_cut || is_turned || is_own && !in_order && moving.len() == base.shape.len();
+        let has_gaps =
+            is_cut || is_turned || is_own && !in_order && moving.len() == base.shape.len();
         (has_gaps && moving.iter().all(|a| self.facts.holds(a.extent.at_least(2)))).then_some(false)
     }
 }
@@ -129,13 +136,15 @@ fn optional_dtype(t: &Tracer, value: &Value) -> Result<Option<DType>> {
 }
 
 fn array(t: &mut Tracer, call: Call) -> Result<Value> {
-    let ([source], [dtype, copy, order]) = call.bind_named(t, ["object"], ["dtype", "copy", "order"], 2)?;
+    let ([source], [dtype, copy, order]) =
+        call.bind_named(t, ["object"], ["dtype", "copy", "order"], 2)?;
     let names_copy = call.arguments.keywords.iter().any(|(name, _)| name == "copy");
     if names_copy && !t.truth(&copy)? {
         return Err(t.refuse("`np.array` without a copy is not supported", "use `np.asarray`"));
     }
     let is_new = !matches!(source, Value::Array(_));
-    let source = if is_new { t.new_array(&source, optional_dtype(t, &dtype)?)?.into() } else { source };
+    let source =
+        if is_new { t.new_array(&source, optional_dtype(t, &dtype)?)?.into() } else { source };
     if is_new && order == Value::None {
         return Ok(source);
     }

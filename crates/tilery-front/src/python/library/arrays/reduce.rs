@@ -78,7 +78,8 @@ impl Tracer<'_> {
         let start = initial.unwrap_or_else(|| self.constant(identity(op, dtype)));
         let rank = field.shape.len();
         let kept: Vec<_> = (0..rank).filter(|at| over.keep || !over.axes.contains(at)).collect();
-        let extent = |at: &usize| if over.axes.contains(at) { 1.into() } else { (&field.shape[*at]).into() };
+        let extent =
+            |at: &usize| if over.axes.contains(at) { 1.into() } else { (&field.shape[*at]).into() };
         let shape: Vec<Index> = kept.iter().map(extent).collect();
         let order = field.order.iter().filter_map(|at| kept.iter().position(|k| k == at)).collect();
         if let Some(terms) = self.components(field, over, &kept) {
@@ -199,13 +200,23 @@ impl Tracer<'_> {
 
     /// Python's own `sum`, `min`, `max`, `any` or `all` over the numbers of a vector that is not
     /// empty. They go from left to right, so a NaN only wins if it is the first.
-    pub(in crate::python::library) fn reduce_items(&mut self, call: &Call) -> Result<Option<Value>> {
+    pub(in crate::python::library) fn reduce_items(
+        &mut self,
+        call: &Call,
+    ) -> Result<Option<Value>> {
         let (Some(name @ ("sum" | "min" | "max" | "any" | "all")), [Value::Array(view)]) =
-            (call.name.strip_prefix("builtins."), &call.arguments.positional[..]) else { return Ok(None) };
-        if !call.arguments.keywords.is_empty() || view.rank() != 1 || self.is_empty(&view.extent(0))? {
+            (call.name.strip_prefix("builtins."), &call.arguments.positional[..])
+        else {
+            return Ok(None);
+        };
+        if !call.arguments.keywords.is_empty()
+            || view.rank() != 1
+            || self.is_empty(&view.extent(0))?
+        {
             return Ok(None);
         }
-        let (mut field, over) = (self.field(&Value::Array(view.clone()))?, Over { axes: vec![0], keep: false });
+        let (mut field, over) =
+            (self.field(&Value::Array(view.clone()))?, Over { axes: vec![0], keep: false });
         let op = match name {
             "sum" => return self.running_sum(field).map(Some),
             "min" => BinaryOp::Minimum,
@@ -228,8 +239,10 @@ impl Tracer<'_> {
     }
 
     fn running_sum(&mut self, field: Field) -> Result<Value> {
-        let dtype = Some(self.field_type(&field)).filter(|&d| d != DType::Bool).unwrap_or(DType::I64);
-        let (zero, term) = (self.constant(identity(BinaryOp::Add, dtype)), self.cast(field.expr, dtype));
+        let dtype =
+            Some(self.field_type(&field)).filter(|&d| d != DType::Bool).unwrap_or(DType::I64);
+        let (zero, term) =
+            (self.constant(identity(BinaryOp::Add, dtype)), self.cast(field.expr, dtype));
         let total = self.fresh_array(Vec::new(), Vec::new(), zero)?;
         let reduction = Reduction { op: BinaryOp::Add, order: Order::Sequential };
         self.write(field.shape, total.cell(&[]), term, Some(reduction))?;
@@ -237,7 +250,10 @@ impl Tracer<'_> {
     }
 
     pub(super) fn magnitudes(&mut self, field: &Field) -> Result<Field> {
-        Ok(Field { expr: self.pointwise(Ufunc::Unary(UnaryOp::Abs), [field.expr])?, ..field.clone() })
+        Ok(Field {
+            expr: self.pointwise(Ufunc::Unary(UnaryOp::Abs), [field.expr])?,
+            ..field.clone()
+        })
     }
 }
 
@@ -283,7 +299,8 @@ fn extreme(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
     let optional = ["axis", "out", "keepdims", "initial", "where"];
     let ([source], [axis, out, keep, initial, mask]) = call.bind(t, ["a"], optional)?;
     let field = t.field(&source)?;
-    let (over, initial) = (t.over(&field, &axis, &keep)?, t.initial(&initial, t.field_type(&field))?);
+    let (over, initial) =
+        (t.over(&field, &axis, &keep)?, t.initial(&initial, t.field_type(&field))?);
     if initial.is_none() {
         if mask != Value::None {
             return Err(t.value_error("to use a where mask one has to specify 'initial'"));

@@ -27,7 +27,8 @@ fn flat_position(shape: &[Index]) -> Option<Index> {
     let (mut position, mut stride) = (Index::from(0), Some(1));
     for (extent, at) in shape.iter().zip(point(shape.len())).rev() {
         position = at * stride? + position;
-        stride = extent.as_constant().and_then(|n| n.checked_mul(stride?)).filter(|&s| s <= MAX_STRIDE);
+        stride =
+            extent.as_constant().and_then(|n| n.checked_mul(stride?)).filter(|&s| s <= MAX_STRIDE);
     }
     Some(position)
 }
@@ -83,7 +84,8 @@ impl Tracer<'_> {
         let stride = self.cell_count(&grid.shape()[1..])?;
         self.emit_loop(grid.extent(0), |t, row| {
             let factors = [&row, &stride].map(|index| t.index_expr(index.clone()));
-            let start = t.add(Expr::Binary(BinaryOp::Multiply, factors), tilery_program::DType::I64);
+            let start =
+                t.add(Expr::Binary(BinaryOp::Multiply, factors), tilery_program::DType::I64);
             let start = t.bind_index(start, 0.into(), flat.extent(0) - &stride);
             t.for_each_block(&grid.at(0, row), &flat.part(0, start, &stride), visit)
         })
@@ -95,7 +97,9 @@ impl Tracer<'_> {
         let mut axes = view.window.axes.iter().filter(|axis| !is_unit(&axis.extent));
         let axis = |extent: &Index| match is_unit(extent) {
             true => Some(WindowAxis { extent: 1.into(), along: None }),
-            false => axes.next().filter(|axis| self.facts.holds(axis.extent.equals(extent))).cloned(),
+            false => {
+                axes.next().filter(|axis| self.facts.holds(axis.extent.equals(extent))).cloned()
+            }
         };
         let reshaped = shape.iter().map(axis).collect::<Option<_>>()?;
         axes.next().is_none().then(|| view.with_axes(reshaped))

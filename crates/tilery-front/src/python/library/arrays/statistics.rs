@@ -90,7 +90,8 @@ fn mean(t: &mut Tracer, call: Call) -> Result<Value> {
 }
 
 fn variance(t: &mut Tracer, call: Call) -> Result<Value> {
-    let ([source], [axis, ddof, keep]) = call.bind_named(t, ["a"], ["axis", "ddof", "keepdims"], 2)?;
+    let ([source], [axis, ddof, keep]) =
+        call.bind_named(t, ["a"], ["axis", "ddof", "keepdims"], 2)?;
     let source: Value = t.to_array(&source)?.into();
     let field = t.inexact_field(&source, &Value::None)?;
     let over = t.over(&field, &axis, &keep)?;
@@ -217,7 +218,11 @@ fn array_equal(t: &mut Tracer, call: Call) -> Result<Value> {
 fn position_of(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
     let ([source], [axis, keep]) = call.bind_named(t, ["a"], ["axis", "keepdims"], 2)?;
     let field = t.field(&source)?;
-    let axis = if axis == Value::None { axis } else { t.fixed(&axis, "this axis").map(|at| t.integer(at.into()))? };
+    let axis = if axis == Value::None {
+        axis
+    } else {
+        t.fixed(&axis, "this axis").map(|at| t.integer(at.into()))?
+    };
     let over = t.over(&field, &axis, &keep)?;
     let best = t.extreme(&field, &Over { keep: true, ..over.clone() }, op)?;
     let best = t.to_array(&best)?;

@@ -134,7 +134,8 @@ impl Tracer<'_> {
     }
 
     fn definition_at(&mut self, access: &Access, formula_only: bool) -> Option<ExprId> {
-        let Definition { expr, is_formula, at } = *self.draft.notes.definitions.get(&access.array)?;
+        let Definition { expr, is_formula, at } =
+            *self.draft.notes.definitions.get(&access.array)?;
         let holds = (is_formula || !formula_only && self.is_in_scope(at))
             && self.is_unchanged(access.array, at)
             && self.reads_unchanged(expr, at);
@@ -259,10 +260,14 @@ impl Tracer<'_> {
     pub(in crate::python) fn check_returned(&mut self, array: ArrayId) -> Result<()> {
         for array in self.candidates(array) {
             self.check_mirror(array)?;
-            let family = self.draft.notes.mirrors.iter().flat_map(|(copy, (root, _))| [*copy, *root]);
-            let mut others = family.filter(|&a| a != array && self.mirrored(a) == self.mirrored(array));
+            let family =
+                self.draft.notes.mirrors.iter().flat_map(|(copy, (root, _))| [*copy, *root]);
+            let mut others =
+                family.filter(|&a| a != array && self.mirrored(a) == self.mirrored(array));
             let is_mirror = self.mirrored(array) != array;
-            if is_mirror && self.outlasts(array) || others.any(|a| self.array(a).storage == Storage::Result) {
+            if is_mirror && self.outlasts(array)
+                || others.any(|a| self.array(a).storage == Storage::Result)
+            {
                 return Err(self.refuse_mirror());
             }
         }
