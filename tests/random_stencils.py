@@ -29,6 +29,7 @@ class Stencil:
         mixed = not self.swaps and rng.random() < 0.2
         self.dtypes = [rng.choice([np.float32, np.float64]) if mixed else dtype for _ in range(5)]
         self.layout = rng.choices(["C", "F", "strided", "window"], [8, 1, 1, 1])[0]
+        self.is_periodic = rng.random() < 0.3
         self.temporaries = []
         self.source = self.function()
 
@@ -38,7 +39,8 @@ class Stencil:
     def function(self):
         rng = self.rng
         kinds = [self.update, self.temporary, self.copy, self.boundary, self.point, self.rebuild]
-        chosen = rng.choices(kinds, [5, 3, 2, 3, 0.5, 1], k=rng.randint(0, 5))
+        kinds += [self.padded, self.reduction, self.event, self.clock]
+        chosen = rng.choices(kinds, [5, 3, 2, 3, 0.5, 1, 1, 0.7, 0.7, 0.7], k=rng.randint(0, 5))
         chosen.insert(rng.randint(0, len(chosen)), self.update)
         body = [line for kind in chosen for line in kind()]
         names = [field.name for field in self.fields]
@@ -47,6 +49,7 @@ class Stencil:
             body.append(f"{', '.join(moved)} = {', '.join(moved[1:] + moved[:1])}")
         if self.timed:
             body = ["for t in range(steps):"] + [f"    {line}" for line in body]
+        body.insert(0, "clock = 0.0")
         body.append(f"return {', '.join(names)},")
         header = f"def kernel({', '.join(names)}, weights, line, source, scale, steps):"
         return "\n".join(["import numpy as np", "", header, *(f"    {it}" for it in body), ""])
@@ -82,6 +85,10 @@ class Stencil:
         temporaries = [grid for grid in self.temporaries if fits(grid)]
         grid = rng.choice(temporaries if temporaries and rng.random() < 0.6 else self.fields)
         term, kind = self.view(grid, low, high), rng.random()
+        if self.is_periodic and rng.random() < 0.4:
+            axes = tuple(rng.sample(range(self.rank), rng.randint(1, min(2, self.rank))))
+            shifts = tuple(rng.choice([-2, -1, -1, 1, 1]) for _ in axes)
+            term = term.replace(grid.name, f"np.roll({grid.name}, {shifts}, {axes})")
         if kind < 0.08:
             return f"{term} * {self.view(self.whole('weights'), low, high)}"
         if kind < 0.11:
@@ -146,7 +153,30 @@ class Stencil:
         values = ["0.5", "source[t]" if self.timed else "scale", plane(field, inner)]
         values += [f"0.5 * ({plane(field, edge)} - {plane(rng.choice(self.fields).name, inner)})"]
         values += [plane("weights", 1), plane(field, opposite)]
-        return [f"{plane(field, edge)} = {rng.choices(values, [2, 2, 5, 2, 1, 0.3])[0]}"]
+        return [f"{plane(field, edge)} = {rng.choices(values, [2, 2, 5, 2, 1, 0.3 + 9 * self.is_periodic])[0]}"]
+
+    def padded(self):
+        rng = self.rng
+        mode = rng.choice(["constant", "edge", "reflect", "symmetric", "wrap"])
+        grid = Grid(f"t{len(self.temporaries)}", *[tuple(-r for r in self.radius)] * 2)
+        self.temporaries.append(grid)
+        widths, field = [(r, r) for r in self.radius], rng.choice(self.fields)
+        return [f"{grid.name} = np.pad({field.name}, {widths}, {mode!r})"]
+
+    def reduction(self):
+        """Only those whose result does not depend on their order."""
+        value = self.value(*self.margins())
+        peak = self.rng.choice([f"np.max({value}, initial=-9)", f"1e-4 * np.sum({value} > 0)"])
+        return [f"scale = 0.5 + 0.01 * float({peak})"]
+
+    def event(self):
+        if not self.timed:
+            return []
+        condition = self.rng.choice(["t % 5 == 4", "t == 2", "t < 3"])
+        return [f"if {condition}:", f"    {self.rng.choice([self.update, self.point])()[0]}"]
+
+    def clock(self):
+        return ["clock += 0.125", "scale = 0.25 + 0.1 * abs(clock - 1)"]
 
     def point(self):
         cell = ", ".join(str(self.rng.choice([1, 2, -2])) for _ in range(self.rank))

@@ -80,8 +80,54 @@ def staggered(u, v, w, steps):
         w[:-1, :-1] -= 0.7 * (v[:-1, 1:] - v[:-1, :-1] + u[1:, :-1] - u[:-1, :-1])
 
 
+def ghost_cells(u, v, w, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] = smooth(u)
+        u[0, :], u[-1, :] = u[-2, :], u[1, :]
+        u[:, 0], u[:, -1] = u[:, -2], u[:, 1]
+
+
+def rolled(u, v, w, steps):
+    for _ in range(steps):
+        v[:] = 0.3 * (np.roll(u, 1, 0) + np.roll(u, (-1, 2), (0, 1))) + 0.4 * w * np.roll(u, -1, 1)
+        u, v = v, u
+
+
+def padded(u, v, w, steps):
+    for _ in range(steps):
+        u[:] = smooth(np.pad(u, 1, "wrap")) - 0.1 * smooth(np.pad(v, 2, "reflect"))[2:, :-2]
+        v[:] = smooth(np.pad(u, 1, "edge"))
+
+
+def clocked(u, v, w, steps):
+    time = 0.0
+    for _ in range(steps):
+        time += 0.01
+        v[1:-1, 1:-1] = smooth(u)
+        v[0] = time * (1 - time)
+        u, v = v, u
+
+
+def snapshots(u, v, w, steps):
+    for t in range(steps):
+        v[1:-1, 1:-1] = smooth(u)
+        u, v = v, u
+        if t % 37 == 5:
+            w[t // 37] = u[3]
+
+
+def transposed(u, v, w, steps):
+    def spread(a):
+        flux = a[1:] - a[:-1]
+        return flux[1:, 1:-1] - flux[:-1, 1:-1]
+
+    for _ in range(steps):
+        u[1:-1, 1:-1] += 0.1 * (spread(u) + spread(u.T).T)
+
+
 LOOPS = [in_place, with_copy, swap, copy_back, functional, insulated, rotation]
-LOOPS += [variable_coefficients, fluxes, staggered]
+LOOPS += [variable_coefficients, fluxes, staggered, ghost_cells, rolled, padded, clocked]
+LOOPS += [snapshots, transposed]
 
 
 def fields(shape):
@@ -99,7 +145,7 @@ def assert_exact(kernel, shape, steps, threads):
 @pytest.mark.parametrize("kernel", LOOPS)
 def test_time_loops_are_tiled(kernel):
     arrays = [it.copy() for it in fields((40, 50))]
-    assert "@tile_rows" in tilery.jit(kernel).emit("mlir", *arrays, 10)
+    assert "memref.prefetch" in tilery.jit(kernel).emit("mlir", *arrays, 10)
     assert_exact(kernel, (301, 1403), 151, 3)
 
 

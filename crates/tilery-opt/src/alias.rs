@@ -1,6 +1,6 @@
 //! Which names may share memory, and whether a statement may overwrite what it has yet to read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tilery_program::{
     Access, ArrayId, Condition, Index, LoopId, Node, Program, Statement, Storage, Var,
@@ -13,6 +13,8 @@ pub struct Aliases {
     /// For each carried name, its loop and the arrays that it may stand for.
     carried: BTreeMap<ArrayId, (LoopId, BTreeSet<ArrayId>)>,
     overlaps: BTreeSet<(ArrayId, ArrayId)>,
+    /// The targets with which temporaries that are built in pieces begin a new value.
+    pub first_pieces: HashSet<Access>,
 }
 
 impl Aliases {
@@ -32,6 +34,7 @@ impl Aliases {
         Self {
             carried: sources.iter().map(|(&name, &(id, _))| (name, (id, roots(name)))).collect(),
             overlaps: program.overlaps.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).collect(),
+            first_pieces: HashSet::new(),
         }
     }
 
@@ -54,6 +57,12 @@ impl Aliases {
                 self.overlaps.contains(&(root, other)) || root == other && !never_equal
             })
         })
+    }
+
+    /// Whether any other name may share its memory.
+    pub fn is_entangled(&self, array: ArrayId) -> bool {
+        self.carried.iter().any(|(&name, (_, roots))| name == array || roots.contains(&array))
+            || self.overlaps.iter().any(|&(other, _)| other == array)
     }
 
     pub fn may_alias(&self, a: ArrayId, b: ArrayId) -> bool {

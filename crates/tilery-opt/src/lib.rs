@@ -11,7 +11,9 @@
 #![forbid(unsafe_code)]
 
 mod alias;
+mod coverage;
 mod fuse;
+mod group;
 mod liveness;
 mod lower;
 mod nest;
@@ -46,8 +48,6 @@ pub struct Options {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0} cannot be compiled")]
-    Unsupported(&'static str),
     #[error("the loops cannot be generated: {0}")]
     Loops(#[from] tilery_poly::Error),
     #[error("the generated code is malformed: {0}")]
@@ -56,8 +56,7 @@ pub enum Error {
 
 pub fn optimise(program: &Program, options: &Options) -> Result<Module, Error> {
     let mut program = program.clone();
-    let aliases = alias::Aliases::of(&program);
-    simplify::simplify(&mut program, &aliases);
+    let aliases = simplify::simplify(&mut program);
     let plans = plan::plan(&mut program, &aliases, &options.machine)?;
     Ok(lower::lower(&program, &aliases, options, &plans)?)
 }

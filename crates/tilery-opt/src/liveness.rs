@@ -71,7 +71,8 @@ impl Liveness<'_> {
                 let target = statement.target.array;
                 // An argument stays live, since an interrupt may show it to the caller.
                 let is_argument = self.program.arrays[target].storage == Storage::Argument;
-                if defines_whole(self.program, statement) && !is_argument {
+                let begins = self.aliases.first_pieces.contains(&statement.target);
+                if begins || defines_whole(self.program, statement) && !is_argument {
                     live.remove(&target);
                 }
                 self.read(statement.value, live);

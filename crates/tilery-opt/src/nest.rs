@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use tilery_poly::schedule::{Band, LoopKind, Member, Schedule, Tree};
 use tilery_poly::{Dim, Id, Tuple, ast};
 use tilery_program::{
-    Access, Affine, ArrayId, Condition, ExprId, Index, LoopId, Origin, Program, Var,
+    Access, Affine, ArrayId, BinaryOp, Condition, ExprId, Index, LoopId, Origin, Program, Var,
 };
 
 use crate::region::{Bounds, Interval, Space, axis, replacing};
@@ -37,6 +37,10 @@ pub enum Symbol {
     Tile(usize, usize),
     /// The level within the time block.
     Level,
+    /// Which image of a periodic axis a step is in: zero, or plus or minus the period.
+    Shift(usize),
+    /// The iterations of a loop before its next event.
+    Quiet,
 }
 
 impl Symbol {
@@ -55,6 +59,8 @@ impl Symbol {
             Self::Block(axis, side) => (8, axis, side),
             Self::Tile(axis, side) => (9, axis, side),
             Self::Level => (10, 0, 0),
+            Self::Shift(axis) => (11, axis, 0),
+            Self::Quiet => (12, 0, 0),
         };
         Var::Loop(LoopId::new(1 << 30 | kind << 16 | axis << 1 | side))
     }
@@ -102,6 +108,10 @@ pub struct Axis {
     /// level, and for each further one.
     pub halo: i64,
     pub halo_per_level: i64,
+    /// Where a reduction's first chunk starts. Tiles must not cut chunks.
+    pub chunks_from: Option<Index>,
+    /// Its length, if its ends are joined.
+    pub period: Option<Index>,
 }
 
 /// An assignment to the points of a box, run a few rows at a time.
@@ -125,6 +135,8 @@ pub enum Style {
     /// Vectors, the last of which is masked.
     Masked,
     Padded(Padding),
+    /// Each chunk of the row is reduced to one cell.
+    Chunks(BinaryOp),
 }
 
 /// Whole aligned vectors and whole groups of rows, whose overhang does no harm.
@@ -184,6 +196,10 @@ impl Scan {
     }
 }
 
+fn is_shifted(index: &Index, k: usize) -> bool {
+    index.mentions(&|var| *var == Symbol::Shift(k).var())
+}
+
 fn leaves(names: &[Id]) -> Vec<(Vec<Id>, Tree)> {
     names.iter().map(|name| (vec![name.clone()], Tree::Leaf)).collect()
 }
@@ -208,7 +224,12 @@ impl Step {
         axis(k) * self.stride(k, rows) - &self.lags[k]
     }
 
-    /// The instances whose rows meet the box.
+    /// Whether it runs in each image of axis `k`.
+    pub fn has_images(&self, k: usize) -> bool {
+        self.bounds.axes[k].lower.iter().any(|bound| is_shifted(bound, k))
+    }
+
+    /// The instances whose rows meet the box, or may meet one of its images.
     fn instances(&self, rows: i64) -> Vec<Condition<Var>> {
         let mut conditions = self.bounds.guards.clone();
         for (k, interval) in self.bounds.axes[..self.lags.len()].iter().enumerate() {
@@ -217,6 +238,8 @@ impl Step {
             conditions.extend(interval.lower.iter().map(|bound| last.at_least(bound)));
             conditions.extend(interval.upper.iter().map(|bound| first.below(bound)));
         }
+        conditions
+            .retain(|condition| (0..self.lags.len()).all(|k| !is_shifted(condition.affine(), k)));
         let level = replacing(Symbol::Level.var(), axis(self.lags.len()));
         conditions.iter().map(|condition| condition.substitute(&level)).collect()
     }

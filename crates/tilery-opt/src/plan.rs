@@ -1,8 +1,8 @@
 //! Decides which statements run together, and as which nests.
 
 use tilery_program::{
-    Access, Array, Carried, Condition, Event, Expr, ExprId, Index, Layout, Loop, LoopId, Node,
-    Order, Program, Statement, Storage, Var,
+    Access, Carried, Condition, Event, Expr, ExprId, Index, Loop, LoopId, Node, Order, Program,
+    Statement, Var,
 };
 
 use crate::alias::Aliases;
@@ -10,7 +10,10 @@ use crate::fuse::{self, Fused, Request};
 use crate::liveness::{Exits, Live, Liveness};
 use crate::nest::Nest;
 use crate::region::Space;
-use crate::{Error, Machine, sweep, unroll};
+use crate::simplify::order::are_on_grid;
+use crate::simplify::temporary;
+use crate::unroll::{self, Unrolled};
+use crate::{Error, Machine, group, sweep};
 
 pub enum Plan {
     /// A statement with no axes and no reduction.
@@ -29,12 +32,20 @@ pub struct LoopPlan {
     pub id: LoopId,
     pub count: Option<Index>,
     pub carried: Vec<Carried>,
-    /// A nest for the first iterations, and how many of them make one of its levels.
-    pub tiled: Option<(Fused, i64)>,
+    pub tiled: Option<Tiled>,
     /// Runs the other iterations.
     pub body: Vec<Plan>,
     /// The arrays that one iteration may leave for the next.
     pub kept: Live,
+}
+
+/// A nest for many iterations of a loop at once.
+pub struct Tiled {
+    pub fused: Fused,
+    /// The iterations that make one of its levels.
+    pub period: i64,
+    /// Conditions on the loop's index. It takes the stretches in which none of them holds.
+    pub events: Vec<ExprId>,
 }
 
 pub fn plan(
@@ -86,62 +97,63 @@ impl Planner<'_> {
 
     fn repeat(&mut self, repeat: &Loop, after: &Live) -> Result<LoopPlan, Error> {
         let inside = self.liveness().inside(repeat, after);
-        let tiled = unroll::by_period(self.program, repeat).and_then(|(statements, period)| {
-            let levels = Some(repeat.count.as_ref()?.floor_div(period));
-            let live = if period == 1 { after } else { &inside.end };
-            Some((self.fuse(&statements, levels, live)?, period))
+        let tiled = unroll::by_period(self.program, repeat).and_then(|unrolled| {
+            let Unrolled { statements, period, levels, events } = unrolled;
+            let live = if period == 1 && events.is_empty() { after } else { &inside.end };
+            Some(Tiled { fused: self.fuse(&statements, Some(levels), live)?, period, events })
         });
         let outer_facts = self.facts.len();
         let counter = Index::var(Var::Loop(repeat.id));
         self.facts.push(counter.at_least(0));
         self.facts.extend(repeat.count.iter().map(|count| counter.below(count)));
         // Where the nest leaves no iterations over, the body only sees tiny grids.
-        let fuses = !matches!(tiled, Some((_, 1)));
+        let fuses = tiled.as_ref().is_none_or(|it| it.period > 1 || !it.events.is_empty());
         let body = self.list(&repeat.body, &inside, fuses)?;
         self.facts.truncate(outer_facts);
         let (count, carried) = (repeat.count.clone(), repeat.carried.clone());
         Ok(LoopPlan { id: repeat.id, count, carried, tiled, body, kept: inside.end })
     }
 
-    /// Groups the statements that are linked by temporaries which nothing later reads.
+    /// Plans the statements on each grid apart from those on scalars and edges.
     fn run(
         &mut self,
         run: &[Statement],
         after: &[Live],
         plans: &mut Vec<Plan>,
     ) -> Result<(), Error> {
-        let (mut first, mut open) = (0, Live::new());
-        for (position, statement) in run.iter().enumerate() {
-            let target = statement.target.array;
-            let is_array = !statement.extents.is_empty() && statement.reduction.is_none();
-            if is_array && !after[run.len() - 1].contains(&target) {
-                open.insert(target);
-            }
-            open.retain(|array| after[position].contains(array));
-            if open.is_empty() {
-                self.group(&run[first..=position], &after[first..=position], plans)?;
-                first = position + 1;
-            }
+        let on_grid = are_on_grid(run);
+        if on_grid.iter().all(|it| *it == on_grid[0]) {
+            return self.groups(run, after, plans);
+        }
+        let mut first = 0;
+        for part in on_grid.chunk_by(PartialEq::eq) {
+            let range = first..first + part.len();
+            first = range.end;
+            self.run(&run[range.clone()], &after[range], plans)?;
         }
         Ok(())
     }
 
-    fn group(
+    fn groups(
         &mut self,
-        group: &[Statement],
+        run: &[Statement],
         after: &[Live],
         plans: &mut Vec<Plan>,
     ) -> Result<(), Error> {
-        let is_direct = matches!(group, [only] if !self.has_hazard(only));
-        let live = &after[group.len() - 1];
-        if let Some(fused) = (!is_direct).then(|| self.fuse(group, None, live)).flatten() {
-            plans.push(Plan::Fused(fused, self.separately(group)?));
-        } else if group.len() == 1 {
-            plans.extend(self.separately(group)?);
-        } else {
-            let half = group.len() / 2;
-            self.run(&group[..half], &after[..half], plans)?;
-            self.run(&group[half..], &after[half..], plans)?;
+        for range in group::linked(self.program, run, after) {
+            let (group, after) = (&run[range.clone()], &after[range]);
+            let is_direct = matches!(group, [only] if !self.has_hazard(only));
+            let live = &after[group.len() - 1];
+            if let Some(fused) = (!is_direct).then(|| self.fuse(group, None, live)).flatten() {
+                plans.push(Plan::Fused(fused, self.separately(group)?));
+            } else if group.len() == 1 {
+                plans.extend(self.separately(group)?);
+            } else {
+                let fitting = fuse::longest_stencil(self.program, self.aliases, group);
+                let cut = if fitting < group.len() { fitting.max(1) } else { group.len() / 2 };
+                self.groups(&group[..cut], &after[..cut], plans)?;
+                self.groups(&group[cut..], &after[cut..], plans)?;
+            }
         }
         Ok(())
     }
@@ -177,16 +189,8 @@ impl Planner<'_> {
 
     fn through_temporary(&mut self, statement: &Statement) -> [Statement; 2] {
         let dtype = self.program.exprs.dtype(statement.value);
-        let buffer = self.program.arrays.push(Array {
-            name: "buffer".into(),
-            dtype,
-            shape: statement.extents.clone(),
-            layout: Layout {
-                order: sweep::memory_order(self.program, statement),
-                unit_stride: true,
-            },
-            storage: Storage::Temporary,
-        });
+        let order = sweep::memory_order(self.program, statement);
+        let buffer = temporary(self.program, dtype, statement.extents.clone(), order);
         let cell = Access::identity(buffer, statement.extents.len());
         let value = self.program.exprs.add(Expr::Load(cell.clone()), dtype);
         let fill = Statement { target: cell, reduction: None, ..statement.clone() };
@@ -195,12 +199,10 @@ impl Planner<'_> {
 
     fn direct(&mut self, statement: &Statement) -> Result<Plan, Error> {
         let target = statement.target.array;
-        if statement.reduction.is_some_and(|reduction| reduction.order == Order::Reproducible) {
-            return Err(Error::Unsupported("a reproducible reduction"));
-        }
+        let is_sequential = statement.reduction.is_some_and(|it| it.order != Order::Chunk);
         Ok(if statement.extents.is_empty() {
             Plan::Point(sweep::accumulating(self.program, statement))
-        } else if statement.reduction.is_some() || self.aliases.may_overlap(target, target) {
+        } else if is_sequential || self.aliases.may_overlap(target, target) {
             Plan::Nest(sweep::sequential(self.program, statement)?)
         } else {
             Plan::Nest(sweep::parallel(self.program, self.machine, statement)?)

@@ -164,6 +164,18 @@ impl Space {
         Ok(boxes)
     }
 
+    /// `region` moved along axis `k`.
+    pub fn moved(&self, region: &Set, k: usize, by: &Index) -> Attempt<Set> {
+        let source = self.translate(&[(axis(k) - by).at_least(0)])[0].affine().clone();
+        let back =
+            |dim: &Dim| if *dim == Dim::Out(k) { source.clone() } else { Affine::var(dim.clone()) };
+        let tuple = Tuple::anonymous(region.rank());
+        Ok(region.pieces()?.iter().fold(Set::empty(tuple.clone()), |all, piece| {
+            let conditions: Vec<_> = piece.iter().map(|it| it.substitute(&back)).collect();
+            all.union(&Set::new(tuple.clone(), &conditions))
+        }))
+    }
+
     /// A region that holds every point of `region` moved by any offset within `reach`. It is
     /// exact for a single offset.
     pub fn spread(&self, region: &Set, reach: &Reach) -> Attempt<Set> {

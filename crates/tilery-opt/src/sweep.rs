@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use tilery_program::{Access, Expr, Index, Program, Statement, Var};
+use tilery_program::{Access, Expr, Program, Statement, Var};
 
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
-use crate::region::{Bounds, axis};
+use crate::region::Bounds;
+use crate::simplify::with_axes_in_order;
 
 /// Runs the points in the order of the target's memory, on as many threads as they are worth.
 pub fn parallel(
@@ -14,7 +15,7 @@ pub fn parallel(
     machine: &Machine,
     statement: &Statement,
 ) -> tilery_poly::Result<Nest> {
-    let statement = in_memory_order(program, statement);
+    let statement = with_axes_in_order(program, statement, &memory_order(program, statement));
     let rank = statement.extents.len();
     let is_contiguous = |access: &Access| {
         let layout = &program.arrays[access.array].layout;
@@ -23,8 +24,11 @@ pub fn parallel(
     };
     let accesses: Vec<_> =
         program.exprs.loads(statement.value).chain([&statement.target]).collect();
-    let style =
-        if accesses.iter().copied().any(is_contiguous) { Style::Masked } else { Style::Scalar };
+    let style = match statement.reduction {
+        Some(reduction) => Style::Chunks(reduction.op),
+        None if accesses.iter().copied().any(is_contiguous) => Style::Masked,
+        None => Style::Scalar,
+    };
     let bytes = |access: &Access| program.arrays[access.array].dtype.bytes();
     // Each plane that is read must stay in cache until its last use.
     let planes: BTreeSet<_> = (accesses.iter())
@@ -70,6 +74,7 @@ fn nest(
         interval.lower = vec![Symbol::Tile(k, LOW).index()];
         interval.upper = vec![Symbol::Tile(k, HIGH).index()];
     }
+    axes[rank - 1].chunks_from = matches!(style, Style::Chunks(_)).then(|| 0.into());
     let step = Step {
         bounds,
         target: statement.target.clone(),
@@ -94,7 +99,11 @@ fn nest(
 
 /// The statement's axes, from the one that strides furthest through its target.
 pub fn memory_order(program: &Program, statement: &Statement) -> Vec<usize> {
-    let Access { array, indices } = &statement.target;
+    memory_order_of(program, statement, &statement.target)
+}
+
+pub fn memory_order_of(program: &Program, statement: &Statement, access: &Access) -> Vec<usize> {
+    let Access { array, indices } = access;
     let layout = &program.arrays[*array].layout.order;
     let mut order: Vec<_> = (0..statement.extents.len()).collect();
     order.sort_by_key(|&k| {
@@ -103,18 +112,4 @@ pub fn memory_order(program: &Program, statement: &Statement) -> Vec<usize> {
         (!is_single, layout.iter().rposition(moves))
     });
     order
-}
-
-fn in_memory_order(program: &mut Program, statement: &Statement) -> Statement {
-    let order = memory_order(program, statement);
-    let renumber = |var: &Var| match *var {
-        Var::Axis(k) => axis(order.iter().position(|&old| old == k).expect("a permutation")),
-        other => Index::var(other),
-    };
-    Statement {
-        extents: order.iter().map(|&k| statement.extents[k].clone()).collect(),
-        target: statement.target.substitute(&renumber),
-        value: program.exprs.substitute(statement.value, &renumber),
-        ..statement.clone()
-    }
 }

@@ -2,49 +2,79 @@
 
 use std::collections::BTreeMap;
 
-use tilery_program::{Access, Expr, Loop, Node, Program, Statement, Var};
+use tilery_program::{Access, ArrayId, ExprId, Index, Loop, Node, Program, Statement, Var};
 
 use crate::nest::Symbol;
 use crate::region::replacing;
+use crate::simplify::rename;
 
-const MAX_PERIOD: i64 = 6;
+const MAX_PERIOD: usize = 6;
 
-/// The statements of as many iterations as bring every array back to its first name, and that
-/// number. They are the body of level [`Symbol::Start`] plus [`Symbol::Level`].
-pub fn by_period(program: &mut Program, repeat: &Loop) -> Option<(Vec<Statement>, i64)> {
-    let initial: BTreeMap<_, _> = repeat.carried.iter().map(|c| (c.variable, c.initial)).collect();
-    let mut phases = vec![initial.clone()];
+pub struct Unrolled {
+    /// The body of level [`Symbol::Start`] plus [`Symbol::Level`].
+    pub statements: Vec<Statement>,
+    /// As many iterations as bring every array back to its first name.
+    pub period: i64,
+    pub levels: Index,
+    /// The conditions of the branches that were left out. If there are any, the levels start from
+    /// the loop's present iteration, with the arrays as they are named then.
+    pub events: Vec<ExprId>,
+}
+
+pub fn by_period(program: &mut Program, repeat: &Loop) -> Option<Unrolled> {
+    let (mut body, mut events) = (Vec::new(), Vec::new());
+    for node in &repeat.body {
+        match node {
+            Node::Statement(_) => body.push(node),
+            Node::If { condition, otherwise, .. }
+                if otherwise.is_empty() && program.exprs.loads(*condition).next().is_none() =>
+            {
+                events.push(*condition);
+            }
+            _ => return None,
+        }
+    }
+    let phases = phases(repeat, events.is_empty())?;
+    let (period, count) = (phases.len() as i64, repeat.count.clone()?);
+    let (first, iterations) = match events[..] {
+        [] => (0.into(), count),
+        _ => (Index::var(Var::Loop(repeat.id)), Symbol::Quiet.index()),
+    };
+    let mut statements = Vec::new();
+    for (phase, names) in (0..).zip(&phases) {
+        let iteration = (Symbol::Start.index() + Symbol::Level.index()) * period + phase + &first;
+        let at_phase = replacing(Var::Loop(repeat.id), iteration);
+        for mut node in body.iter().copied().cloned() {
+            rename(&mut program.exprs, &mut node, &mut |access| Access {
+                array: names.get(&access.array).copied().unwrap_or(access.array),
+                indices: access.indices.clone(),
+            });
+            let Node::Statement(statement) = node else { continue };
+            statements.push(Statement {
+                extents: statement.extents.iter().map(|it| it.substitute(&at_phase)).collect(),
+                target: statement.target.substitute(&at_phase),
+                value: program.exprs.substitute(statement.value, &at_phase),
+                ..statement
+            });
+        }
+    }
+    Some(Unrolled { statements, period, levels: iterations.floor_div(period), events })
+}
+
+/// What each variable names in each iteration of a period.
+fn phases(repeat: &Loop, from_start: bool) -> Option<Vec<BTreeMap<ArrayId, ArrayId>>> {
+    let first = repeat
+        .carried
+        .iter()
+        .map(|c| (c.variable, if from_start { c.initial } else { c.variable }));
+    let mut phases = vec![first.collect::<BTreeMap<_, _>>()];
     loop {
         let names = phases.last()?;
         let next = repeat.carried.iter().map(|c| Some((c.variable, *names.get(&c.next)?)));
         match next.collect::<Option<BTreeMap<_, _>>>()? {
-            next if next == initial => break,
-            _ if phases.len() as i64 == MAX_PERIOD => return None,
+            next if next == phases[0] => return Some(phases),
+            _ if phases.len() == MAX_PERIOD => return None,
             next => phases.push(next),
         }
     }
-    let period = phases.len() as i64;
-    let mut statements = Vec::new();
-    for (phase, names) in (0..).zip(&phases) {
-        let iteration = (Symbol::Start.index() + Symbol::Level.index()) * period + phase;
-        let at_phase = replacing(Var::Loop(repeat.id), iteration);
-        let rename = |access: &Access| Access {
-            array: names.get(&access.array).copied().unwrap_or(access.array),
-            indices: access.indices.clone(),
-        };
-        for node in &repeat.body {
-            let Node::Statement(statement) = node else { return None };
-            let value = program.exprs.rewrite(statement.value, |exprs, expr, dtype| match expr {
-                Expr::Load(load) => Some(exprs.add(Expr::Load(rename(load)), dtype)),
-                _ => None,
-            });
-            statements.push(Statement {
-                extents: statement.extents.iter().map(|it| it.substitute(&at_phase)).collect(),
-                target: rename(&statement.target).substitute(&at_phase),
-                value: program.exprs.substitute(value, &at_phase),
-                ..statement.clone()
-            });
-        }
-    }
-    Some((statements, period))
 }

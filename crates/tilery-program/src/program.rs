@@ -142,6 +142,8 @@ pub enum Order {
     /// A fixed order, as accurate as a pairwise one, that no tiling or thread count changes.
     Reproducible,
     Free,
+    /// For the optimiser's own use: each cell is *assigned* the combination of one run of points.
+    Chunk,
 }
 
 /// Where a statement was written: a line of one of the front end's files.

@@ -1,7 +1,7 @@
 //! Turns jobs into the steps of a nest: clipped to the tile, skewed, and addressed in rings.
 
 use indexmap::IndexSet;
-use tilery_program::{Access, Array, ArrayId, Expr, Index, Layout, Program, Storage, Var};
+use tilery_program::{Access, Array, ArrayId, Expr, ExprId, Index, Layout, Program, Storage, Var};
 
 use super::faces::Faces;
 use super::jobs::{Job, Jobs, When};
@@ -12,7 +12,7 @@ use super::skew::Skews;
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, Padding, Scan, Step, Style, Symbol};
 use crate::obstacle::Attempt;
-use crate::region::axis;
+use crate::region::{Bounds, Interval, axis, replacing};
 
 const CACHE_LINE: i64 = 64;
 /// Rows no longer than this are not worth a vector.
@@ -45,7 +45,7 @@ impl Tiling<'_> {
             let step = self.step(program, &scratch, number);
             let home = program.exprs.loads(job.value).next().map(|load| load.array);
             if jobs.list.iter().any(|other| Some(other.target.array) == home) {
-                steps.extend(faces.split(program, self.skews, number, step));
+                steps.extend(faces.split(program, self, number, step));
             } else {
                 steps.push(step);
             }
@@ -53,8 +53,10 @@ impl Tiling<'_> {
         let others = (0..jobs.list.len()).filter(|&n| jobs.list[n].when != When::Loading);
         steps.extend(others.map(|number| self.step(program, &scratch, number)));
         let has_faces = !faces.arrays.is_empty();
+        let mut axes: Vec<_> = (0..jobs.rank).map(|k| self.axis(k)).collect();
+        axes[jobs.rank - 1].chunks_from = jobs.chunks_from()?;
         Ok(Nest {
-            axes: (0..jobs.rank).map(|k| self.axis(k)).collect(),
+            axes,
             chain: self.skews.chain(),
             tile_cells: self.sizes.tile_cells,
             cells_per_thread: Some((machine.l1_bytes as i64 / 12).max(1)),
@@ -78,12 +80,15 @@ impl Tiling<'_> {
             longest: self.sizes.longest[k],
             halo,
             halo_per_level: self.skews.overlap(k, 2) - halo,
+            chunks_from: None,
+            period: self.jobs.periods[k].clone(),
         }
     }
 
     fn scratch(&self, program: &mut Program, machine: &Machine) -> Scratch {
         let (chain, last, depth) = (self.skews.chain(), self.jobs.rank - 1, self.sizes.depth);
-        let most_lanes = machine.vector_bytes as i64 / 4;
+        let narrowest = self.rings.list.iter().map(|ring| ring.dtype.bytes()).fold(4, usize::min);
+        let most_lanes = (machine.vector_bytes / narrowest) as i64;
         let margin = |k: usize| {
             let reach = self.jobs.touches.iter().map(|touch| touch.offset[k].abs()).max();
             let halo = self.skews.halos[k].iter().map(|side| side.most(depth)).max();
@@ -134,7 +139,7 @@ impl Tiling<'_> {
             _ => 0.into(),
         };
         let to_come = depth - 1 - &level;
-        let mut bounds = job.bounds.clone();
+        let (mut bounds, job_value) = self.in_images(program, job);
         for (k, (interval, halo)) in bounds.axes.iter_mut().zip(&self.skews.halos).enumerate() {
             interval
                 .lower
@@ -150,7 +155,7 @@ impl Tiling<'_> {
                 _ => vec![level.at_least(0), to_come.at_least(0)],
             });
         }
-        let value = program.exprs.rewrite(job.value, |exprs, expr, dtype| {
+        let value = program.exprs.rewrite(job_value, |exprs, expr, dtype| {
             let Expr::Load(load) = expr else { return None };
             Some(exprs.add(Expr::Load(self.address(scratch, load, &level)), dtype))
         });
@@ -165,9 +170,37 @@ impl Tiling<'_> {
         }
     }
 
+    /// The job's box and value on the repeating grid. One that may overhang simply runs everywhere.
+    fn in_images(&self, program: &mut Program, job: &Job) -> (Bounds, ExprId) {
+        let (mut bounds, mut value) = (job.bounds.clone(), job.value);
+        let repeats = |&k: &usize| self.jobs.periods[k].is_some() && is_virtual(job.target.array);
+        for k in (0..self.jobs.rank).filter(repeats) {
+            let (interval, shift) = (&mut bounds.axes[k], Symbol::Shift(k).index());
+            if job.may_overhang {
+                *interval = Interval::default();
+            }
+            interval
+                .lower
+                .iter_mut()
+                .chain(&mut interval.upper)
+                .for_each(|it| *it = it.clone() + &shift);
+            let real = replacing(Var::Axis(k), axis(k) - shift);
+            value = program.exprs.rewrite(value, |exprs, expr, dtype| match expr {
+                Expr::Index(index) => Some(exprs.add(Expr::Index(index.substitute(&real)), dtype)),
+                Expr::Load(load) if !is_virtual(load.array) => {
+                    Some(exprs.add(Expr::Load(load.substitute(&real)), dtype))
+                }
+                _ => None,
+            });
+        }
+        (bounds, value)
+    }
+
     fn style(&self, program: &Program, number: usize) -> Style {
         let job = &self.jobs.list[number];
-        if job.may_overhang {
+        if let Some(op) = job.reduction {
+            Style::Chunks(op)
+        } else if job.may_overhang {
             let in_place = self.rings.seats[self.jobs.buffer_of(job)].in_place;
             Style::Padded(Padding { in_place, prefetch: self.prefetch(program, number) })
         } else if job.bounds.axes[self.jobs.rank - 1].width().is_some_and(|it| it <= MAX_SCALAR_ROW)

@@ -5,7 +5,7 @@
 
 use tilery_program::{Access, Array, ArrayId, Expr, Index, Layout, Program, Storage, Var};
 
-use super::skew::Skews;
+use super::assemble::Tiling;
 use crate::nest::{HIGH, LOW, Step, Symbol};
 use crate::region::{axis, replacing};
 
@@ -20,12 +20,13 @@ impl Faces {
     pub fn split(
         &mut self,
         program: &mut Program,
-        skews: &Skews,
+        Tiling { jobs, skews, .. }: &Tiling,
         job: usize,
         loading: Step,
     ) -> Vec<Step> {
         let (chain, dtype) = (skews.chain(), program.exprs.dtype(loading.value));
-        let cut_axes = (chain..skews.halos.len()).chain((chain > 0).then_some(0));
+        let stream = skews.stream.filter(|&k| k == 0 || jobs.periods[k].is_some());
+        let cut_axes = (chain..skews.halos.len()).chain(stream);
         let (mut inside, mut steps, mut refill) = (loading.clone(), Vec::new(), None);
         for (k, side) in cut_axes.flat_map(|k| [(k, LOW), (k, HIGH)]) {
             let halo =

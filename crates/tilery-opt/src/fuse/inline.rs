@@ -38,9 +38,11 @@ impl Graph<'_> {
             {
                 continue;
             }
-            let cells = self.space.spread(&piece.region, &reach_of(offset))?;
+            let cells = self.grid.reached(self.space, &piece.region, &reach_of(offset))?;
             if !self.is_shared(*source, &cells, (reader, position))?
                 && let Some(pieces) = self.substituted(&piece, *source, offset)?
+                && (pieces.len() == 1
+                    || self.grid.fields[&self.versions[reader].field].reduction.is_none())
             {
                 return Ok(Some(pieces));
             }
@@ -79,13 +81,15 @@ impl Graph<'_> {
         let is_copy = is_trivial(self.exprs, piece.value);
         let mut parts = Vec::new();
         for part in self.versions[&source].pieces.clone() {
-            let readers = self.space.spread(&part.region, &reach_of(&back))?;
+            let readers = self.grid.reached(self.space, &part.region, &reach_of(&back))?;
             let region = piece.region.intersect(&readers)?.coalesce()?;
             let boxes = region.pieces()?.len();
             if boxes == 0 {
                 continue;
             }
-            if !is_copy && !parts.is_empty() || boxes > 1 && !is_trivial(self.exprs, part.value) {
+            let breaks_up =
+                !is_copy && !parts.is_empty() || boxes > 1 && !is_trivial(self.exprs, part.value);
+            if breaks_up || !self.grid.can_shift(self.exprs, part.value, offset) {
                 return Ok(None);
             }
             let inlined = self.exprs.substitute(part.value, &shifting(offset));

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use tilery_poly::Set;
-use tilery_program::{Access, ArrayId, DType, Expr, ExprId, Exprs, Index, Origin, Program, Var};
+use tilery_program::{
+    Access, ArrayId, BinaryOp, DType, Expr, ExprId, Exprs, Index, Origin, Program, Var,
+};
 
 use super::place::{MAX_OFFSET, at_offset, grid_reads, is_virtual, mentions_level, virtual_array};
+use super::torus::knows_position;
 use super::versions::{Graph, Kind, is_trivial};
 use crate::obstacle::{Attempt, Obstacle};
 use crate::region::{Bounds, Space, axis, mentions_axis, reach_of};
 
-const MAX_JOBS: usize = 160;
+const MAX_JOBS: usize = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum When {
@@ -33,6 +36,8 @@ pub struct Job {
     /// Whether it may write beyond its box: nothing in its buffer is defined yet, and it reads
     /// vectors only from buffers.
     pub may_overhang: bool,
+    /// How it combines each chunk of a row, if it does.
+    pub reduction: Option<BinaryOp>,
 }
 
 /// Storage for one chain of versions, with an instance for each level.
@@ -62,6 +67,8 @@ pub struct Touch {
 pub struct Jobs {
     pub rank: usize,
     pub timed: bool,
+    /// The length of each axis whose ends are joined.
+    pub periods: Vec<Option<Index>>,
     pub list: Vec<Job>,
     pub buffers: Vec<Buffer>,
     pub locations: BTreeMap<ArrayId, Location>,
@@ -74,6 +81,7 @@ impl Graph<'_> {
         let mut jobs = Jobs {
             rank: self.grid.rank,
             timed: self.timed,
+            periods: self.grid.circles.iter().map(|it| Some(it.as_ref()?.period.clone())).collect(),
             list: Vec::new(),
             buffers: Vec::new(),
             locations: BTreeMap::new(),
@@ -133,7 +141,7 @@ impl Graph<'_> {
             jobs.locations.insert(id, location);
             target = Access::identity(id, self.grid.rank);
         }
-        let mut own = Vec::new();
+        let (mut own, reduction) = (Vec::new(), field.reduction.filter(|_| is_sink));
         for piece in
             version.pieces.iter().filter(|it| patched.is_none() || self.copied(it) != patched)
         {
@@ -145,8 +153,20 @@ impl Graph<'_> {
             for bounds in self.space.boxes(&piece.region)? {
                 let is_thin = self.grid.is_thin(&bounds);
                 let (target, value, origin) = (target.clone(), piece.value, piece.origin);
-                own.push(Job { when, bounds, target, value, origin, is_thin, may_overhang: false });
+                own.push(Job {
+                    when,
+                    bounds,
+                    target,
+                    value,
+                    origin,
+                    is_thin,
+                    may_overhang: false,
+                    reduction,
+                });
             }
+        }
+        if reduction.is_some() && own.len() > 1 {
+            return Err(Obstacle::NotABox);
         }
         own.sort_by_key(|job| (job.is_thin, is_trivial(self.exprs, job.value)));
         if let Some(first) = own.first_mut() {
@@ -186,8 +206,8 @@ impl Graph<'_> {
                 if source == base
                     && offset.iter().any(|&by| by != 0)
                     && !self
-                        .space
-                        .spread(&piece.region, &reach_of(&offset))?
+                        .grid
+                        .reached(self.space, &piece.region, &reach_of(&offset))?
                         .is_disjoint(&written)?
                 {
                     return Ok(true);
@@ -231,6 +251,7 @@ impl Jobs {
             origin,
             is_thin: false,
             may_overhang: false,
+            reduction: None,
         });
         Ok(())
     }
@@ -250,7 +271,7 @@ impl Jobs {
                 if !self.is_direct_vector(load) || load.indices.iter().any(mentions_level) {
                     continue;
                 }
-                let (base, offset) = without_offset(load, self.rank);
+                let (base, offset) = without_offset(load, &self.periods);
                 let cells = space.spread(&region, &reach_of(&offset))?;
                 let (name, needed) = staged.entry(base).or_insert_with(|| {
                     let buffer = self.add_buffer(program.arrays[load.array].dtype, true);
@@ -296,8 +317,22 @@ impl Jobs {
                 self.touches.push(Touch { job: number, at, writes, offset, order });
             }
             let is_direct = exprs.loads(job.value).any(|load| self.is_direct_vector(load));
-            self.list[number].may_overhang &= !is_direct;
+            let has_images =
+                |k: usize| self.periods[k].is_some() && knows_position(exprs, job.value, k);
+            let is_plain = !is_direct && !(0..self.rank).any(has_images);
+            self.list[number].may_overhang &= is_plain;
         }
+    }
+
+    /// Where along the last axis the chunks of its reductions start, if they agree.
+    pub fn chunks_from(&self) -> Attempt<Option<Index>> {
+        let reductions = self.list.iter().filter(|job| job.reduction.is_some());
+        let mut starts = reductions.map(|job| &job.bounds.axes[self.rank - 1].lower);
+        let first = starts.next();
+        if starts.any(|start| Some(start) != first) || first.is_some_and(|it| it.len() != 1) {
+            return Err(Obstacle::NotAStencil);
+        }
+        Ok(first.map(|bounds| bounds[0].clone()))
     }
 
     pub fn touches_of(&self, buffer: usize) -> impl Iterator<Item = &Touch> + Clone {
@@ -320,9 +355,10 @@ impl Jobs {
 }
 
 /// Splits an access into a constant offset on the grid, and what it reads without that.
-fn without_offset(load: &Access, rank: usize) -> (Access, Vec<i64>) {
-    let mut offset = vec![0; rank];
-    for (k, by) in offset.iter_mut().enumerate() {
+fn without_offset(load: &Access, periods: &[Option<Index>]) -> (Access, Vec<i64>) {
+    let mut offset = vec![0; periods.len()];
+    // An array that is only read may be longer than a period, so its cells have no images.
+    for (k, by) in offset.iter_mut().enumerate().filter(|(k, _)| periods[*k].is_none()) {
         let mut users = load.indices.iter().filter(|it| it.mentions(&|var| *var == Var::Axis(k)));
         if let (Some(index), None) = (users.next(), users.next())
             && !mentions_axis(&(index.clone() - axis(k)))

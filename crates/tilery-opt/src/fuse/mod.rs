@@ -15,6 +15,7 @@ mod place;
 mod rings;
 mod sizes;
 mod skew;
+mod torus;
 mod versions;
 
 use tilery_program::{Condition, Index, Program, Statement, Var};
@@ -26,7 +27,7 @@ use crate::nest::Nest;
 use crate::obstacle::{Attempt, Obstacle};
 use crate::region::Space;
 
-const MAX_STATEMENTS: usize = 96;
+const MAX_STATEMENTS: usize = 256;
 
 pub struct Request<'a> {
     pub statements: &'a [Statement],
@@ -46,6 +47,16 @@ pub struct Fused {
     pub fewest_cells: i64,
 }
 
+/// How many of the leading statements lie on one grid.
+pub fn longest_stencil(
+    program: &mut Program,
+    aliases: &Aliases,
+    statements: &[Statement],
+) -> usize {
+    let lengths: Vec<_> = (1..=statements.len().min(MAX_STATEMENTS)).collect();
+    lengths.partition_point(|&length| place::place(program, aliases, &statements[..length]).is_ok())
+}
+
 pub fn fuse(
     program: &mut Program,
     aliases: &Aliases,
@@ -56,7 +67,7 @@ pub fn fuse(
         return Err(Obstacle::TooLarge);
     }
     let grid = place::place(program, aliases, request.statements)?;
-    let guards = grid.roomy(program);
+    let mut guards = grid.roomy(program);
     let space = Space::new(&[request.facts, &guards].concat());
     let is_live = |array| aliases.roots(array).iter().any(|root| request.live.contains(root));
     let timed = request.levels.is_some();
@@ -64,6 +75,9 @@ pub fn fuse(
     graph.simplify()?;
     let jobs = graph.into_jobs()?.staged(program, &space)?;
     let skews = skew::Skews::of(&jobs);
+    for (k, period) in jobs.periods.iter().enumerate() {
+        guards.extend(period.iter().map(|period| period.at_least(2 * skews.overlap(k, 1))));
+    }
     let rings = rings::Rings::of(&jobs, &skews, machine);
     let sizes = sizes::choose(program, machine, &jobs, &skews, &rings)?;
     if timed && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements) {

@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 use tilery_program::{
-    Access, ArrayId, Condition, DType, Expr, ExprId, Exprs, Index, Origin, Program, Statement,
-    Storage, Var,
+    Access, ArrayId, BinaryOp, Condition, DType, Expr, ExprId, Exprs, Index, Order, Origin,
+    Program, Statement, Storage, Var,
 };
 
+use super::torus::Circle;
 use crate::alias::Aliases;
 use crate::liveness::defines_whole;
 use crate::nest::Symbol;
@@ -53,6 +54,8 @@ pub struct Field {
     pub home: Access,
     pub dtype: DType,
     pub extent: Bounds,
+    /// With this, `home` is one cell for each chunk of a row.
+    pub reduction: Option<BinaryOp>,
 }
 
 /// Assigns `value` to a field at each point of `bounds`.
@@ -68,6 +71,7 @@ pub struct Grid {
     /// Each under the virtual array that stands for it in the statements.
     pub fields: IndexMap<ArrayId, Field>,
     pub statements: Vec<Placed>,
+    pub circles: Vec<Option<Circle>>,
 }
 
 impl Grid {
@@ -103,9 +107,10 @@ pub fn place(program: &mut Program, aliases: &Aliases, statements: &[Statement])
     if rank == 0 {
         return Err(Obstacle::NotAStencil);
     }
-    let grid = Grid { rank, fields: IndexMap::new(), statements: Vec::new() };
+    let grid = Grid { rank, fields: IndexMap::new(), statements: Vec::new(), circles: Vec::new() };
     let mut placer = Placer { program, axes, shifts: BTreeMap::new(), grid };
     statements.iter().try_for_each(|statement| placer.statement(statement))?;
+    placer.grid.close(&mut placer.program.exprs)?;
     Ok(placer.grid)
 }
 
@@ -158,9 +163,25 @@ struct Placer<'a> {
 
 impl Placer<'_> {
     fn statement(&mut self, statement: &Statement) -> Attempt<()> {
-        if statement.reduction.is_some() {
+        let Some(reduction) = statement.reduction else {
+            return self.assignment(statement).map(drop);
+        };
+        let (target, rank) = (&statement.target, statement.extents.len());
+        let last = self.axes[&target.array].last().filter(|_| reduction.order == Order::Chunk);
+        if rank != self.grid.rank || last.is_none_or(|&k| target.indices[k] == axis(k)) {
             return Err(Obstacle::NotAStencil);
         }
+        let cells = Statement { target: Access::identity(target.array, rank), ..statement.clone() };
+        let own_axes = self.assignment(&cells)?;
+        let placed = self.grid.statements.last().expect("it was placed");
+        let field = &mut self.grid.fields[&placed.field];
+        (field.home, field.extent) = (target.substitute(&onto(&own_axes)), placed.bounds.clone());
+        field.reduction = Some(reduction.op);
+        Ok(())
+    }
+
+    /// Gives each of the statement's own axes in terms of the grid's.
+    fn assignment(&mut self, statement: &Statement) -> Attempt<Vec<Index>> {
         if statement.extents.iter().chain(&statement.target.indices).any(mentions_level) {
             return Err(Obstacle::MovingRegion);
         }
@@ -176,17 +197,24 @@ impl Placer<'_> {
         let mut placed = BTreeMap::new();
         for load in &loads {
             if self.axes.contains_key(&load.array) {
-                let distances = self.position(load).into_iter().zip(&written);
-                let offset = distances.map(|(read, written)| (read - written).as_constant());
-                let near = offset.map(|by| by.filter(|by| by.abs() <= MAX_OFFSET));
-                let offset: Vec<_> = near.collect::<Option<_>>().ok_or(Obstacle::NotAStencil)?;
-                placed.insert((load.array, &load.indices), at_offset(self.field(load), &offset));
+                let distances: Vec<_> = self
+                    .position(load)
+                    .into_iter()
+                    .zip(&written)
+                    .map(|(read, written)| read - written)
+                    .collect();
+                if distances.iter().any(|it| mentions_axis(it) || mentions_level(it)) {
+                    return Err(Obstacle::NotAStencil);
+                }
+                let indices =
+                    distances.into_iter().enumerate().map(|(k, by)| axis(k) + by).collect();
+                placed.insert(
+                    (load.array, &load.indices),
+                    Access { array: self.field(load), indices },
+                );
             }
         }
-        let moved = |var: &Var| match *var {
-            Var::Axis(k) => own_axes[k].clone(),
-            other => Index::var(other),
-        };
+        let moved = onto(&own_axes);
         let value = self.program.exprs.rewrite(statement.value, |exprs, expr, dtype| {
             let expr = match expr {
                 Expr::Index(index) => Expr::Index(index.substitute(&moved)),
@@ -200,7 +228,7 @@ impl Placer<'_> {
         });
         let field = self.field(&statement.target);
         self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
-        Ok(())
+        Ok(own_axes.clone())
     }
 
     /// Where on the grid an access to a written array falls.
@@ -219,6 +247,22 @@ impl Placer<'_> {
         };
         let positions: Vec<_> = loads.iter().filter_map(position).collect();
         let shift = |(k, &own): (usize, &usize)| {
+            let length = &self.program.arrays[target.array].shape[own];
+            let twin_shift = |load: &Access| {
+                let shape = &self.program.arrays[load.array].shape;
+                let Some(along) = self.axes.get(&load.array) else {
+                    let is_twin = shape.len() == target.indices.len() && shape[own] == *length;
+                    return is_twin.then(|| 0.into());
+                };
+                (shape[along[k]] == *length).then(|| self.shifts[&load.array][k].clone())
+            };
+            // The pieces of a roll then meet at the seam of the grid.
+            if let [only] = loads
+                && let Some(shift) = twin_shift(only)
+                && statement.reduction.is_none()
+            {
+                return shift;
+            }
             let index = &target.indices[own];
             let distances = positions.iter().map(|read| read[k].clone() - index);
             let mut shifts: Vec<_> =
@@ -242,8 +286,20 @@ impl Placer<'_> {
         }
         let fields = &mut self.grid.fields;
         let number = fields.values().position(|field| field.home == home).unwrap_or(fields.len());
-        fields.entry(virtual_array(number)).or_insert(Field { home, dtype: array.dtype, extent });
+        fields.entry(virtual_array(number)).or_insert(Field {
+            home,
+            dtype: array.dtype,
+            extent,
+            reduction: None,
+        });
         virtual_array(number)
+    }
+}
+
+fn onto(own_axes: &[Index]) -> impl Fn(&Var) -> Index {
+    move |var| match *var {
+        Var::Axis(k) => own_axes[k].clone(),
+        other => Index::var(other),
     }
 }
 

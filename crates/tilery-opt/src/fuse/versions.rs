@@ -84,11 +84,15 @@ impl<'a> Graph<'a> {
             graph.add(Kind::Entry, id, Vec::new());
         }
         let mut unchanged = BTreeMap::new();
-        for (position, statement) in grid.statements.iter().enumerate() {
-            let field = statement.field;
-            let version = graph.assign(statement)?;
+        let mut later = &grid.statements[..];
+        for pieces in
+            grid.statements.chunk_by(|a, b| is_one_statement(graph.exprs, a, b)).collect::<Vec<_>>()
+        {
+            let (statement, field) = (&pieces[0], pieces[0].field);
+            let version = graph.assign(pieces)?;
             graph.trace_copies(version, &mut untouched)?;
-            if grid.statements[position + 1..].iter().all(|later| later.field != field) {
+            later = &later[pieces.len()..];
+            if later.iter().all(|later| later.field != field) {
                 let kept = untouched.get(&(version, field)).cloned().unwrap_or(graph.nowhere());
                 let changed = graph.fates[&field].extent.subtract(&kept)?.coalesce()?;
                 let piece = graph.copy_piece(version, changed, statement.origin);
@@ -130,11 +134,15 @@ impl<'a> Graph<'a> {
         Piece { region, value, origin, steady: false }
     }
 
-    fn assign(&mut self, statement: &Placed) -> Attempt<ArrayId> {
-        let Placed { field, origin, .. } = *statement;
-        let region = self.space.region(self.grid.rank, &statement.bounds.conditions())?;
+    fn assign(&mut self, statements: &[Placed]) -> Attempt<ArrayId> {
+        let (Placed { field, origin, value, .. }, mut region) = (&statements[0], self.nowhere());
+        let (field, origin, value) = (*field, *origin, *value);
+        for statement in statements {
+            let cells = self.space.region(self.grid.rank, &statement.bounds.conditions())?;
+            region = region.union(&cells).coalesce()?;
+        }
         let rest = self.fates[&field].extent.subtract(&region)?.coalesce()?;
-        let mut pieces = vec![Piece { region, value: statement.value, origin, steady: false }];
+        let mut pieces = vec![Piece { region, value, origin, steady: false }];
         if !rest.is_empty()? {
             pieces.push(self.copy_piece(field, rest, origin));
         }
@@ -150,7 +158,10 @@ impl<'a> Graph<'a> {
             let Expr::Load(load) = expr else { return None };
             let latest = self.fates.get(&load.array)?.exit;
             Some(match &self.versions[&latest].pieces[..] {
-                [only] if is_trivial(exprs, only.value) => {
+                [only]
+                    if is_trivial(exprs, only.value)
+                        && self.grid.can_shift(exprs, only.value, &offset_of(load)) =>
+                {
                     exprs.substitute(only.value, &shifting(&offset_of(load)))
                 }
                 _ => exprs.add(Expr::Load(Access { array: latest, ..load.clone() }), dtype),
@@ -190,6 +201,7 @@ impl<'a> Graph<'a> {
             for mut piece in std::mem::take(&mut self.versions[position].pieces) {
                 let source = self.copied(&piece);
                 if let Some(source) = source
+                    && self.grid.fields[&self.versions[position].field].reduction.is_none()
                     && self.is_thin(&piece.region)?
                 {
                     for (&id, field) in &self.grid.fields {
@@ -221,7 +233,8 @@ impl<'a> Graph<'a> {
                 (*low, *high) = (by.min(*low), by.max(*high));
             }
         }
-        let spread = |(version, reach)| Ok((version, self.space.spread(&piece.region, &reach)?));
+        let spread =
+            |(version, reach)| Ok((version, self.grid.reached(self.space, &piece.region, &reach)?));
         reaches.into_iter().map(spread).collect()
     }
 
@@ -233,6 +246,11 @@ impl<'a> Graph<'a> {
 }
 
 type Untouched = BTreeMap<(ArrayId, ArrayId), Set>;
+
+/// Whether they give one value to two parts of a field, as the pieces of a roll do.
+fn is_one_statement(exprs: &Exprs, a: &Placed, b: &Placed) -> bool {
+    (a.field, a.value) == (b.field, b.value) && exprs.loads(a.value).all(|it| it.array != a.field)
+}
 
 /// A copy or a constant, which costs nothing to repeat.
 pub fn is_trivial(exprs: &Exprs, value: ExprId) -> bool {

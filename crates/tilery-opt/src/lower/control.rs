@@ -3,11 +3,16 @@
 use std::cmp::Reverse;
 
 use tilery_ir::{IntPredicate, Scalar, Type, Value};
-use tilery_program::{ArrayId, DType, Event, Var};
+use tilery_program::{ArrayId, DType, Event, LoopId, Var};
 
 use super::operators::Operator;
 use super::{Lowering, memory};
-use crate::plan::{LoopPlan, Plan};
+use crate::nest::Symbol;
+use crate::plan::{LoopPlan, Plan, Tiled};
+use crate::simplify::reductions::is_internal;
+
+/// How far to look ahead for a loop's next event.
+const MAX_QUIET: i64 = 4096;
 
 /// A `Break` that may have been reached: whether it was.
 type Broken = Option<Value>;
@@ -97,7 +102,9 @@ impl Lowering<'_> {
     }
 
     fn repeat(&mut self, repeat: &LoopPlan) {
-        let (start, going) = (self.tiled_iterations(repeat), self.b.bool(true));
+        let (zero, going) = (self.b.index(0), self.b.bool(true));
+        let at_once = repeat.tiled.as_ref().filter(|tiled| tiled.events.is_empty());
+        let start = at_once.map_or(zero, |tiled| self.tiled_iterations(tiled));
         let count = repeat.count.as_ref().map(|count| self.index(count));
         let initial = self.names(repeat, repeat.carried.iter().map(|carried| carried.initial));
         let test = self.b.begin_while(&[&[start, going], &initial[..]].concat());
@@ -107,19 +114,20 @@ impl Lowering<'_> {
             goes_on = self.b.andi(goes_on, remains);
         }
         let body = self.b.begin_while_body(test, goes_on, &state);
-        self.vars.insert(Var::Loop(repeat.id), body.args[0]);
+        let mut iteration = body.args[0];
+        self.vars.insert(Var::Loop(repeat.id), iteration);
         self.bind_names(repeat, &body.args[2..]);
-        if count.is_none()
-            || repeat.body.iter().any(|plan| !matches!(plan, Plan::Point(_) | Plan::If(..)))
-        {
-            let total = count.unwrap_or_else(|| self.b.index(0));
-            let interrupted = self.poll(body.args[0], total);
+        if !is_internal(repeat.id) && (count.is_none() || is_slow(&repeat.body)) {
+            let interrupted = self.poll(iteration, count.unwrap_or(zero));
             self.stop_if(interrupted);
         }
         self.loop_depth += 1;
+        if let (Some(tiled), Some(count), None) = (&repeat.tiled, count, at_once) {
+            iteration = self.quiet_iterations(repeat.id, tiled, count);
+        }
         let broken = self.sequence(&repeat.body).unwrap_or_else(|| self.b.bool(false));
         self.loop_depth -= 1;
-        let mut yields = vec![self.b.add_const(body.args[0], 1), self.b.not(broken)];
+        let mut yields = vec![self.b.add_const(iteration, 1), self.b.not(broken)];
         let next = self.names(repeat, repeat.carried.iter().map(|carried| carried.next));
         yields.extend(
             body.args[2..].iter().zip(next).map(|(&same, next)| self.b.select(broken, same, next)),
@@ -128,15 +136,41 @@ impl Lowering<'_> {
         self.bind_names(repeat, &last[2..]);
     }
 
-    /// Runs the loop's nest if it applies, and gives the number of iterations that it ran.
-    fn tiled_iterations(&mut self, repeat: &LoopPlan) -> Value {
-        let none = self.b.index(0);
-        let Some((fused, period)) = &repeat.tiled else { return none };
-        let applies = self.applies(fused);
-        self.when(applies, |this| this.nest(&fused.nest));
+    /// Runs the nest if it applies, and gives the number of iterations that it ran.
+    fn tiled_iterations(&mut self, Tiled { fused, period, .. }: &Tiled) -> Value {
+        let (none, applies) = (self.b.index(0), self.applies(fused));
         let levels = fused.nest.time.as_ref().map_or(none, |(levels, _)| self.index(levels));
+        let has_levels = self.b.cmpi(IntPredicate::Sgt, levels, none);
+        let runs = self.b.andi(applies, has_levels);
+        self.when(runs, |this| this.nest(&fused.nest));
         let iterations = self.b.mul_const(levels, *period);
-        self.b.select(applies, iterations, none)
+        self.b.select(runs, iterations, none)
+    }
+
+    /// Tiles the iterations before the next event, or before the last one. Gives the iteration
+    /// that is then due, and binds the loop's index to it.
+    fn quiet_iterations(&mut self, id: LoopId, tiled: &Tiled, count: Value) -> Value {
+        let (now, applies) = (self.vars[&Var::Loop(id)], self.applies(&tiled.fused));
+        let (last, horizon) = (self.b.add_const(count, -1), self.b.add_const(now, MAX_QUIET));
+        let end = self.b.minsi(last, horizon);
+        let end = self.b.select(applies, end, now);
+        let test = self.b.begin_while(&[now]);
+        let ahead = test.args[0];
+        self.vars.insert(Var::Loop(id), ahead);
+        let mut stops = self.b.cmpi(IntPredicate::Sge, ahead, end);
+        for &event in &tiled.events {
+            let happens = self.scalar(event);
+            stops = self.b.ori(stops, happens);
+        }
+        let goes_on = self.b.not(stops);
+        let body = self.b.begin_while_body(test, goes_on, &[ahead]);
+        let next = self.b.add_const(body.args[0], 1);
+        let loud = self.b.end_while(body, &[next])[0];
+        self.vars.extend([(Var::Loop(id), now), (Symbol::Quiet.var(), self.b.subi(loud, now))]);
+        let skipped = self.tiled_iterations(tiled);
+        let due = self.b.addi(now, skipped);
+        self.vars.insert(Var::Loop(id), due);
+        due
     }
 
     /// Whether the user wants the run stopped.
@@ -167,4 +201,13 @@ impl Lowering<'_> {
             self.identities.insert(carried.variable, pair[1]);
         }
     }
+}
+
+/// Whether the plans may take so long that a loop around them must watch for an interrupt.
+fn is_slow(plans: &[Plan]) -> bool {
+    plans.iter().any(|plan| match plan {
+        Plan::Nest(_) | Plan::Fused(..) | Plan::Loop(_) => true,
+        Plan::If(_, branches) => branches.iter().any(|branch| is_slow(branch)),
+        Plan::Point(_) | Plan::Break | Plan::Bind(..) | Plan::Event(_) => false,
+    })
 }

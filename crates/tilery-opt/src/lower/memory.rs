@@ -108,7 +108,7 @@ impl Lowering<'_> {
             Plan::Loop(repeat) => {
                 let nested = inside(&repeat.body);
                 let tiled =
-                    repeat.tiled.iter().flat_map(|(fused, _)| fused.nest.arrays(self.program));
+                    repeat.tiled.iter().flat_map(|tiled| tiled.fused.nest.arrays(self.program));
                 let named = repeat.carried.iter().map(|carried| carried.initial);
                 (tiled.chain(named).chain(&nested & &repeat.kept).collect(), nested)
             }

@@ -1,5 +1,6 @@
 //! Plans to IR.
 
+mod chunk_loop;
 mod control;
 mod memory;
 mod operators;
@@ -36,6 +37,8 @@ struct Lowering<'a> {
     inputs: Vec<Value>,
     threads: Value,
     loop_depth: usize,
+    /// Those of the axes of the nest that is being lowered.
+    periods: Vec<Option<Value>>,
     row_kernels: HashMap<(row_kernel::RowKernel, Vec<Type>), Callee>,
     splitter: Option<Callee>,
 }
@@ -72,6 +75,7 @@ pub fn lower(
         inputs: inputs.to_vec(),
         threads: rest[0],
         loop_depth: 0,
+        periods: Vec::new(),
         row_kernels: HashMap::new(),
         splitter: None,
     };

@@ -5,6 +5,7 @@ use tilery_ir::{Builder, Callee, IntPredicate, Type, Value, Visibility};
 use super::Lowering;
 use super::values::{at_least, divide_up};
 use crate::nest::{Axis, Nest};
+use crate::simplify::reductions::CHUNK;
 
 /// What starting a row costs, in cells.
 const ROW_OVERHEAD: i64 = 32;
@@ -14,6 +15,8 @@ const ROW_OVERHEAD: i64 = 32;
 pub struct Span {
     pub start: Value,
     pub length: Value,
+    /// If so, it is only cut a whole number of chunks from there.
+    pub chunks_from: Option<Value>,
 }
 
 impl Span {
@@ -22,8 +25,20 @@ impl Span {
         [number, b.add_const(number, 1)].map(|cut| {
             let scaled = b.muli(self.length, cut);
             let before = b.divsi(scaled, parts);
-            b.addi(self.start, before)
+            let edge = b.addi(self.start, before);
+            let Some(origin) = self.chunks_from else { return edge };
+            let (distance, whole) = (b.subi(edge, origin), b.index(-CHUNK));
+            let chunks = b.andi(distance, whole);
+            let aligned = b.addi(origin, chunks);
+            let (inside, is_end) =
+                (b.maxsi(aligned, self.start), b.cmpi(IntPredicate::Eq, cut, parts));
+            b.select(is_end, edge, inside)
         })
+    }
+
+    /// How much longer than its share a part may be.
+    pub fn slack(self) -> i64 {
+        self.chunks_from.map_or(0, |_| CHUNK)
     }
 }
 
@@ -45,7 +60,8 @@ impl Lowering<'_> {
                 |[a, b]: [Value; 2], [c, d]: [Value; 2]| [self.b.minsi(a, c), self.b.maxsi(b, d)];
             let [start, end] = ends.into_iter().reduce(hull).expect("a nest has a step");
             let length = self.b.subi(end, start);
-            Span { start, length: at_least(&mut self.b, length, 0) }
+            let chunks_from = axis.chunks_from.as_ref().map(|origin| self.index(origin));
+            Span { start, length: at_least(&mut self.b, length, 0), chunks_from }
         };
         nest.axes.iter().map(span).collect()
     }

@@ -47,6 +47,8 @@ pub enum Ending {
     Overhanging,
     /// Also overhanging. Each store waits for the next iteration's loads, which look back.
     Delayed,
+    /// Masked too. It stores nothing, and gives the combination of this node's values.
+    Reduced(BinaryOp, usize),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -83,7 +85,7 @@ impl Call {
         let describe = |jam, shuffles| Describer::new(program, options, step)?.call(jam, shuffles);
         match step.style {
             Style::Scalar => None,
-            Style::Masked => describe(1, false),
+            Style::Masked | Style::Chunks(_) => describe(1, false),
             Style::Padded(_) => {
                 // Only AVX-512 takes any run of lanes from two vectors in one instruction.
                 let modes =
@@ -149,25 +151,31 @@ impl<'a> Describer<'a> {
             }
             variations.insert(id, variation);
         }
-        linear_index(&step.target.indices, along)?;
+        if !matches!(step.style, Style::Chunks(_)) {
+            linear_index(&step.target.indices, along)?;
+        }
         let (nodes, rows, uniforms) = Default::default();
         Some(Self { program, options, step, along, variations, nodes, rows, uniforms })
     }
 
     fn call(mut self, jam: i64, shuffles: bool) -> Option<Call> {
         let mut stores = Vec::new();
-        for row in 0..jam {
+        let reduced = match self.step.style {
+            Style::Chunks(op) => Some(Ending::Reduced(op, self.value(0))),
+            _ => None,
+        };
+        for row in (0..jam).filter(|_| reduced.is_none()) {
             let (value, (target, offset)) = (self.value(row), self.row(&self.step.target, row));
             stores.push((target, offset, value));
         }
         let padding = match &self.step.style {
             Style::Padded(padding) => Some(padding),
-            Style::Scalar | Style::Masked => None,
+            Style::Scalar | Style::Masked | Style::Chunks(_) => None,
         };
         let upcoming = padding.iter().flat_map(|padding| &padding.prefetch);
         let upcoming: Vec<_> = upcoming.filter(|it| self.stride(it) == Some(1)).collect();
         let prefetches = upcoming.into_iter().map(|access| self.row(access, 0).0).collect();
-        let widest = self.nodes.iter().map(|(_, dtype)| dtype.bytes()).fold(4, usize::max);
+        let widest = self.nodes.iter().map(|(_, dtype)| dtype.bytes()).fold(1, usize::max);
         let lanes = self.options.machine.vector_bytes / widest;
         let looks_back = padding.is_some_and(|it| it.in_place)
             && self
@@ -175,7 +183,7 @@ impl<'a> Describer<'a> {
                 .iter()
                 .any(|node| matches!(node.0, RowNode::Load(_, offset) if offset < stores[0].1));
         let ending = match padding {
-            None => Ending::Masked,
+            None => reduced.unwrap_or(Ending::Masked),
             Some(_) if looks_back && !shuffles => Ending::Delayed,
             Some(_) => Ending::Overhanging,
         };
@@ -216,7 +224,7 @@ impl<'a> Describer<'a> {
             {
                 start = start.min(kernel.stores[0].1 - lanes);
             }
-            let overhang = if kernel.ending == Ending::Masked { 0 } else { lanes - 1 };
+            let overhang = if matches!(self.step.style, Style::Padded(_)) { lanes - 1 } else { 0 };
             kernel.rows.push(Row { dtype, stride: self.stride(access), window });
             rows.push((access.substitute(&self.moved(self.along, start)), end - start + overhang));
             starts.push(start);

@@ -14,29 +14,35 @@ impl Lowering<'_> {
         let (b, number) = (&mut self.b, self.row_kernels.len());
         let entry = self.row_kernels.entry((kernel.clone(), types.clone()));
         let define = || {
-            let kind = if kernel.ending == Ending::Masked { "row" } else { "tile_rows" };
+            let kind = match kernel.ending {
+                Ending::Masked => "row",
+                Ending::Overhanging | Ending::Delayed => "tile_rows",
+                Ending::Reduced(..) => "chunk",
+            };
             let function =
                 b.begin_function(&format!("{kind}_{number}"), Visibility::Private, &types);
             let (rows, uniforms) = function.args[1..].split_at(kernel.rows.len());
             let body = Body { kernel, rows, uniforms };
+            let (count, mut results) = (function.args[0], Vec::new());
             match kernel.ending {
-                Ending::Masked => body.masked(b, function.args[0]),
-                Ending::Overhanging | Ending::Delayed => body.overhanging(b, function.args[0]),
+                Ending::Masked => body.masked(b, count),
+                Ending::Overhanging | Ending::Delayed => body.overhanging(b, count),
+                Ending::Reduced(op, node) => results.push(body.reduced(b, count, op, node)),
             }
-            b.end_function(function, &[])
+            b.end_function(function, &results)
         };
         entry.or_insert_with(define).clone()
     }
 }
 
-struct Body<'a> {
-    kernel: &'a RowKernel,
+pub struct Body<'a> {
+    pub kernel: &'a RowKernel,
     rows: &'a [Value],
     uniforms: &'a [Value],
 }
 
 /// One vector of cells.
-struct Position {
+pub struct Position {
     cell: Value,
     mask: Option<Value>,
     /// For each row, its consecutive aligned vectors from `cell` on, if it is shuffled.
@@ -44,13 +50,16 @@ struct Position {
 }
 
 impl Body<'_> {
+    pub fn position(&self, cell: Value, mask: Option<Value>) -> Position {
+        Position { cell, mask, windows: vec![Vec::new(); self.rows.len()] }
+    }
+
     fn masked(&self, b: &mut Builder, count: Value) {
         let lanes = self.kernel.lanes as i64;
         let (zero, step, whole) = (b.index(0), b.index(lanes), b.index(-lanes));
         let whole = b.andi(count, whole);
         let run = |b: &mut Builder, cell, mask| {
-            let position = Position { cell, mask, windows: vec![Vec::new(); self.rows.len()] };
-            let values = self.evaluate(b, &position);
+            let values = self.stored_values(b, &self.position(cell, mask));
             self.store(b, &values, cell, mask);
             Vec::new()
         };
@@ -84,7 +93,7 @@ impl Body<'_> {
             }
             let mut yields: Vec<_> =
                 windows.iter().flat_map(|it| it.iter().skip(1)).copied().collect();
-            let values = self.evaluate(b, &Position { cell, mask: None, windows });
+            let values = self.stored_values(b, &Position { cell, mask: None, windows });
             if is_delayed {
                 let before = b.add_const(cell, -lanes);
                 self.store(b, pending, before, None);
@@ -145,7 +154,14 @@ impl Body<'_> {
     }
 
     /// The values to store, in their stored types.
-    fn evaluate(&self, b: &mut Builder, position: &Position) -> Vec<Value> {
+    fn stored_values(&self, b: &mut Builder, position: &Position) -> Vec<Value> {
+        let (values, nodes) = (self.evaluate(b, position), &self.kernel.nodes);
+        let stores = self.kernel.stores.iter();
+        stores.map(|&(_, _, node)| operators::to_memory(b, values[node], nodes[node].1)).collect()
+    }
+
+    /// The value of each node.
+    pub fn evaluate(&self, b: &mut Builder, position: &Position) -> Vec<Value> {
         let (nodes, lanes) = (&self.kernel.nodes, self.kernel.lanes);
         let mut values: Vec<Value> = Vec::new();
         for (node, dtype) in nodes {
@@ -168,8 +184,7 @@ impl Body<'_> {
                 }
             });
         }
-        let stores = self.kernel.stores.iter();
-        stores.map(|&(_, _, node)| operators::to_memory(b, values[node], nodes[node].1)).collect()
+        values
     }
 }
 

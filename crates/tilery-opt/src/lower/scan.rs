@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use tilery_ir::{IntPredicate, Value};
 use tilery_poly::Id;
-use tilery_poly::ast::{BinaryOp, Expr, Node};
-use tilery_program::Var;
+use tilery_poly::ast::{BinaryOp as LoopOp, Expr, Node};
+use tilery_program::{BinaryOp, Var};
 
 use super::Lowering;
+use super::chunk_loop::identity;
+use super::operators::{self, Operator};
 use super::row_kernel::{Call, Uniform};
 use crate::nest::{LOW, Scan, Step, Style, Symbol};
+use crate::simplify::reductions::CHUNK;
 
 type Iterators = BTreeMap<Id, Value>;
 
@@ -49,7 +52,7 @@ impl Lowering<'_> {
                     self.vars.insert(var, value);
                 }
                 self.b.set_location(&self.program.name, step.origin.line, 0);
-                self.instance(step, scan.rows);
+                self.each_image(step, scan.rows, step.lags.len() + 1);
             }
         }
     }
@@ -60,32 +63,52 @@ impl Lowering<'_> {
             Expr::Var(id) => {
                 return scan.space.var(id).map_or_else(|| iterators[id], |var| self.vars[&var]);
             }
-            Expr::Neg(x) => (BinaryOp::Sub, self.b.index(0), self.loop_expr(scan, x, iterators)),
+            Expr::Neg(x) => (LoopOp::Sub, self.b.index(0), self.loop_expr(scan, x, iterators)),
             Expr::Binary(op, x, y) => {
                 (*op, self.loop_expr(scan, x, iterators), self.loop_expr(scan, y, iterators))
             }
         };
         let b = &mut self.b;
         match op {
-            BinaryOp::Add => b.addi(x, y),
-            BinaryOp::Sub => b.subi(x, y),
-            BinaryOp::Mul => b.muli(x, y),
-            BinaryOp::Div => b.divsi(x, y),
-            BinaryOp::Rem => b.remsi(x, y),
-            BinaryOp::FloorDiv => b.floordivsi(x, y),
-            BinaryOp::Min => b.minsi(x, y),
-            BinaryOp::Max => b.maxsi(x, y),
-            BinaryOp::Eq => b.cmpi(IntPredicate::Eq, x, y),
-            BinaryOp::Le => b.cmpi(IntPredicate::Sle, x, y),
-            BinaryOp::Lt => b.cmpi(IntPredicate::Slt, x, y),
-            BinaryOp::Ge => b.cmpi(IntPredicate::Sge, x, y),
-            BinaryOp::Gt => b.cmpi(IntPredicate::Sgt, x, y),
-            BinaryOp::And => b.andi(x, y),
-            BinaryOp::Or => b.ori(x, y),
+            LoopOp::Add => b.addi(x, y),
+            LoopOp::Sub => b.subi(x, y),
+            LoopOp::Mul => b.muli(x, y),
+            LoopOp::Div => b.divsi(x, y),
+            LoopOp::Rem => b.remsi(x, y),
+            LoopOp::FloorDiv => b.floordivsi(x, y),
+            LoopOp::Min => b.minsi(x, y),
+            LoopOp::Max => b.maxsi(x, y),
+            LoopOp::Eq => b.cmpi(IntPredicate::Eq, x, y),
+            LoopOp::Le => b.cmpi(IntPredicate::Sle, x, y),
+            LoopOp::Lt => b.cmpi(IntPredicate::Slt, x, y),
+            LoopOp::Ge => b.cmpi(IntPredicate::Sge, x, y),
+            LoopOp::Gt => b.cmpi(IntPredicate::Sgt, x, y),
+            LoopOp::And => b.andi(x, y),
+            LoopOp::Or => b.ori(x, y),
         }
     }
 
-    /// The axes are bound to the wavefront's position.
+    /// Runs the step in those images of the first `axes` axes that its rows meet. The axes are
+    /// bound to the wavefront's position.
+    fn each_image(&mut self, step: &Step, rows: i64, axes: usize) {
+        let Some(k) = (0..axes).rev().find(|&k| step.has_images(k)) else {
+            return self.instance(step, rows);
+        };
+        let period = self.periods[k].expect("an axis with images is periodic");
+        let (first, end, one) = (self.b.index(-1), self.b.index(2), self.b.index(1));
+        let images = self.b.begin_for(first, end, one, &[]);
+        self.vars.insert(Symbol::Shift(k).var(), self.b.muli(images.iv, period));
+        let mut cells = step.bounds.axes[k].clone();
+        if k < step.lags.len() {
+            cells.lower.push(step.first_cell(k, rows));
+            cells.upper.push(step.first_cell(k, rows) + step.stride(k, rows));
+        }
+        let [low, high] = self.interval(&cells);
+        let has_cells = self.b.cmpi(IntPredicate::Slt, low, high);
+        self.when(has_cells, |this| this.each_image(step, rows, k));
+        self.b.end_for(images, &[]);
+    }
+
     fn instance(&mut self, step: &Step, rows: i64) {
         let along = step.lags.len();
         let [start, end] = self.interval(&step.bounds.axes[along]);
@@ -121,6 +144,9 @@ impl Lowering<'_> {
         inside: Option<[Value; 2]>,
     ) {
         let along = Var::Axis(step.lags.len());
+        if let Style::Chunks(op) = step.style {
+            return self.count(along, [start, end], CHUNK, |this| this.chunk(step, call, op, end));
+        }
         let Some(call) = call else {
             return self
                 .count(along, [start, end], 1, |this| this.assign(&step.target, step.value));
@@ -132,6 +158,38 @@ impl Lowering<'_> {
             let aligned = self.b.andi(distance, whole);
             start = self.b.addi(origin, aligned);
         }
+        self.call_kernel(step, call, [start, end], inside);
+    }
+
+    /// Reduces the chunk that starts where the last axis is bound to.
+    fn chunk(&mut self, step: &Step, call: Option<&Call>, op: BinaryOp, row_end: Value) {
+        let (along, dtype) = (Var::Axis(step.lags.len()), self.program.exprs.dtype(step.value));
+        let (start, (memref, cell)) = (self.vars[&along], self.cell(&step.target));
+        let end = self.b.add_const(start, CHUNK);
+        let end = self.b.minsi(end, row_end);
+        let total = if let Some(call) = call {
+            self.call_kernel(step, call, [start, end], None)[0]
+        } else {
+            let first = self.b.constant(operators::stored(dtype), &[identity(op, dtype)]);
+            let one = self.b.index(1);
+            let cells = self.b.begin_for(start, end, one, &[first]);
+            self.vars.insert(along, cells.iv);
+            let value = self.scalar(step.value);
+            let value = operators::to_memory(&mut self.b, value, dtype);
+            let next = Operator::Binary(op).apply(&mut self.b, dtype, &[cells.args[0], value]);
+            self.b.end_for(cells, &[next])[0]
+        };
+        self.b.store(total, memref, &cell);
+    }
+
+    fn call_kernel(
+        &mut self,
+        step: &Step,
+        call: &Call,
+        [start, end]: [Value; 2],
+        inside: Option<[Value; 2]>,
+    ) -> Vec<Value> {
+        let along = Var::Axis(step.lags.len());
         self.vars.insert(along, start);
         let mut arguments = vec![self.b.subi(end, start)];
         for (access, overhang) in &call.rows {
@@ -141,7 +199,7 @@ impl Lowering<'_> {
         }
         arguments.extend(call.uniforms.iter().map(|uniform| self.uniform(step, uniform, inside)));
         let callee = self.row_kernel(&call.kernel, &arguments);
-        self.b.call(&callee, &arguments);
+        self.b.call(&callee, &arguments)
     }
 
     /// So that rows of a constant length can share a kernel with the others.

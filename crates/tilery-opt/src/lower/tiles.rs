@@ -35,12 +35,14 @@ impl Lowering<'_> {
 
     pub fn nest(&mut self, nest: &Nest) {
         let Some(cells_per_thread) = nest.cells_per_thread else {
-            for (k, Span { start, length }) in self.spans(nest).into_iter().enumerate() {
+            for (k, Span { start, length, .. }) in self.spans(nest).into_iter().enumerate() {
                 let end = self.b.addi(start, length);
                 self.bind_edges(Symbol::Tile, k, [start, end]);
             }
             return self.scan(&nest.tile);
         };
+        self.periods =
+            nest.axes.iter().map(|it| it.period.as_ref().map(|it| self.index(it))).collect();
         let partition = self.partition(nest, cells_per_thread);
         let deepest = self.size_scratch(nest, &partition);
         nest.faces.iter().for_each(|&face| self.allocate(face));
@@ -60,7 +62,10 @@ impl Lowering<'_> {
         for (k, axis) in nest.axes.iter().enumerate() {
             let (b, longest) = (&mut self.b, partition.longest[k]);
             let tile = if k == nest.chain { b.minsi(longest, partition.width) } else { longest };
-            let is_cut = b.cmpi(IntPredicate::Slt, tile, partition.spans[k].length);
+            let is_cut = match axis.period {
+                Some(_) => b.bool(true),
+                None => b.cmpi(IntPredicate::Slt, tile, partition.spans[k].length),
+            };
             if axis.halo_per_level > 0 {
                 let cells_per_level =
                     b.index(axis.halo_per_level * (2 * nest.axes.len() as i64 + 1));
@@ -69,6 +74,8 @@ impl Lowering<'_> {
                 deepest = b.minsi(deepest, limit);
             }
             let faces = b.select(is_cut, blocks, zero);
+            let slack = partition.spans[k].slack();
+            let (longest, tile) = (b.add_const(longest, slack), b.add_const(tile, 2 * slack));
             self.bind(Symbol::FaceCount(k), faces);
             self.bind(Symbol::LongestBlock(k), longest);
             self.bind(Symbol::LongestTile(k), tile);
@@ -108,12 +115,15 @@ impl Lowering<'_> {
     fn time_block(&mut self, nest: &Nest, partition: &Partition) {
         if let Some(gather) = &nest.gather {
             let (blocks, one) = (self.product(partition.parts.iter().copied()), self.b.index(1));
-            let has_neighbours = self.b.cmpi(IntPredicate::Sgt, blocks, one);
+            let has_neighbours = match nest.axes.iter().any(|axis| axis.period.is_some()) {
+                true => self.b.bool(true),
+                false => self.b.cmpi(IntPredicate::Sgt, blocks, one),
+            };
             self.when(has_neighbours, |this| this.each_block(partition, |this| this.scan(gather)));
         }
         self.each_block(partition, |this| {
             nest.rings.iter().for_each(|&ring| this.allocate(ring));
-            this.each_tile(nest, partition.width);
+            this.each_tile(nest, partition);
             nest.rings.iter().rev().for_each(|&ring| this.free(ring));
         });
     }
@@ -143,14 +153,18 @@ impl Lowering<'_> {
         self.b.end_parallel(parallel);
     }
 
-    fn each_tile(&mut self, nest: &Nest, width: Value) {
+    fn each_tile(&mut self, nest: &Nest, partition: &Partition) {
         let [start, end] =
             [LOW, HIGH].map(|side| self.vars[&Symbol::Block(nest.chain, side).var()]);
         let (length, zero, one) = (self.b.subi(end, start), self.b.index(0), self.b.index(1));
-        let tiles = divide_up(&mut self.b, length, width);
+        let tiles = divide_up(&mut self.b, length, partition.width);
         let parts = at_least(&mut self.b, tiles, 1);
         let begun = self.b.begin_for(zero, tiles, one, &[]);
-        let edges = Span { start, length }.part(&mut self.b, begun.iv, parts);
+        let edges = Span { start, length, ..partition.spans[nest.chain] }.part(
+            &mut self.b,
+            begun.iv,
+            parts,
+        );
         self.bind_edges(Symbol::Tile, nest.chain, edges);
         self.scan(&nest.tile);
         self.b.end_for(begun, &[]);

@@ -7,6 +7,8 @@ use crate::liveness::{Exits, Live, Liveness, defines_whole};
 
 /// Larger expressions stay in their temporaries, which bounds the time spent on each.
 const MAX_OPERATIONS: usize = 1024;
+/// A larger scalar expression is not worked out again for each row that uses it.
+const MAX_REPEATED: usize = 12;
 
 pub fn remove_temporaries(program: &mut Program, aliases: &Aliases) {
     let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
@@ -102,7 +104,8 @@ impl Forwarder<'_> {
             return None;
         }
         let sources: Live = program.exprs.loads(definition.value).map(|load| load.array).collect();
-        let is_free = size == 1 || definition.extents.is_empty() && sources.is_empty();
+        let is_free = size == 1
+            || definition.extents.is_empty() && sources.is_empty() && size <= MAX_REPEATED;
         let (mut readers, mut reads) = (Vec::new(), 0);
         for (position, (node, live)) in later.iter().zip(after).enumerate() {
             let Node::Statement(statement) = node else { return None };

@@ -1,16 +1,38 @@
 //! Rewrites that make a program smaller and its equal things look equal.
 
+mod components;
 mod forward;
+mod hoist;
+pub mod order;
+mod orient;
 mod params;
+pub mod reductions;
+mod walk;
 
 use tilery_program::{Layout, Program, Storage};
 
+use self::reductions::Reductions;
+pub use self::walk::*;
 use crate::alias::Aliases;
+use crate::coverage::first_pieces;
 
-pub fn simplify(program: &mut Program, aliases: &Aliases) {
+/// Also gives what the optimiser needs to know of the arrays in the new program.
+pub fn simplify(program: &mut Program) -> Aliases {
+    let mut aliases = Aliases::of(program);
     params::substitute_equalities(program);
-    forward::remove_temporaries(program, aliases);
-    settle_layouts(program, aliases);
+    components::split_components(program, &aliases);
+    orient::orient_temporaries(program, &aliases);
+    aliases.first_pieces = first_pieces(program, &aliases);
+    forward::remove_temporaries(program, &aliases);
+    hoist::hoist_invariants(program, &aliases);
+    hoist::tabulate_scalars(program, &aliases);
+    let mut aliases = Aliases::of(program);
+    aliases.first_pieces = first_pieces(program, &aliases);
+    settle_layouts(program, &aliases);
+    let reductions = Reductions::split(program);
+    order::gather_sweeps(program, &aliases);
+    reductions.finish(program);
+    aliases
 }
 
 /// Temporaries are dense, and a carried name has only what all its arrays have in common.

@@ -1,7 +1,8 @@
 //! Gives sizes that are assumed equal one name.
 
-use tilery_program::{Condition, Exprs, Index, Node, Program, Term, Var};
+use tilery_program::{Condition, Index, Program, Term, Var};
 
+use super::substitute;
 use crate::region::replacing;
 
 pub fn substitute_equalities(program: &mut Program) {
@@ -28,21 +29,4 @@ fn solve(assumption: &Condition<Var>) -> Option<(Var, Index)> {
         let value = Index::var(var) - zero.clone() * *factor;
         (factor.abs() == 1 && !value.mentions(&|other| *other == var)).then_some((var, value))
     })
-}
-
-fn substitute(nodes: &mut [Node], exprs: &mut Exprs, with: &impl Fn(&Var) -> Index) {
-    for node in nodes {
-        match node {
-            Node::Statement(statement) => {
-                statement.extents.iter_mut().for_each(|extent| *extent = extent.substitute(with));
-                statement.target = statement.target.substitute(with);
-            }
-            Node::Loop(repeat) => {
-                repeat.count = repeat.count.as_ref().map(|count| count.substitute(with));
-            }
-            _ => {}
-        }
-        node.values_mut().iter_mut().for_each(|value| *value = exprs.substitute(*value, with));
-        node.lists_mut().into_iter().for_each(|list| substitute(list, exprs, with));
-    }
 }

@@ -1,0 +1,75 @@
+//! The vector loop that reduces one chunk of a row.
+
+use tilery_ir::{Builder, Type, Value};
+use tilery_program::{BinaryOp, DType, Scalar};
+
+use super::operators::{self, Operator};
+use super::row_loop::Body;
+
+/// The order of a sum is that of vectors this wide, whatever the machine's are.
+const VIRTUAL_VECTOR_BYTES: usize = 64;
+
+impl Body<'_> {
+    /// Combines the values of `node` in the first `count` cells.
+    pub fn reduced(&self, b: &mut Builder, count: Value, op: BinaryOp, node: usize) -> Value {
+        let (lanes, dtype) = (self.kernel.lanes, self.kernel.nodes[node].1);
+        let vectors = if dtype.is_float() {
+            (VIRTUAL_VECTOR_BYTES / dtype.bytes() / lanes).max(1)
+        } else {
+            1
+        };
+        let combine = |b: &mut Builder, x, y| Operator::Binary(op).apply(b, dtype, &[x, y]);
+        let advance = |b: &mut Builder, first: Value, sums: &[Value], is_tail: bool| -> Vec<_> {
+            let next = |(n, &sum): (usize, &Value)| {
+                let cell = b.add_const(first, (n * lanes) as i64);
+                let rest = b.subi(count, cell);
+                let mask = is_tail.then(|| b.create_mask(rest, lanes));
+                let value = self.evaluate(b, &self.position(cell, mask))[node];
+                let value = operators::to_memory(b, value, dtype);
+                let combined = combine(b, sum, value);
+                mask.map_or(combined, |mask| b.select(mask, combined, sum))
+            };
+            sums.iter().enumerate().map(next).collect()
+        };
+        let stride = (vectors * lanes) as i64;
+        let (zero, step, whole) = (b.index(0), b.index(stride), b.index(-stride));
+        let whole = b.andi(count, whole);
+        let start = b.constant(Type::from(operators::stored(dtype)), &[identity(op, dtype)]);
+        let starts = vec![b.broadcast(start, lanes); vectors];
+        let sums =
+            b.for_loop(zero, whole, step, &starts, |b, cell, sums| advance(b, cell, sums, false));
+        let has_tail = b.cmpi(tilery_ir::IntPredicate::Slt, whole, count);
+        let mut tail = b.begin_if(has_tail);
+        let longer = advance(b, whole, &sums, true);
+        b.begin_else(&mut tail, &longer);
+        let mut sums = b.end_if(tail, &sums);
+        while sums.len() > 1 {
+            let upper = sums.split_off(sums.len() / 2);
+            sums = sums.into_iter().zip(upper).map(|(x, y)| combine(b, x, y)).collect();
+        }
+        let halves = std::iter::successors(Some(lanes / 2), |half| Some(half / 2));
+        let total = halves.take_while(|&half| half > 0).fold(sums[0], |sum, half| {
+            let upper =
+                b.shuffle(sum, sum, &(0..lanes).map(|lane| lane ^ half).collect::<Vec<_>>());
+            combine(b, sum, upper)
+        });
+        b.extract(total, 0)
+    }
+}
+
+/// The bits of the value that `op` leaves others unchanged with.
+pub fn identity(op: BinaryOp, dtype: DType) -> u64 {
+    let bits = |value: f64| Scalar::from(value).cast(dtype).bits();
+    let ones = Scalar::from(-1_i64).cast(dtype);
+    let greatest = ones.bits() >> u32::from(ones.to_f64() < 0.0);
+    match op {
+        BinaryOp::Add if dtype.is_float() => bits(-0.0),
+        BinaryOp::Multiply => bits(1.0),
+        BinaryOp::Minimum if dtype.is_float() => bits(f64::INFINITY),
+        BinaryOp::Maximum if dtype.is_float() => bits(f64::NEG_INFINITY),
+        BinaryOp::Minimum => greatest,
+        BinaryOp::Maximum => ones.bits() ^ greatest,
+        BinaryOp::And => ones.bits(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,172 @@
+//! Spells reductions out in an order that no tiling, vector width or thread count changes.
+//!
+//! Along the contiguous axis, each run of [`CHUNK`] cells is reduced on its own, in the lanes of a
+//! 64-byte vector and then pairwise. Those partial results are few, and are summed in turn with
+//! Knuth's error-free addition. Along any other axis whole rows are combined in turn, as in NumPy.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::EntityRef;
+use tilery_program::{
+    Access, ArrayId, BinaryOp, Comparison, DType, Expr, ExprId, Index, Loop, LoopId, Node, Order,
+    Program, Reduction, Statement, Var,
+};
+
+use super::{each_list, temporary};
+use crate::region::{axis, replacing};
+use crate::sweep::{accumulating, memory_order_of};
+
+pub const CHUNK: i64 = 256;
+/// The loops made here are numbered from this up.
+const FIRST_LOOP: usize = 1 << 29;
+
+/// Whether the loop is a part of one of the user's statements.
+pub fn is_internal(id: LoopId) -> bool {
+    id.index() >= FIRST_LOOP
+}
+
+#[derive(Default)]
+pub struct Reductions {
+    partials: BTreeSet<ArrayId>,
+    loops: usize,
+}
+
+impl Reductions {
+    /// Puts a statement that reduces chunks before each reduction along a contiguous axis.
+    pub fn split(program: &mut Program) -> Self {
+        let mut this = Self::default();
+        each_list(program, &mut |program, nodes| {
+            let mut split = Vec::new();
+            for mut node in nodes {
+                if let Node::Statement(statement) = &mut node {
+                    split.extend(this.chunks(program, statement).map(Node::Statement));
+                }
+                split.push(node);
+            }
+            split
+        });
+        this
+    }
+
+    /// Leaves only reductions of chunks, and sequential ones.
+    pub fn finish(mut self, program: &mut Program) {
+        each_list(program, &mut |program, nodes| {
+            let expand = |node| match node {
+                Node::Statement(statement) => self.expand(program, statement),
+                other => vec![other],
+            };
+            nodes.into_iter().flat_map(expand).collect()
+        });
+    }
+
+    fn chunks(&mut self, program: &mut Program, statement: &mut Statement) -> Option<Statement> {
+        let reduction = statement.reduction.filter(|it| it.order != Order::Sequential)?;
+        let order = reading_order(program, statement);
+        let along = *order.last().filter(|&&k| !is_kept(statement, k))?;
+        let (dtype, mut shape) = (program.exprs.dtype(statement.value), statement.extents.clone());
+        shape[along] = (shape[along].clone() + (CHUNK - 1)).floor_div(CHUNK);
+        let partials = temporary(program, dtype, shape.clone(), order);
+        self.partials.insert(partials);
+        let cell = Access::identity(partials, shape.len());
+        let chunks = Statement {
+            target: cell.substitute(&replacing(Var::Axis(along), axis(along).floor_div(CHUNK))),
+            reduction: Some(Reduction { order: Order::Chunk, ..reduction }),
+            ..statement.clone()
+        };
+        (statement.extents, statement.value) = (shape, program.exprs.add(Expr::Load(cell), dtype));
+        Some(chunks)
+    }
+
+    fn expand(&mut self, program: &mut Program, mut statement: Statement) -> Vec<Node> {
+        let Some(Reduction { op, order: Order::Reproducible | Order::Free }) = statement.reduction
+        else {
+            return vec![Node::Statement(statement)];
+        };
+        let (kept, reduced): (Vec<_>, Vec<_>) =
+            reading_order(program, &statement).into_iter().partition(|&k| is_kept(&statement, k));
+        let reads_partials = matches!(
+            &program.exprs[statement.value], Expr::Load(load) if self.partials.contains(&load.array)
+        );
+        if !reads_partials {
+            let mut row = accumulating(program, &statement);
+            let loops = self.fix_axes(program, &mut row, &reduced);
+            nested(&loops, vec![Node::Statement(row)])
+        } else if op == BinaryOp::Add && program.exprs.dtype(statement.value).is_float() {
+            let loops = self.fix_axes(program, &mut statement, &[&kept[..], &reduced].concat());
+            let (outer, inner) = loops.split_at(kept.len());
+            nested(outer, compensated_sum(program, &statement, inner))
+        } else {
+            statement.reduction = Some(Reduction { op, order: Order::Sequential });
+            vec![Node::Statement(statement)]
+        }
+    }
+
+    /// Turns some of the statement's axes into the indices of new loops, with their counts.
+    fn fix_axes(
+        &mut self,
+        program: &mut Program,
+        statement: &mut Statement,
+        axes: &[usize],
+    ) -> Vec<(LoopId, Index)> {
+        let ids = (FIRST_LOOP + self.loops..).map(LoopId::new);
+        let loops: Vec<_> = ids.zip(axes.iter().map(|&k| statement.extents[k].clone())).collect();
+        self.loops += loops.len();
+        let values = axes.iter().zip(&loops).map(|(&k, (id, _))| (k, Index::var(Var::Loop(*id))));
+        *statement = super::with_axes_fixed(program, statement, &values.collect());
+        loops
+    }
+}
+
+fn is_kept(statement: &Statement, k: usize) -> bool {
+    statement.target.indices.iter().any(|index| index.mentions(&|var| *var == Var::Axis(k)))
+}
+
+/// The axes in the memory order of the operand that spans most of them.
+fn reading_order(program: &Program, statement: &Statement) -> Vec<usize> {
+    let loads = program.exprs.loads(statement.value);
+    let spans =
+        |load: &&Access| load.indices.iter().filter(|it| it.as_constant().is_none()).count();
+    memory_order_of(program, statement, loads.max_by_key(spans).unwrap_or(&statement.target))
+}
+
+fn nested(loops: &[(LoopId, Index)], body: Vec<Node>) -> Vec<Node> {
+    loops.iter().rev().fold(body, |body, (id, count)| {
+        vec![Node::Loop(Loop { id: *id, count: Some(count.clone()), carried: Vec::new(), body })]
+    })
+}
+
+/// Adds the value of `term`, which has no axes, to its target in each iteration of `loops`.
+fn compensated_sum(
+    program: &mut Program,
+    term: &Statement,
+    loops: &[(LoopId, Index)],
+) -> Vec<Node> {
+    use BinaryOp::{Add, Subtract};
+    let [sum, error] =
+        [(); 2].map(|()| Access::identity(temporary(program, DType::F64, vec![], vec![]), 0));
+    let (dtype, exprs) = (program.exprs.dtype(term.value), &mut program.exprs);
+    let so_far = exprs.add(Expr::Load(term.target.clone()), dtype);
+    let mut real = |expr| exprs.add(expr, DType::F64);
+    let [start, x] = [so_far, term.value].map(|value| real(Expr::Cast(value)));
+    let [old, lost] = [&sum, &error].map(|cell| real(Expr::Load(cell.clone())));
+    let zero = real(Expr::Constant(0.0_f64.into()));
+    let mut apply = |op, a, b| real(Expr::Binary(op, [a, b]));
+    let new = apply(Add, old, x);
+    let from_x = apply(Subtract, new, old);
+    let from_old = apply(Subtract, new, from_x);
+    let errors = [apply(Subtract, old, from_old), apply(Subtract, x, from_x)];
+    let rounding = apply(Add, errors[0], errors[1]);
+    let (all_lost, corrected) = (apply(Add, lost, rounding), apply(Add, old, lost));
+    // An infinite sum leaves NaN as its error.
+    let is_finite = exprs.add(Expr::Compare(Comparison::Equal, [lost, lost]), DType::Bool);
+    let total = exprs.add(Expr::Select([is_finite, corrected, old]), DType::F64);
+    let total = exprs.add(Expr::Cast(total), dtype);
+    let assign = |target: &Access, value: ExprId| {
+        let target = target.clone();
+        Node::Statement(Statement { target, value, reduction: None, ..term.clone() })
+    };
+    let mut nodes = vec![assign(&sum, start), assign(&error, zero)];
+    nodes.extend(nested(loops, vec![assign(&error, all_lost), assign(&sum, new)]));
+    nodes.push(assign(&term.target, total));
+    nodes
+}

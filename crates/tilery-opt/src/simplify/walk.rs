@@ -1,0 +1,139 @@
+//! Ways of visiting and rebuilding a program's nodes.
+
+use std::collections::BTreeMap;
+
+use tilery_program::{
+    Access, Array, ArrayId, DType, Expr, Exprs, Index, Layout, Node, Program, Statement, Storage,
+    Var,
+};
+
+use crate::region::axis;
+
+pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
+    for node in nodes {
+        visit(node);
+        node.lists().into_iter().for_each(|list| for_each_node(list, visit));
+    }
+}
+
+pub fn for_each_statement<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Statement)) {
+    for_each_node(nodes, &mut |node| {
+        if let Node::Statement(statement) = node {
+            visit(statement);
+        }
+    });
+}
+
+/// Replaces each list of nodes, the inner ones first.
+pub fn each_list(
+    program: &mut Program,
+    change: &mut dyn FnMut(&mut Program, Vec<Node>) -> Vec<Node>,
+) {
+    let mut nodes = std::mem::take(&mut program.body);
+    for list in nodes.iter_mut().flat_map(Node::lists_mut) {
+        std::mem::swap(list, &mut program.body);
+        each_list(program, change);
+        std::mem::swap(list, &mut program.body);
+    }
+    program.body = change(program, nodes);
+}
+
+/// Replaces each run of consecutive statements.
+pub fn each_run(
+    program: &mut Program,
+    change: &mut dyn FnMut(&mut Program, Vec<Statement>) -> Vec<Node>,
+) {
+    each_list(program, &mut |program, nodes| {
+        let (mut changed, mut run) = (Vec::new(), Vec::new());
+        for node in nodes {
+            if let Node::Statement(statement) = node {
+                run.push(statement);
+            } else {
+                changed.extend(change(program, std::mem::take(&mut run)));
+                changed.push(node);
+            }
+        }
+        changed.extend(change(program, run));
+        changed
+    });
+}
+
+/// Replaces the accesses of a node, leaving out the lists inside it.
+pub fn rename(exprs: &mut Exprs, node: &mut Node, with: &mut impl FnMut(&Access) -> Access) {
+    if let Node::Statement(statement) = node {
+        statement.target = with(&statement.target);
+    }
+    for value in node.values_mut() {
+        *value = exprs.rewrite(*value, |exprs, expr, dtype| match expr {
+            Expr::Load(load) => Some(exprs.add(Expr::Load(with(load)), dtype)),
+            _ => None,
+        });
+    }
+}
+
+/// The part of a statement at the given positions along some of its axes.
+pub fn with_axes_fixed(
+    program: &mut Program,
+    statement: &Statement,
+    positions: &BTreeMap<usize, Index>,
+) -> Statement {
+    let fixed = |var: &Var| match *var {
+        Var::Axis(k) => {
+            positions.get(&k).cloned().unwrap_or_else(|| axis(k - positions.range(..k).count()))
+        }
+        other => Index::var(other),
+    };
+    let extents = statement.extents.iter().enumerate().filter(|(k, _)| !positions.contains_key(k));
+    Statement {
+        extents: extents.map(|(_, extent)| extent.clone()).collect(),
+        target: statement.target.substitute(&fixed),
+        value: program.exprs.substitute(statement.value, &fixed),
+        ..statement.clone()
+    }
+}
+
+/// Replaces variables in the nodes, and in the lists inside them.
+pub fn substitute(nodes: &mut [Node], exprs: &mut Exprs, with: &impl Fn(&Var) -> Index) {
+    for node in nodes {
+        match node {
+            Node::Statement(statement) => {
+                statement.extents.iter_mut().for_each(|extent| *extent = extent.substitute(with));
+                statement.target = statement.target.substitute(with);
+            }
+            Node::Loop(repeat) => {
+                repeat.count = repeat.count.as_ref().map(|count| count.substitute(with));
+            }
+            _ => {}
+        }
+        node.values_mut().iter_mut().for_each(|value| *value = exprs.substitute(*value, with));
+        node.lists_mut().into_iter().for_each(|list| substitute(list, exprs, with));
+    }
+}
+
+pub fn temporary(
+    program: &mut Program,
+    dtype: DType,
+    shape: Vec<Index>,
+    order: Vec<usize>,
+) -> ArrayId {
+    let (layout, storage) = (Layout { order, unit_stride: true }, Storage::Temporary);
+    program.arrays.push(Array { name: "scratch".into(), dtype, shape, layout, storage })
+}
+
+/// `order` has the old number of each new axis.
+pub fn with_axes_in_order(
+    program: &mut Program,
+    statement: &Statement,
+    order: &[usize],
+) -> Statement {
+    let renumber = |var: &Var| match *var {
+        Var::Axis(k) => axis(order.iter().position(|&old| old == k).expect("a permutation")),
+        other => Index::var(other),
+    };
+    Statement {
+        extents: order.iter().map(|&k| statement.extents[k].clone()).collect(),
+        target: statement.target.substitute(&renumber),
+        value: program.exprs.substitute(statement.value, &renumber),
+        ..statement.clone()
+    }
+}
