@@ -153,7 +153,9 @@ class Stencil:
         values = ["0.5", "source[t]" if self.timed else "scale", plane(field, inner)]
         values += [f"0.5 * ({plane(field, edge)} - {plane(rng.choice(self.fields).name, inner)})"]
         values += [plane("weights", 1), plane(field, opposite)]
-        return [f"{plane(field, edge)} = {rng.choices(values, [2, 2, 5, 2, 1, 0.3 + 9 * self.is_periodic])[0]}"]
+        return [
+            f"{plane(field, edge)} = {rng.choices(values, [2, 2, 5, 2, 1, 0.3 + 9 * self.is_periodic])[0]}"
+        ]
 
     def padded(self):
         rng = self.rng

@@ -32,7 +32,9 @@ def assert_close(function, *args):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, strict=True)
 
 
-@pytest.mark.parametrize("name", ["sum", "mean", "min", "max", "any", "all", "ptp", "count_nonzero"])
+@pytest.mark.parametrize(
+    "name", ["sum", "mean", "min", "max", "any", "all", "ptp", "count_nonzero"]
+)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8, bool])
 def test_axes_and_types(name, dtype):
     reduction = getattr(np, name)

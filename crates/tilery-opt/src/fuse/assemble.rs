@@ -202,48 +202,12 @@ impl Tiling<'_> {
             Style::Chunks(op)
         } else if job.may_overhang {
             let in_place = self.rings.seats[self.jobs.buffer_of(job)].in_place;
-            Style::Padded(Padding { in_place, prefetch: self.prefetch(program, number) })
+            Style::Padded(Padding { in_place, prefetch: self.prefetch(&program.exprs, number) })
         } else if job.bounds.axes[self.jobs.rank - 1].width().is_some_and(|it| it <= MAX_SCALAR_ROW)
         {
             Style::Scalar
         } else {
             Style::Masked
         }
-    }
-
-    /// The job's share of the rows that the next positions of the wavefront will load.
-    fn prefetch(&self, program: &Program, number: usize) -> Vec<Access> {
-        let (jobs, rows) = (self.jobs, self.skews.rows);
-        let is_heavy =
-            |&n: &usize| jobs.list[n].may_overhang && jobs.list[n].when == When::EveryLevel;
-        let heavy: Vec<_> = (0..jobs.list.len()).filter(is_heavy).collect();
-        let loadings: Vec<_> = jobs.loadings().collect();
-        let turns = heavy.len().min(loadings.len());
-        let Some(place) =
-            heavy.iter().position(|&n| n == number).filter(|_| turns > 0 && jobs.rank > 1)
-        else {
-            return Vec::new();
-        };
-        let sharers = (heavy.len() - place % turns).div_ceil(turns);
-        let count = (rows as usize).div_ceil(sharers * self.sizes.depth as usize) as i64;
-        let call = Symbol::Level.index() * sharers as i64 + (place / turns) as i64;
-        let mut accesses = Vec::new();
-        for &(loading, job) in loadings.iter().skip(place % turns).step_by(turns) {
-            let home = program.exprs.loads(job.value).next().expect("loading loads");
-            for row in 0..count {
-                let ahead = |var: &Var| match *var {
-                    Var::Axis(k) if k + 1 < jobs.rank => {
-                        let lag = &self.skews.lags[k];
-                        let loaded = axis(k) + lag.at(number, Symbol::Level.index())
-                            - lag.at(loading, (-1).into());
-                        let next = (call.clone() * count + row).modulo(rows) + rows;
-                        if k + 2 == jobs.rank { loaded + next } else { loaded }
-                    }
-                    other => Index::var(other),
-                };
-                accesses.push(home.substitute(&ahead));
-            }
-        }
-        accesses
     }
 }

@@ -256,13 +256,13 @@ impl Jobs {
         Ok(())
     }
 
-    /// Gives buffers to the read-only arrays that every level sweeps, so that their rows too are
+    /// Gives buffers to the read-only arrays that heavy jobs sweep, so that their rows too are
     /// aligned, padded and fetched once a time block.
     pub fn staged(mut self, program: &mut Program, space: &Space) -> Attempt<Self> {
         let mut staged: IndexMap<Access, (ArrayId, Set)> = IndexMap::new();
         for number in 0..self.list.len() {
             let job = &self.list[number];
-            if job.when != When::EveryLevel || !job.may_overhang {
+            if self.timed && job.when != When::EveryLevel || !job.may_overhang {
                 continue;
             }
             let (region, value) = (space.region(self.rank, &job.bounds.conditions())?, job.value);

@@ -12,6 +12,7 @@ mod faces;
 mod inline;
 mod jobs;
 mod place;
+mod prefetch;
 mod rings;
 mod sizes;
 mod skew;

@@ -89,7 +89,9 @@ impl Model<'_> {
         if let [only] = &mut widths[..] {
             // The rows that one level touches stay in the nearest cache for the next.
             let nearby = (l1 * 9 / 10 / self.ring_bytes(1).max(1)).max(l1 / 128);
-            *only = nearby.min(affordable - overlaps[0]);
+            // With only one level, memory is the limit, and long rows stream from it best.
+            let widest = affordable - overlaps[0];
+            *only = if self.jobs.timed { nearby.min(widest) } else { widest };
         } else {
             // Long rows stream from memory best.
             let row = (l1 / 96).max(2 * overlaps[widths.len() - 1]).max(1);
