@@ -44,6 +44,13 @@ impl Report {
         })
     }
 
+    /// Its text, with `None` in the place of each number.
+    pub fn literals(&self) -> impl Iterator<Item = Option<&str>> {
+        self.pieces
+            .iter()
+            .map(|piece| if let Piece::Text(text) = piece { Some(&**text) } else { None })
+    }
+
     pub fn text(&self, values: &[Scalar]) -> String {
         let mut values = values.iter();
         let piece = |piece: &Piece| match piece {
