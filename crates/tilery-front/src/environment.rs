@@ -15,6 +15,11 @@ pub trait Environment {
 
     /// What is at `place`, if anything. Each object found takes the next [`ObjectId`].
     fn read(&mut self, place: &Place) -> Option<Object>;
+
+    /// A piece of a file's top level to run, in place of a call.
+    fn excerpt(&self) -> Option<crate::python::script::Excerpt> {
+        None
+    }
 }
 
 /// Counts the objects that an [`Environment`] has given, from zero.

@@ -35,6 +35,9 @@ struct Callee<'a> {
 impl Tracer<'_> {
     /// Traces the call that the environment describes, and gives what it returns.
     pub(in crate::python) fn call_from_outside(&mut self) -> Result<Value> {
+        if let Some(excerpt) = self.outside.environment.excerpt() {
+            return self.run_excerpt(&excerpt);
+        }
         let function = self.read(Place::Function)?.unwrap_or(Value::None);
         let Value::Function(_, source) = &function else {
             return Err(self.refuse_value(&function, "as the function to compile"));
