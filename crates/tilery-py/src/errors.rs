@@ -29,7 +29,7 @@ impl From<Error> for Raised {
             Error::Run(RunError::Interrupted) => PyKeyboardInterrupt::new_err(()),
             Error::Run(RunError::OutOfMemory) => PyMemoryError::new_err(message),
             Error::Run(RunError::Assertion(_)) => PyAssertionError::new_err(message),
-            Error::Machine(_) | Error::Bug(_) => PyRuntimeError::new_err(message),
+            Error::Machine(_) | Error::Usage(_) | Error::Bug(_) => PyRuntimeError::new_err(message),
         })
     }
 }

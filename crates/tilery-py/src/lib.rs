@@ -9,6 +9,7 @@ mod kind;
 mod numbers;
 mod step;
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
 use pyo3::exceptions::PyValueError;
@@ -100,6 +101,12 @@ impl Function {
     }
 }
 
+/// Runs the `tilery` program, and gives its exit status.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| tilery::command::main(arguments))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     // A panic reaches the user as an exception that carries its message, so it need not be printed.
@@ -107,5 +114,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         std::panic::set_hook(Box::new(|_| {}));
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_class::<Function>()
 }

@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use tilery_front::{ErrorKind, Exception};
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The call is wrong, or its code is outside the subset or beyond a limit.
@@ -14,11 +16,26 @@ pub enum Error {
     Machine(#[from] tilery_runtime::Error),
     #[error(transparent)]
     Run(#[from] tilery_runtime::RunError),
+    /// A mistake outside the kernel's code: in a file, an option or the use of the API.
+    #[error("{0}")]
+    Usage(String),
     #[error(
         "this is a bug in the Tilery compiler, not in your code: {0}. \
          Please report it with the function and its arguments' types"
     )]
     Bug(String),
+}
+
+impl Error {
+    /// The exception that Python would raise, such as `"ValueError"` for shapes that do not match.
+    pub fn exception(&self) -> Option<&str> {
+        let Self::Front(error) = self else { return None };
+        match &error.kind {
+            ErrorKind::Raises(Exception::Builtin(name)) => Some(name),
+            ErrorKind::Raises(Exception::Ufunc { .. }) => Some("TypeError"),
+            _ => None,
+        }
+    }
 }
 
 /// Runs a stage of the compiler, and turns a panic in it into [`Error::Bug`].

@@ -1,21 +1,69 @@
 //! A polyhedral compiler for stencils and affine loop nests.
 //!
-//! A [`Jit`] compiles a NumPy function on demand and runs it. Its [`Caller`] supplies the function
-//! and the arguments, and builds what is returned. [`pipeline`] has the stages in between.
+//! Make a [`Kernel`] from NumPy source or with a [`Builder`], and call it on [`ndarray`] arrays of
+//! any strides. It is fused, tiled in time, vectorised and run on all cores, and gives NumPy's
+//! answer. The first call needs a C compiler.
+//!
+//! ```
+//! use tilery::Kernel;
+//! use tilery::ndarray::Array1;
+//!
+//! let source = "
+//! def heat(u, alpha, steps):
+//!     for _ in range(steps):
+//!         u[1:-1] += alpha * (u[:-2] - 2 * u[1:-1] + u[2:])
+//! ";
+//! let heat = Kernel::from_source(source, "heat")?;
+//! let mut u = Array1::<f64>::zeros(101);
+//! u[50] = 1.0;
+//! heat.call((&mut u, 0.25, 2))?;
+//! assert_eq!(u[50], 0.375);
+//!
+//! // A mistake is an error, and nothing is written.
+//! let read_only = heat.call((&u, 0.25, 2)).unwrap_err();
+//! assert_eq!(read_only.exception(), Some("ValueError"));
+//! # Ok::<(), tilery::Error>(())
+//! ```
+//!
+//! The default feature `command` builds the `tilery` program. A library can leave it out.
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod api;
 mod caller;
 mod cells;
+#[cfg(feature = "command")]
+pub mod command;
 mod error;
+mod export;
 mod frame;
+mod host;
 mod jit;
-pub mod pipeline;
+mod pipeline;
 
-pub use caller::{Caller, Made};
+pub use api::{Argument, Arguments, Builder, Element, Expr, FromOutput, Kernel, Operand, Output};
+#[doc(hidden)]
+pub use binding::{Caller, Jit, Listener, MAX_THREADS, Made, Options, Scalar, front};
 pub use error::Error;
-pub use jit::{Jit, Options};
+pub use ndarray;
 pub use pipeline::Target;
-pub use tilery_front as front;
-pub use tilery_program::{DType, Scalar};
-pub use tilery_runtime::{Listener, MAX_THREADS, Progress, RunError, Signal};
+pub use tilery_program::DType;
+pub use tilery_runtime::{Progress, RunError, Signal};
+
+/// For those who bind another language, as the Python package does.
+///
+/// A [`Jit`](binding::Jit) compiles a NumPy function on demand and runs it. Its
+/// [`Caller`](binding::Caller) supplies the function and the arguments, and builds what is returned.
+pub mod binding {
+    pub use tilery_front as front;
+    pub use tilery_program::{DType, Scalar};
+    pub use tilery_runtime::{Listener, MAX_THREADS, RunError, Signal};
+
+    pub use crate::caller::{Caller, Made};
+    pub use crate::jit::{Jit, Options};
+    pub use crate::{Error, Target};
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

@@ -1,0 +1,161 @@
+//! A function that is compiled when it is called.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use tilery_program::DType;
+use tilery_runtime::{Listener, MAX_THREADS, Signal};
+
+use super::argument::passed;
+use super::{Arguments, Output};
+use crate::host::{Call, Callable, Heap, Passed, TopLevel, Value, Witness};
+use crate::{Error, Jit, Options, Target, export};
+
+/// A kernel from NumPy source or a [`Builder`](crate::Builder).
+///
+/// The first call compiles it, and so does a call with other types, ranks or layouts. New sizes
+/// and numbers do not. Any number of threads may call it at once.
+pub struct Kernel {
+    pub(crate) top: TopLevel,
+    pub(crate) function: Arc<Callable>,
+    /// Its own copies of the global arrays.
+    pub(crate) heap: Mutex<Heap>,
+    options: Options,
+    jit: Jit<Witness>,
+}
+
+impl Kernel {
+    /// The function called `name` in the text of a Python module.
+    ///
+    /// ```
+    /// use tilery::Kernel;
+    /// use tilery::ndarray::array;
+    ///
+    /// let source = "
+    /// HALF = 1 / 2
+    ///
+    /// def smooth(u):
+    ///     u[1:-1] = HALF * (u[:-2] + u[2:])
+    /// ";
+    /// let mut u = array![0.0, 0.0, 4.0, 0.0, 0.0];
+    /// Kernel::from_source(source, "smooth")?.call((&mut u,))?;
+    /// assert_eq!(u, array![0.0, 2.0, 0.0, 2.0, 0.0]);
+    /// # Ok::<(), tilery::Error>(())
+    /// ```
+    pub fn from_source(source: &str, name: &str) -> Result<Self, Error> {
+        Self::new(TopLevel::of_text(source)?, name)
+    }
+
+    /// The function called `name` in a Python file, which may import the files beside it.
+    pub fn from_file(path: impl AsRef<Path>, name: &str) -> Result<Self, Error> {
+        Self::new(TopLevel::of_file(path.as_ref())?, name)
+    }
+
+    fn new(top: TopLevel, name: &str) -> Result<Self, Error> {
+        let (function, options) = (top.function(name)?, Options::default());
+        let (heap, jit) = (Mutex::default(), Jit::new(options));
+        let mut kernel = Self { top, function: function.clone(), heap, options, jit };
+        let (step, keywords) = &function.options;
+        for (keyword, code) in keywords {
+            kernel = match (keyword.as_str(), kernel.top.value_of(code, *step, &[])?.0) {
+                ("fastmath", Value::Number { value, .. }) => {
+                    kernel.fastmath(value.cast(DType::Bool).to_bool())
+                }
+                ("threads", Value::Number { value, .. }) if value.dtype().is_integer() => {
+                    kernel.threads(usize::try_from(value.to_i64()).unwrap_or(0))?
+                }
+                ("threads" | "device", Value::None) => kernel,
+                (_, value) => {
+                    let found = value.describe();
+                    let message =
+                        format!("`tilery.jit` of `{name}` cannot take {found} as `{keyword}`");
+                    return Err(Error::Usage(message));
+                }
+            };
+        }
+        Ok(kernel)
+    }
+
+    /// Whether to allow arithmetic that is faster, but changes the last bits of results.
+    #[must_use]
+    pub fn fastmath(self, fastmath: bool) -> Self {
+        let options = Options { fastmath, ..self.options };
+        Self { options, jit: Jit::new(options), ..self }
+    }
+
+    /// The most threads that a call uses. By default that is `TILERY_NUM_THREADS`, or else all.
+    pub fn threads(self, count: usize) -> Result<Self, Error> {
+        let threads = NonZeroUsize::new(count).filter(|_| count <= MAX_THREADS);
+        let wrong = || Error::Usage(format!("threads must be from 1 to {MAX_THREADS}"));
+        let options = Options { threads: Some(threads.ok_or_else(wrong)?), ..self.options };
+        Ok(Self { options, jit: Jit::new(options), ..self })
+    }
+
+    /// Runs it on a tuple of [`Argument`](crate::Argument)s.
+    ///
+    /// An error that shapes and numbers decide is returned before anything is written.
+    pub fn call<'a>(&self, arguments: impl Arguments<'a>) -> Result<Output<'a>, Error> {
+        self.call_with(arguments, |signal| {
+            if let Signal::Print { text, .. } = signal {
+                // A kernel's result does not depend on whether anyone reads what it prints.
+                let _ = io::stdout().write_all(text.as_bytes());
+            }
+            false
+        })
+    }
+
+    /// As [`Self::call`], but `listener` hears of progress and of what the kernel prints. If it
+    /// returns true the call ends with an error, and leaves the arrays at a whole step.
+    pub fn call_with<'a>(
+        &self,
+        arguments: impl Arguments<'a>,
+        mut listener: impl FnMut(Signal) -> bool,
+    ) -> Result<Output<'a>, Error> {
+        self.run(&passed(arguments), &mut listener).map(Output::new)
+    }
+
+    /// The source that such a call would run, which says in comments how to call it.
+    ///
+    /// ```
+    /// use tilery::{Kernel, Target};
+    /// use tilery::ndarray::Array1;
+    ///
+    /// let kernel = Kernel::from_source("def halve(u): u *= 0.5", "halve")?;
+    /// let mlir = kernel.emit(Target::Mlir, (&mut Array1::<f32>::zeros(100),))?;
+    /// assert!(mlir.contains("arith.mulf"));
+    /// # Ok::<(), tilery::Error>(())
+    /// ```
+    pub fn emit<'a>(&self, target: Target, arguments: impl Arguments<'a>) -> Result<String, Error> {
+        self.export(target, &passed(arguments))
+    }
+
+    /// How many variants it has compiled and kept.
+    pub fn variant_count(&self) -> usize {
+        self.jit.variant_count()
+    }
+
+    pub(crate) fn run(&self, arguments: &[Passed], listener: Listener) -> Result<Value, Error> {
+        let mut call = Call::new((&self.top, &self.heap), &self.function, arguments, listener);
+        let result = self.jit.call(&mut call);
+        call.finish(result)
+    }
+
+    /// The arguments' cells are not touched, and need not exist.
+    pub(crate) fn inspect<T>(&self, arguments: &[Passed], look: impl FnOnce(&mut Call) -> T) -> T {
+        look(&mut Call::new((&self.top, &self.heap), &self.function, arguments, &mut |_| false))
+    }
+
+    pub(crate) fn export(&self, target: Target, arguments: &[Passed]) -> Result<String, Error> {
+        self.inspect(arguments, |call| export::source(call, target, self.options.fastmath))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let source = &self.function.function.source;
+        write!(f, "Kernel({}:{})", source.path, source.line)
+    }
+}

@@ -1,0 +1,105 @@
+//! The `tilery` program, which the Python package also installs.
+
+mod arguments;
+mod cache;
+mod emit;
+mod files;
+mod npy;
+mod picture;
+mod plan;
+mod progress;
+mod run;
+mod stopping;
+mod view;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{Parser, Subcommand};
+
+use crate::{Error, RunError};
+
+/// A compiler that makes NumPy stencil code fast. It needs a C compiler, but no Python.
+#[derive(Parser)]
+#[command(name = "tilery", bin_name = "tilery", version, after_help = ENVIRONMENT)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a function of a Python file on .npy files
+    Run(run::Run),
+    /// Write a function as C or MLIR
+    Emit(emit::Emit),
+    /// List or clear the compiled kernels
+    Cache(cache::Cache),
+}
+
+const ENVIRONMENT: &str = "\
+Environment:
+  TILERY_NUM_THREADS  Threads to use [default: all]
+  TILERY_CACHE_DIR    Where compiled kernels are kept [default: ~/.cache/tilery]
+  CC                  The C compiler [default: cc]";
+
+const FAILED: u8 = 1;
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// Runs the program and gives its exit status. The first argument is the program's name.
+///
+/// It takes over the process's handling of Ctrl-C.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    // A panic is reported as an error that carries its message.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let result = stopping::supervise(|| match command {
+        Command::Run(run) => run.execute(),
+        Command::Emit(emit) => emit.execute(),
+        Command::Cache(cache) => cache.execute(),
+    });
+    match result {
+        Ok(()) => 0,
+        Err(Error::Run(RunError::Interrupted)) => {
+            note("interrupted: no output was written");
+            stopping::status()
+        }
+        Err(error) => {
+            note(&format!("error: {}", describe(&error).trim_end()));
+            FAILED
+        }
+    }
+}
+
+fn describe(error: &Error) -> String {
+    error.exception().map_or_else(|| error.to_string(), |name| format!("{name}: {error}"))
+}
+
+fn wrong<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Usage(message.into()))
+}
+
+/// Writes a line to standard error, which may be closed.
+fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Writes to standard output. It is no error if the reader has seen enough.
+fn say(text: &str) -> Result<()> {
+    let mut output = io::stdout().lock();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            wrong(format!("cannot write to standard output: {error}"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,212 @@
+//! `tilery run`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+use tilery_runtime::{Progress, RunError};
+
+use super::arguments::{Function, Given};
+use super::files::{self, Output};
+use super::plan::{Plan, advance, flatten, names, names_to_draw};
+use super::progress::Bar;
+use super::view::{Camera, View};
+use super::{Result, note, npy, say, stopping, wrong};
+use crate::Kernel;
+use crate::host::{Array, Value};
+
+#[derive(Args)]
+#[command(after_help = HELP, group(ArgGroup::new("picture").multiple(true)))]
+pub struct Run {
+    #[command(flatten)]
+    function: Function,
+    /// The function's arguments
+    #[arg(value_name = "NAME=VALUE")]
+    arguments: Vec<String>,
+    /// Write changed arguments to DIR/NAME.npy, and returned values to DIR/result0.npy and on
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Let an output replace the .npy file that an argument was read from
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// The most threads to use [default: TILERY_NUM_THREADS, or all]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Call the function N times, each going on from the last
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    frames: Option<u64>,
+    /// The arguments that the returned values become in the next call, with _ for none [default: as the `return` names them]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', requires = "frames")]
+    feed: Option<Vec<String>>,
+    #[command(flatten)]
+    view: View,
+}
+
+const HELP: &str = "\
+Values:
+  @u.npy               An array from a file
+  100, 0.5, True       A Python literal. Text needs Python's quotes too: \"mode='edge'\"
+  'np.zeros((64, 64))' An expression, which may use the file's constants and functions
+
+Examples:
+  tilery run heat.py:heat u=@u.npy alpha=0.1 steps=1000 -o out
+  tilery run heat.py:heat u=@u.npy alpha=0.1 steps=20 --frames 50 --gif heat.gif";
+
+impl Run {
+    pub fn execute(self) -> Result<()> {
+        let mut kernel = self.function.kernel()?;
+        if let Some(count) = self.threads {
+            kernel = kernel.threads(count)?;
+        }
+        let mut given = Given::parse(&kernel, &self.arguments, |_| Ok(None))?;
+        let mut plan = Plan::of(&kernel, &given)?;
+        let feed = self.feed(&kernel, &given, &plan)?;
+        let expected = names(&given, &plan.results);
+        let outputs: Vec<_> =
+            plan.outputs(&given, &expected).map(|(name, _)| name.clone()).collect();
+        self.check_places(&kernel, &given, &plan, &outputs)?;
+        let mut camera = self.view.camera(&kernel, (&expected, &outputs), self.frames)?;
+        drop(expected);
+
+        let calls = self.frames.unwrap_or(1);
+        let mut bar = Bar::new(calls);
+        for call in 1..=calls {
+            let returned = kernel.run(&given.passed(), &mut |signal| bar.hear(signal))?;
+            plan.results = flatten(&returned)?;
+            if let Some(camera) = &mut camera {
+                camera.shoot(&names_to_draw(&given, &plan.results, &feed), call == calls)?;
+            }
+            stopping::check()?;
+            if call < calls {
+                advance(&mut given.values, &plan.results, &feed);
+                bar.done = call;
+                bar.show(Progress::default());
+            }
+        }
+        drop(bar);
+        self.save(plan.outputs(&given, &names(&given, &plan.results)), camera.as_ref())
+    }
+
+    /// For each returned value, the argument that it becomes in the next call.
+    fn feed(&self, kernel: &Kernel, given: &Given, plan: &Plan) -> Result<Vec<Option<usize>>> {
+        let position = |name: &str| given.values.iter().position(|(known, _)| known == name);
+        if let Some(names) = &self.feed {
+            if names.len() != plan.results.len() {
+                return wrong(format!(
+                    "--feed names {} values, but the function returns {}",
+                    names.len(),
+                    plan.results.len()
+                ));
+            }
+            let find = |name: &String| match position(name.trim()) {
+                None if name.trim() != "_" => {
+                    wrong(format!("--feed names `{name}`, which is not among the arguments given"))
+                }
+                found => Ok(found),
+            };
+            return names.iter().map(find).collect();
+        }
+        if self.frames.is_none_or(|calls| calls == 1) {
+            return Ok(Vec::new());
+        }
+        let returns = &kernel.function.function.returns;
+        let named: Vec<_> = returns.iter().map(|name| position(name.as_deref()?)).collect();
+        let is_array = |value: &Value| matches!(value, Value::Array(_));
+        let arrays: Vec<_> =
+            (0..given.values.len()).filter(|&at| is_array(&given.values[at].1)).collect();
+        match (&plan.results[..], &arrays[..]) {
+            _ if named.len() == plan.results.len() && named.iter().any(Option::is_some) => {
+                Ok(named)
+            }
+            _ if !plan.written.is_empty() => Ok(Vec::new()),
+            ([result], &[only]) if is_array(result) => Ok(vec![Some(only)]),
+            _ => wrong(
+                "every frame would be the same, as the function changes no argument. Say with --feed which argument each returned value becomes",
+            ),
+        }
+    }
+
+    fn check_places(
+        &self,
+        kernel: &Kernel,
+        given: &Given,
+        plan: &Plan,
+        outputs: &[String],
+    ) -> Result<()> {
+        let pictures: Vec<_> = self.view.png.iter().chain(&self.view.gif).cloned().collect();
+        let has_arrays =
+            !plan.written.is_empty() || plan.results.iter().any(|x| matches!(x, Value::Array(_)));
+        if has_arrays && self.output.is_none() && pictures.is_empty() {
+            return wrong(format!(
+                "say where {} should go, with -o DIR, --png FILE or --gif FILE",
+                outputs.join(", ")
+            ));
+        }
+        if let Some(directory) = self.output.as_ref().filter(|path| path.exists() && !path.is_dir())
+        {
+            return wrong(format!("-o takes a directory, but {} is a file", directory.display()));
+        }
+        let arrays: Vec<_> = outputs.iter().filter_map(|name| self.path(name)).collect();
+        let kept = if self.force { &[][..] } else { &given.files };
+        files::check(&arrays, kept, "Choose another directory, or add --force")?;
+        files::check(&pictures, &given.files, "Choose another file")?;
+        files::check(&[arrays, pictures].concat(), &kernel.top.files(), "Choose another file")
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        Some(self.output.as_ref()?.join(format!("{name}.npy")))
+    }
+
+    fn save<'a>(
+        &self,
+        values: impl Iterator<Item = &'a (String, Value)>,
+        camera: Option<&Camera>,
+    ) -> Result<()> {
+        let (mut outputs, mut numbers): (Vec<(Output, String)>, _) = (Vec::new(), String::new());
+        for (name, value) in values {
+            let array = match value {
+                Value::Array(array) => array.clone(),
+                Value::Number { value, .. } => {
+                    numbers += &format!("{name} = {}\n", show(*value));
+                    Array::new::<RunError>((value.dtype(), &[], &[]), |bytes| {
+                        bytes.copy_from_slice(&value.to_bytes());
+                        Ok(())
+                    })?
+                }
+                Value::Str(text) => {
+                    numbers += &format!("{name} = {text}\n");
+                    continue;
+                }
+                _ => continue,
+            };
+            let phrase = format!("{}{:?}", array.cells.dtype, array.cells.shape);
+            if let Some(path) = self.path(name) {
+                outputs.push(((path, Box::new(move |file| npy::write(&array, file))), phrase));
+            }
+        }
+        outputs.extend(camera.into_iter().flat_map(Camera::outputs));
+        let line = |((path, _), phrase): &(Output, String)| {
+            format!(
+                "{} {}: {phrase}",
+                if path.is_file() { "replaced" } else { "wrote" },
+                path.display()
+            )
+        };
+        let lines: Vec<_> = outputs.iter().map(line).collect();
+        files::write(outputs.into_iter().map(|(output, _)| output).collect())?;
+        if lines.is_empty() && self.output.is_some() {
+            note("wrote nothing: this call changes no argument, and returns no array or number");
+        }
+        lines.iter().for_each(|line| note(line));
+        say(&numbers)
+    }
+}
+
+fn show(value: tilery_program::Scalar) -> String {
+    match value.dtype().kind() {
+        'b' => if value.to_bool() { "True" } else { "False" }.into(),
+        'f' if value.dtype().bytes() == 4 => format!("{:?}", value.to_f32()),
+        'c' => format!("({} + {}j)", show(value.real()), show(value.imag())).replace("+ -", "- "),
+        'f' => format!("{:?}", value.to_f64()),
+        _ => value.to_i128().to_string(),
+    }
+}

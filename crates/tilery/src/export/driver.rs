@@ -1,0 +1,176 @@
+//! A C function with plain parameters, which checks them and calls the kernel.
+
+use std::convert::Infallible;
+use std::fmt::Write;
+
+use tilery_front::Effect;
+use tilery_program::{ArrayId, DType, Scalar};
+
+use super::{Interface, Slot, extents};
+use crate::cells;
+use crate::host::Array;
+
+/// The room for an event's numbers in `runtime.h`.
+const MAX_NUMBERS: usize = 64;
+
+fn c_type(dtype: DType) -> String {
+    let name = match (dtype.kind(), dtype.part().bytes()) {
+        ('b', _) => "_Bool",
+        ('f' | 'c', 4) => "float",
+        ('f' | 'c', _) => "double",
+        ('i', 1) => "signed char",
+        (_, 1) => "char",
+        (_, 2) => "short",
+        (_, 4) => "int",
+        _ => "long long",
+    };
+    let sign = if dtype.is_unsigned() { "unsigned " } else { "" };
+    format!("{sign}{name}{}", if dtype.is_complex() { " _Complex" } else { "" })
+}
+
+impl Interface<'_> {
+    pub(super) fn prototype(&self) -> String {
+        let program = &self.traced.program;
+        let parameter = |slot| match slot {
+            Slot::Number(id) => format!("{} {id}", c_type(program.inputs[id].dtype)),
+            Slot::Array(id) => {
+                let array = &program.arrays[id];
+                let lengths =
+                    extents(id, array.shape.len()).into_iter().map(|n| format!(", long long {n}"));
+                format!("{} *{id}{}", c_type(array.dtype), lengths.collect::<String>())
+            }
+        };
+        let mut all: Vec<_> = self.parameters().into_iter().map(parameter).collect();
+        all.extend(
+            (!program.reported.is_empty())
+                .then(|| format!("long long named[{}]", program.reported.len())),
+        );
+        format!(
+            "const char *tilery_run({})",
+            if all.is_empty() { "void".into() } else { all.join(", ") }
+        )
+    }
+
+    pub(super) fn driver(&self) -> String {
+        let order = |id: ArrayId| &self.traced.program.arrays[id].layout.order;
+        let mut body: Vec<_> =
+            self.globals.iter().map(|(id, x)| global(*id, x, order(*id))).collect();
+        for &(slot, _) in self.slots.iter().filter(|(_, at)| at.is_none()) {
+            if let Slot::Number(id) = slot {
+                let value = self.value(id);
+                body.extend(
+                    (value.dtype() == DType::I64 || value.dtype() == DType::Bool)
+                        .then(|| format!("const long long {id} = {};", value.to_i64())),
+                );
+            }
+        }
+        for formula in self.assumptions.iter().filter(|formula| formula.is_c) {
+            body.push(format!(
+                "if (!({0})) return \"the call breaks the assumption {0}\";",
+                formula.text
+            ));
+        }
+        body.push(format!("const u64 words[] = {{\n    {}\n  }};", self.words().join(",\n    ")));
+        body.push("return run_kernel(words);".into());
+        let (runtime, events) = (include_str!("runtime.h"), self.events());
+        format!("{runtime}\n{events}\n{} {{\n  {}\n}}\n", self.prototype(), body.join("\n  "))
+    }
+
+    fn words(&self) -> Vec<String> {
+        let program = &self.traced.program;
+        let slot = |&(slot, at): &(Slot, Option<usize>)| match slot {
+            Slot::Number(id) if at.is_none() => {
+                cells::scalar_words(self.value(id)).map(|word| format!("{word:#x}u")).collect()
+            }
+            Slot::Number(id) => {
+                let dtype = program.inputs[id].dtype;
+                let (bytes, offsets) = (dtype.part().bytes(), 0..dtype.bytes());
+                offsets
+                    .step_by(bytes)
+                    .map(|at| format!("word_of((char *)&{id} + {at}, {bytes})"))
+                    .collect()
+            }
+            Slot::Array(id) => {
+                let array = &program.arrays[id];
+                let (lengths, mut stride) =
+                    (extents(id, array.shape.len()), array.dtype.bytes().to_string());
+                let mut strides = lengths.clone();
+                for &axis in array.layout.order.iter().rev() {
+                    strides[axis].clone_from(&stride);
+                    stride += &format!(" * {}", lengths[axis]);
+                }
+                [vec![format!("(u64){id}")], lengths, strides].concat()
+            }
+        };
+        let mut words: Vec<_> =
+            self.slots.iter().map(slot).map(|x: Vec<String>| x.join(", ")).collect();
+        words.push("THREADS".into());
+        words.extend(
+            (!program.reported.is_empty())
+                .then(|| format!("(u64)named, {}, 8", program.reported.len())),
+        );
+        words
+    }
+
+    /// The function that prints, or ends the run with an exception's message.
+    fn events(&self) -> String {
+        let mut text = "static void run_event(tilery_rt *rt, i64 id) {\n".to_owned();
+        text += "  struct run *run = (struct run *)rt;\n  run->count = 0;\n  if (run->raised) return;\n";
+        for (id, report) in self.traced.signature.reports.iter().enumerate() {
+            let (mut format, mut operands) = (String::new(), String::new());
+            let mut numbers = report
+                .dtypes()
+                .flat_map(|dtype| Scalar::from(0i64).cast(dtype).parts())
+                .enumerate();
+            let mut dtypes = report.dtypes();
+            for literal in report.literals() {
+                format += &literal.unwrap_or_default().replace('%', "%%");
+                let dtype = if literal.is_none() { dtypes.next() } else { None };
+                for part in 0..dtype.map_or(0, |dtype| dtype.bytes() / dtype.part().bytes()) {
+                    let Some((at, zero)) = numbers.next().filter(|(at, _)| *at < MAX_NUMBERS)
+                    else {
+                        continue;
+                    };
+                    let (code, field) =
+                        if zero.dtype().is_float() { ("g", "real") } else { ("lld", "integer") };
+                    format += &if part == 0 { format!("%{code}") } else { format!("%+{code}j") };
+                    operands += &format!(", run->numbers[{at}].{field}");
+                }
+            }
+            let action = match report.effect() {
+                Effect::Print { .. } => "printf(",
+                Effect::Raise(_) => "run->raised = message, snprintf(message, sizeof message, ",
+            };
+            let _ =
+                writeln!(text, "  if (id == {id}) {action}\"{}\"{operands});", escaped(&format));
+        }
+        text + "}\n"
+    }
+}
+
+fn escaped(text: &str) -> String {
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"\"\\?".contains(&byte);
+    text.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") })
+        .collect()
+}
+
+/// A global array's cells, in the order of its layout.
+fn global(id: ArrayId, array: &Array, order: &[usize]) -> String {
+    let mut dense = array.clone();
+    dense.cells.shape = order.iter().map(|&axis| array.cells.shape[axis]).collect();
+    dense.cells.strides = order.iter().map(|&axis| array.cells.strides[axis]).collect();
+    let (mut text, mut count) = (format!("static _Alignas(64) unsigned char {id}[] = {{"), 0);
+    let Ok(()) = dense.pieces::<Infallible>(|piece| {
+        for byte in piece {
+            let _ = write!(text, "{}{byte},", if count % 32 == 0 { "\n    " } else { "" });
+            count += 1;
+        }
+        Ok(())
+    });
+    text += "0};";
+    for (name, length) in extents(id, order.len()).iter().zip(&array.cells.shape) {
+        let _ = write!(text, "\n  const long long {name} = {length};");
+    }
+    text
+}

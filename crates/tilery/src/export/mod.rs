@@ -1,0 +1,231 @@
+//! Source for use outside Tilery: the kernel, a comment on how to call it, and for C a function
+//! that needs no runtime.
+
+mod driver;
+mod formula;
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::EntityRef;
+use tilery_front::python::Traced;
+use tilery_front::{Base, Returned};
+use tilery_program::{ArrayId, Carried, InputId, Node, Storage};
+
+use self::formula::Formula;
+use crate::host::{Array, Call, Value};
+use crate::{Error, Target, pipeline};
+
+/// One argument of the kernel.
+#[derive(Clone, Copy)]
+enum Slot {
+    Array(ArrayId),
+    Number(InputId),
+}
+
+/// What a caller must know of a kernel.
+struct Interface<'a> {
+    traced: &'a Traced,
+    /// In the kernel's order, each with its position in the call. A global has none, and a
+    /// result comes after all arguments.
+    slots: Vec<(Slot, Option<usize>)>,
+    globals: Vec<(ArrayId, Array)>,
+    assumptions: Vec<Formula>,
+}
+
+pub fn source(call: &mut Call, target: Target, fastmath: bool) -> Result<String, Error> {
+    let traced = call.trace()?;
+    let code = pipeline::emit(&traced.program, target, fastmath)?;
+    let interface = Interface::new(call, &traced);
+    let comment = |lines: Vec<String>| -> String {
+        // A name may hold anything, and a backslash would carry the comment on to the next line.
+        let plain = |line: &String| line.replace(|c: char| c.is_control() || c == '\\', "_");
+        lines
+            .iter()
+            .map(|line| format!("// {}", plain(line)).trim_end().to_owned() + "\n")
+            .collect()
+    };
+    Ok(match target {
+        Target::Program => code,
+        Target::Mlir => comment(interface.mlir_notes()) + "\n" + &code,
+        Target::C => format!("{}\n{code}\n{}", comment(interface.c_notes()), interface.driver()),
+    })
+}
+
+/// The arguments that a program may write, by their position in the call.
+#[cfg(feature = "command")]
+pub fn written_arguments(call: &Call, traced: &Traced) -> BTreeSet<usize> {
+    let arguments =
+        written(traced).into_iter().filter_map(|id| traced.signature.arguments.get(id.index()));
+    arguments.filter_map(|&(_, object)| call.argument(object)).collect()
+}
+
+fn written(traced: &Traced) -> BTreeSet<ArrayId> {
+    let (mut written, mut names) = (BTreeSet::new(), Vec::<&Carried>::new());
+    for node in nodes(&traced.program.body) {
+        match node {
+            Node::Statement(statement) => drop(written.insert(statement.target.array)),
+            Node::Loop(repeat) => names.extend(&repeat.carried),
+            _ => {}
+        }
+    }
+    let pairs =
+        names.iter().flat_map(|name| [(name.variable, name.initial), (name.variable, name.next)]);
+    while let Some((_, more)) =
+        pairs.clone().find(|(x, y)| written.contains(x) && !written.contains(y))
+    {
+        written.insert(more);
+    }
+    written
+}
+
+fn nodes(list: &[Node]) -> Vec<&Node> {
+    let inside = list.iter().flat_map(Node::lists).flat_map(|inner| nodes(inner));
+    list.iter().chain(inside).collect()
+}
+
+impl<'a> Interface<'a> {
+    fn new(call: &Call, traced: &'a Traced) -> Self {
+        let Traced { program, signature, .. } = traced;
+        let (mut slots, mut globals) = (Vec::new(), Vec::new());
+        for (id, array) in &program.arrays {
+            if array.storage == Storage::Result {
+                slots.push((Slot::Array(id), Some(usize::MAX)));
+            } else if let Some(&(_, object)) = signature.arguments.get(id.index()) {
+                slots.push((Slot::Array(id), call.argument(object)));
+                if let (None, Value::Array(array)) = (call.argument(object), call.object(object)) {
+                    globals.push((id, array.clone()));
+                }
+            }
+        }
+        let positions = call.number_arguments();
+        let inputs = program.inputs.keys().zip(&signature.inputs);
+        slots.extend(inputs.map(|(id, &operand)| (Slot::Number(id), positions[operand])));
+        Self { traced, slots, globals, assumptions: formula::assumptions(traced) }
+    }
+
+    /// The slots that the C function takes, in order.
+    fn parameters(&self) -> Vec<Slot> {
+        let mut passed: Vec<_> = self.slots.iter().filter(|(_, at)| at.is_some()).collect();
+        passed.sort_by_key(|(_, at)| *at);
+        passed.into_iter().map(|(slot, _)| *slot).collect()
+    }
+
+    fn value(&self, input: InputId) -> tilery_program::Scalar {
+        self.traced.operands.numbers[self.traced.signature.inputs[input.index()]]
+    }
+
+    fn c_notes(&self) -> Vec<String> {
+        let mut lines = vec![
+            format!("`{}`, compiled by Tilery. Build it with:", self.traced.program.name),
+            "  cc -O2 -march=native -ffp-contract=off -fopenmp -c FILE.c    (link with -fopenmp -lm)".into(),
+            "It needs a CPU with the vector instructions of the one that it was made for, and runs on".into(),
+            "one thread without -fopenmp. It gives null, or what went wrong:".into(),
+            String::new(),
+            format!("  {};", self.prototype()),
+            String::new(),
+        ];
+        lines.extend(self.parameters().into_iter().map(|slot| self.describe(slot, true)));
+        lines.push("Each array is dense, and followed by the length of each axis.".into());
+        lines.extend(self.contract(true));
+        lines
+    }
+
+    fn mlir_notes(&self) -> Vec<String> {
+        let name = &self.traced.program.name;
+        let mut lines = vec![format!("`{name}`, compiled by Tilery. @kernel takes, in order:")];
+        lines.extend(self.slots.iter().map(|&(slot, at)| self.describe(slot, at.is_some())));
+        lines.push("  the most threads that it may use".into());
+        if !self.traced.program.reported.is_empty() {
+            lines.push(format!("  named: i64[{}], written", self.traced.program.reported.len()));
+        }
+        lines.push(
+            "a0_n1 is the length of axis 1 of a0. The caller defines any function that is".into(),
+        );
+        lines.push("only declared below. Each may do nothing, and return false.".into());
+        lines.extend(self.contract(false));
+        lines
+    }
+
+    fn describe(&self, slot: Slot, is_passed: bool) -> String {
+        let program = &self.traced.program;
+        let id = match slot {
+            Slot::Array(id) => id,
+            Slot::Number(id) => {
+                let value =
+                    if is_passed { String::new() } else { format!(" = {}", self.value(id)) };
+                return format!(
+                    "  {id}: {}, `{}`{value}",
+                    program.inputs[id].dtype, program.inputs[id].name
+                );
+            }
+        };
+        let array = &program.arrays[id];
+        let role = match array.storage {
+            Storage::Result => "a result, which the caller allocates".to_owned(),
+            _ if written(self.traced).contains(&id) => {
+                format!("`{}`, read and written", array.name)
+            }
+            _ => format!("`{}`, read", array.name),
+        };
+        let order = &array.layout.order;
+        let order = if order.is_sorted() {
+            "row-major".into()
+        } else {
+            format!("axes {order:?} from outermost")
+        };
+        let global = if is_passed { "" } else { ", a global" };
+        format!(
+            "  {id}: {}[{}], {order}, {role}{global}",
+            array.dtype,
+            extents(id, array.shape.len()).join(", ")
+        )
+    }
+
+    /// What the function returns, and what the kernel takes for granted.
+    fn contract(&self, checks: bool) -> Vec<String> {
+        let Traced { program, signature, .. } = self.traced;
+        let mut lines =
+            vec![format!("The Python function returns {}.", self.returned(&signature.returned))];
+        if !program.reported.is_empty() {
+            lines.push(
+                "The kernel sets each named[k] to N for the array aN that this then is.".into(),
+            );
+        }
+        lines.extend([String::new(), "It assumes:".into()]);
+        let overlaps = program.overlaps.iter().map(|(a, b)| format!(", but for {a} and {b}"));
+        lines.push(format!(
+            "  an array that is written shares no memory{}",
+            overlaps.collect::<String>()
+        ));
+        for Formula { text, is_c } in &self.assumptions {
+            lines.push(format!("  {text}{}", if checks && *is_c { "    (checked)" } else { "" }));
+        }
+        lines
+    }
+
+    fn returned(&self, returned: &Returned) -> String {
+        match returned {
+            Returned::None => "nothing".into(),
+            Returned::Known { value, .. } => formula::of_value(self.traced, *value).text,
+            Returned::Computed { cell, .. } => format!("the number in {cell}"),
+            Returned::Array(base, window) => {
+                let base = match base {
+                    Base::Array(id) => id.to_string(),
+                    Base::Reported(at) => format!("named[{at}]"),
+                };
+                window.as_ref().map_or(base.clone(), |x| formula::of_window(self.traced, &base, x))
+            }
+            Returned::Tuple(items) | Returned::List(items) => {
+                format!(
+                    "({})",
+                    items.iter().map(|x| self.returned(x)).collect::<Vec<_>>().join(", ")
+                )
+            }
+            _ => "a Python object".into(),
+        }
+    }
+}
+
+fn extents(array: ArrayId, rank: usize) -> Vec<String> {
+    (0..rank).map(|axis| format!("{array}_n{axis}")).collect()
+}

@@ -1,0 +1,91 @@
+// What the kernel needs from its caller, in plain C and OpenMP.
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#define THREADS omp_get_max_threads()
+#else
+#define THREADS 1
+#endif
+#define FLOOR_DIV(a, b) ((a) / (b) - ((a) % (b) < 0))
+
+// The start of each block that the kernel allocates, so that none is lost if it fails.
+struct block {
+  struct block *next;
+};
+
+struct run {
+  tilery_rt rt;
+  struct block *blocks;
+  tilery_status raised;
+  // Those of the next event.
+  struct number {
+    i64 integer;
+    f64 real;
+  } numbers[64];
+  int count;
+};
+
+static tilery_status run_parallel(tilery_rt *rt, tilery_body *body, const void *captured, u64 count) {
+  tilery_status status = 0;
+#pragma omp parallel for schedule(dynamic) if (count > 1)
+  for (u64 iteration = 0; iteration < count; iteration++) {
+    tilery_status failure = body(rt, captured, iteration);
+    if (failure) {
+#pragma omp critical(tilery)
+      status = failure;
+    }
+  }
+  return status;
+}
+
+static char *run_alloc(tilery_rt *rt, u64 bytes) {
+  struct run *run = (struct run *)rt;
+  struct block *block = bytes >> 62 ? 0 : aligned_alloc(64, (bytes + 127) / 64 * 64);
+  if (!block) return 0;
+#pragma omp critical(tilery)
+  block->next = run->blocks, run->blocks = block;
+  return (char *)block + 64;
+}
+
+static void run_dealloc(tilery_rt *rt, char *start) {
+  struct block *block = (struct block *)(start - 64), **link = &((struct run *)rt)->blocks;
+#pragma omp critical(tilery)
+  {
+    while (*link != block) link = &(*link)->next;
+    *link = block->next;
+  }
+  free(block);
+}
+
+static i1 run_interrupted(tilery_rt *rt) { return ((struct run *)rt)->raised != 0; }
+
+static void run_progress(tilery_rt *rt, i64 done, i64 total) {}
+
+static void run_event_operand(tilery_rt *rt, i64 integer, f64 real) {
+  struct run *run = (struct run *)rt;
+  if (run->count < 64) run->numbers[run->count++] = (struct number){integer, real};
+}
+
+// Prints, or raises an exception. Numbers are written in C's plain formats.
+static void run_event(tilery_rt *rt, i64 id);
+__attribute__((unused)) static _Thread_local char message[256];
+
+static tilery_status run_kernel(const u64 *words) {
+  struct run run = {{.parallel = run_parallel, .alloc = run_alloc, .dealloc = run_dealloc,
+                     .interrupted = run_interrupted, .out_of_memory = "out of memory",
+                     .progress = run_progress, .event_operand = run_event_operand,
+                     .event = run_event}};
+  tilery_status status = tilery_entry(&run.rt, words);
+  while (run.blocks) run_dealloc(&run.rt, (char *)run.blocks + 64);
+  return run.raised ? run.raised : status;
+}
+
+// A number's bits, in the low end of a word.
+static inline u64 word_of(const void *number, size_t bytes) {
+  u64 word = 0;
+  memcpy(&word, number, bytes);
+  return word;
+}

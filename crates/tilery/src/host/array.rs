@@ -1,0 +1,188 @@
+//! Arrays, and the memory of those that are not borrowed.
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{ptr, slice};
+
+use smallvec::smallvec;
+use tilery_front::{ArrayRef, Dims};
+use tilery_program::DType;
+use tilery_runtime::RunError;
+
+const CACHE_LINE: usize = 64;
+
+/// Whoever makes one without a buffer keeps its cells valid for as long as they are used.
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub cells: ArrayRef,
+    pub buffer: Option<Arc<Buffer>>,
+}
+
+/// Memory that starts as zeros. Kernels write to it through its address.
+#[derive(Debug)]
+pub struct Buffer {
+    /// Shared by the copies that stand for one Python array at different times.
+    identity: u64,
+    block: usize,
+    layout: Layout,
+}
+
+impl Buffer {
+    fn new(bytes: usize, identity: u64) -> Result<Self, RunError> {
+        // Asking for little alignment lets the system hand out untouched pages.
+        let layout = Layout::array::<u8>(bytes.saturating_add(CACHE_LINE));
+        let layout = layout.map_err(|_| RunError::OutOfMemory)?;
+        // SAFETY: the size is not zero.
+        match unsafe { alloc::alloc_zeroed(layout) }.expose_provenance() {
+            0 => Err(RunError::OutOfMemory),
+            block => Ok(Self { identity, block, layout }),
+        }
+    }
+
+    fn address(&self) -> usize {
+        self.block.next_multiple_of(CACHE_LINE)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        let start = ptr::with_exposed_provenance(self.address());
+        // SAFETY: this is inside the block. Kernels only write to it during a call, when the
+        // caller has it to itself and holds no such slice.
+        unsafe { slice::from_raw_parts(start, self.layout.size() - CACHE_LINE) }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        let start = ptr::with_exposed_provenance_mut(self.address());
+        // SAFETY: this is inside the block, which nothing else can reach.
+        unsafe { slice::from_raw_parts_mut(start, self.layout.size() - CACHE_LINE) }
+    }
+
+    fn copy(&self) -> Result<Self, RunError> {
+        let mut copy = Self::new(self.bytes().len(), self.identity)?;
+        copy.bytes_mut().copy_from_slice(self.bytes());
+        Ok(copy)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the block was allocated with this layout.
+        unsafe { alloc::dealloc(ptr::with_exposed_provenance_mut(self.block), self.layout) }
+    }
+}
+
+impl Array {
+    /// A new array, whose bytes `fill` may set. The strides must leave no gaps.
+    pub fn new<E: From<RunError>>(
+        (dtype, shape, strides): (DType, &[i64], &[i64]),
+        fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        static IDENTITIES: AtomicU64 = AtomicU64::new(0);
+        let bytes = shape.iter().fold(dtype.bytes(), |size, &n| size.saturating_mul(n as usize));
+        let mut buffer = Buffer::new(bytes, IDENTITIES.fetch_add(1, Ordering::Relaxed))?;
+        fill(buffer.bytes_mut())?;
+        let (address, shape, strides) = (buffer.address(), shape.into(), strides.into());
+        let cells = ArrayRef { address, dtype, shape, strides, writable: true };
+        Ok(Self { cells, buffer: Some(Arc::new(buffer)) })
+    }
+
+    /// The strides of an array with no gaps, in C's order or Fortran's.
+    pub fn dense_strides(dtype: DType, shape: &[i64], is_fortran: bool) -> Dims {
+        let (mut strides, mut stride): (Dims, _) =
+            (smallvec![0; shape.len()], dtype.bytes() as i64);
+        for at in 0..shape.len() {
+            let axis = if is_fortran { at } else { shape.len() - 1 - at };
+            strides[axis] = stride;
+            stride = stride.saturating_mul(shape[axis].max(1));
+        }
+        strides
+    }
+
+    /// Hands over its bytes in row-major order, in pieces as long as the strides allow.
+    pub fn pieces<E>(&self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
+        let ArrayRef { dtype, shape, strides, .. } = &self.cells;
+        if shape.contains(&0) {
+            return Ok(());
+        }
+        let (mut outer, mut length) = (shape.len(), dtype.bytes() as i64);
+        while outer > 0 && (shape[outer - 1] == 1 || strides[outer - 1] == length) {
+            outer -= 1;
+            length *= shape[outer];
+        }
+        let mut cell: Dims = smallvec![0; outer];
+        loop {
+            let start = ptr::with_exposed_provenance(self.cells.locate(&cell));
+            // SAFETY: these are adjacent cells of the array, and no kernel is running on it.
+            take(unsafe { slice::from_raw_parts(start, length as usize) })?;
+            let Some(axis) = (0..outer).rfind(|&axis| cell[axis] + 1 < shape[axis]) else {
+                return Ok(());
+            };
+            cell[axis] += 1;
+            cell[axis + 1..].fill(0);
+        }
+    }
+
+    pub fn copy(&self) -> Result<Self, RunError> {
+        let ArrayRef { dtype, shape, .. } = &self.cells;
+        Self::new((*dtype, shape, &Self::dense_strides(*dtype, shape, false)), |mut rest| {
+            self.pieces(|piece| {
+                rest.split_off_mut(..piece.len()).expect("room for all").copy_from_slice(piece);
+                Ok(())
+            })
+        })
+    }
+
+    pub fn identity(&self) -> Option<u64> {
+        self.buffer.as_ref().map(|buffer| buffer.identity)
+    }
+
+    /// The same cells in another copy of its buffer.
+    fn moved_to(&self, copy: &Arc<Buffer>) -> Self {
+        let old = self.buffer.as_ref().map_or(0, |buffer| buffer.address());
+        let address = self.cells.address.wrapping_sub(old).wrapping_add(copy.address());
+        Self { cells: ArrayRef { address, ..self.cells.clone() }, buffer: Some(copy.clone()) }
+    }
+}
+
+/// The copies of global arrays that some code works on. The originals never change, so that
+/// statements can be run in any order.
+#[derive(Default)]
+pub struct Heap(BTreeMap<u64, Lent>);
+
+struct Lent {
+    original: Arc<Buffer>,
+    copy: Arc<Buffer>,
+}
+
+impl Heap {
+    /// The array in its copy, or `None` if that was made of its buffer at another time.
+    pub fn lend(&mut self, array: &Array) -> Result<Option<Array>, RunError> {
+        let Some(buffer) = &array.buffer else { return Ok(Some(array.clone())) };
+        if !self.0.contains_key(&buffer.identity) {
+            let lent = Lent { original: buffer.clone(), copy: Arc::new(buffer.copy()?) };
+            self.0.insert(buffer.identity, lent);
+        }
+        let Lent { original, copy } = &self.0[&buffer.identity];
+        Ok(Arc::ptr_eq(original, buffer).then(|| array.moved_to(copy)))
+    }
+
+    pub fn has(&self, array: &Array) -> bool {
+        array.identity().is_some_and(|identity| self.0.contains_key(&identity))
+    }
+
+    /// Drops the copies that have not changed.
+    pub fn settle(&mut self) {
+        for Lent { original, copy } in self.0.values_mut() {
+            if original.bytes() == copy.bytes() {
+                *copy = original.clone();
+            }
+        }
+    }
+
+    /// The array as the code left it.
+    pub fn updated(&self, array: &Array) -> Array {
+        let lent = array.identity().and_then(|identity| self.0.get(&identity));
+        lent.map_or_else(|| array.clone(), |lent| array.moved_to(&lent.copy))
+    }
+}

@@ -1,0 +1,5 @@
+//! The `tilery` program.
+
+fn main() -> std::process::ExitCode {
+    tilery::command::main(std::env::args_os()).into()
+}
