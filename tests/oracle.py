@@ -1,6 +1,8 @@
 """Compares a compiled function with the same function run by NumPy."""
 
+import io
 import warnings
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
@@ -28,20 +30,37 @@ def check(run, *args, **kwargs):
 
     `run` is a compiled function, `evaluated(...)`, or a plain function that is to be evaluated.
     The arguments are left alone: each side gets copies with the same strides and overlaps.
+    An error must come before any write.
     """
+    return compare(run, args, kwargs, stops_midway=False)
+
+
+def check_midway(run, *args, **kwargs):
+    """As `check`, but an error must have NumPy's message, and leave the arrays as NumPy does."""
+    return compare(run, args, kwargs, stops_midway=True)
+
+
+def compare(run, args, kwargs, stops_midway):
     if not isinstance(getattr(run, "__self__", run), tilery.Jitted):
         run = evaluated(run)
     reference = getattr(run, "__self__", run).py_func
     ours, theirs, before = (Call(args, kwargs) for _ in range(3))
+    printed, wanted = io.StringIO(), io.StringIO()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(wanted):
             expected = reference(*theirs.args, **theirs.kwargs)
     except Exception as error:
-        with pytest.raises(type(error)):
+        with pytest.raises(type(error)) as caught, redirect_stdout(printed):
             run(*ours.args, **ours.kwargs)
-        ours.assert_memory_equals(before)
+        ours.assert_memory_equals(theirs if stops_midway else before)
+        if stops_midway:
+            # pytest adds its own lines to the message of an `assert`.
+            assert str(caught.value) == str(error).split("\n")[0]
+            assert printed.getvalue() == wanted.getvalue()
         return type(error)
-    actual = run(*ours.args, **ours.kwargs)
+    with redirect_stdout(printed):
+        actual = run(*ours.args, **ours.kwargs)
+    assert printed.getvalue() == wanted.getvalue()
     ours.assert_memory_equals(theirs)
     assert_same(actual, expected)
     assert ours.relations(actual) == theirs.relations(expected)

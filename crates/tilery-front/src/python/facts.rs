@@ -24,6 +24,8 @@ pub(super) struct Facts {
     pub bound: BTreeMap<LoopId, Span>,
     /// How many reasons there are why the run may not reach the code being traced.
     pub doubts: usize,
+    /// How many of the loops around it may end before their last index.
+    pub may_stop_short: usize,
     /// Whether the current statement asked for an example of an index that the data decide.
     pub guessed: Cell<bool>,
     /// Conditions on parameters.
@@ -44,17 +46,20 @@ pub(super) struct SavedFacts {
     loops: Vec<Span>,
     guards: usize,
     tests: usize,
+    doubts: usize,
 }
 
 impl Facts {
     pub fn save(&self) -> SavedFacts {
-        SavedFacts { loops: self.loops.clone(), guards: self.guards.len(), tests: self.tests.len() }
+        let (guards, tests) = (self.guards.len(), self.tests.len());
+        SavedFacts { loops: self.loops.clone(), guards, tests, doubts: self.doubts }
     }
 
     pub fn restore(&mut self, saved: &SavedFacts) {
         self.loops.clone_from(&saved.loops);
         self.guards.truncate(saved.guards);
         self.tests.truncate(saved.tests);
+        self.doubts = saved.doubts;
     }
 
     pub fn is_unsure(&self) -> bool {
@@ -151,7 +156,8 @@ impl Facts {
     /// The value of `shown` in an iteration where `index` is negative, if one is found.
     pub fn counterexample(&self, index: &Index, shown: &Index) -> Option<i64> {
         let counted = |span: &Span| !self.is_bound(&span.first) && !self.is_bound(&span.last);
-        if self.is_unsure() || self.is_bound(index) || !self.loops.iter().all(counted) {
+        let may_not_come = self.is_unsure() || self.may_stop_short > 0;
+        if may_not_come || self.is_bound(index) || !self.loops.iter().all(counted) {
             return None;
         }
         let (mut worst, mut ends) = (index.clone(), Vec::new());

@@ -15,13 +15,14 @@
 //! raise is met on the way, so before anything is written.
 //!
 //! - `walk` runs Python's statements, expressions and calls;
-//! - `loops` finds the state that a loop carries;
+//! - `loops` finds the state that a loop carries, and `flow` follows the branches that data decide;
 //! - `library` is the table of built-in, NumPy and `math` functions;
 //! - `lower` turns operations on numbers and arrays into the program;
 //! - `facts` decides conditions and keeps the guards, and `finish` tidies and packs the result.
 
 mod facts;
 mod finish;
+mod flow;
 mod library;
 mod loops;
 mod lower;
@@ -38,6 +39,7 @@ use std::collections::BTreeSet;
 use tilery_program::Program;
 
 use self::facts::Facts;
+use self::flow::Control;
 use self::lower::Draft;
 use self::outside::Outside;
 use self::scope::Scopes;
@@ -74,6 +76,7 @@ pub fn trace(
         scopes: Scopes::default(),
         draft: Draft::default(),
         facts: Facts::default(),
+        control: Control::default(),
         site: None,
         calls: Vec::new(),
         held: Vec::new(),
@@ -82,7 +85,7 @@ pub fn trace(
         steps: 0,
         depth: 0,
     };
-    let traced = tracer.call_from_outside().and_then(|returned| tracer.finish(&returned));
+    let traced = tracer.trace_call();
     traced.map_err(|stop| Box::new(stop.report(&tracer.files)))
 }
 
@@ -92,6 +95,7 @@ struct Tracer<'e> {
     scopes: Scopes,
     draft: Draft,
     facts: Facts,
+    control: Control,
     /// The code that is being run.
     site: Option<Site>,
     /// The calls that led to it, outermost first.

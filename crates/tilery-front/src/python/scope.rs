@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::stop::{NAME_ERROR, UNBOUND_LOCAL_ERROR};
+use super::stop::{NAME_ERROR, Stop, UNBOUND_LOCAL_ERROR};
 use super::{Result, Tracer, Value};
 use crate::{ObjectId, Place};
 
@@ -23,6 +23,11 @@ pub(super) struct Binding {
     pub value: Value,
     /// The step at which it was last read, which tells a loop what its body needs on entry.
     pub read_at: Cell<usize>,
+}
+
+/// Whether a binding holds the state of an object, and so outlives the call that sets it.
+pub(super) fn is_slot(name: &str) -> bool {
+    name.contains(['.', ' '])
 }
 
 pub(super) type Bindings = BTreeMap<String, Rc<Binding>>;
@@ -60,6 +65,10 @@ impl Scopes {
     pub fn set(&mut self, name: &str, value: Value) {
         let binding = Rc::new(Binding { value, read_at: Cell::new(0) });
         self.all[self.current.0].bindings.insert(name.to_owned(), binding);
+    }
+
+    pub fn replace(&mut self, bindings: Bindings) {
+        self.all[self.current.0].bindings = bindings;
     }
 
     /// The current scope, kept for a closure.
@@ -134,15 +143,22 @@ impl Tracer<'_> {
         }
     }
 
-    fn local(&self, scope: ScopeId, name: &str) -> Result<Value> {
+    /// Stops at a variable whose value is [`Value::Lost`].
+    pub(super) fn lost(&mut self, name: &str) -> Stop {
+        self.want(name).unwrap_or_else(|| {
+            let advice = "give it a value before, and keep its type and shape on every path";
+            self.refuse(format!("cannot tell what a loop or branch leaves in `{name}`"), advice)
+        })
+    }
+
+    fn local(&mut self, scope: ScopeId, name: &str) -> Result<Value> {
         let Some(binding) = self.scopes.all[scope.0].bindings.get(name) else {
             let own = scope == self.scopes.current;
             let message = format!("cannot access variable '{name}' before it has a value");
             return Err(self.raise(if own { UNBOUND_LOCAL_ERROR } else { NAME_ERROR }, message));
         };
         if binding.value == Value::Lost {
-            let message = format!("cannot tell what a loop leaves in `{name}`");
-            return Err(self.refuse(message, "give it a new value after the loop"));
+            return Err(self.lost(name));
         }
         binding.read_at.set(self.steps);
         Ok(binding.value.clone())

@@ -4,6 +4,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use tilery_program::{Index, LoopId};
 
 use super::Tracer;
+use super::lower::Text;
 use super::source::{Files, Site};
 use super::value::Value;
 use crate::{Error, ErrorKind, Exception};
@@ -33,7 +34,9 @@ pub(super) struct Failure {
     pub varies_in: Option<LoopId>,
     /// Whether that loop's index decides the structure of the code.
     pub wants_unfolding: bool,
-    message: String,
+    pub message: String,
+    /// The message of a `raise` or `assert` statement, which may show numbers from the run.
+    pub text: Option<Text>,
     advice: Option<String>,
     site: Option<Site>,
     calls: Vec<Site>,
@@ -42,8 +45,8 @@ pub(super) struct Failure {
 impl Tracer<'_> {
     fn stop(&self, kind: ErrorKind, message: String, advice: Option<&str>) -> Stop {
         let (site, calls, advice) = (self.site, self.calls.clone(), advice.map(str::to_owned));
-        let (varies_in, wants_unfolding) = (None, false);
-        Box::new(Failure { kind, varies_in, wants_unfolding, message, advice, site, calls })
+        let (varies_in, wants_unfolding, text) = (None, false, None);
+        Box::new(Failure { kind, varies_in, wants_unfolding, message, text, advice, site, calls })
     }
 
     /// What Python or NumPy raises here.
@@ -66,7 +69,7 @@ impl Tracer<'_> {
 
     /// Turns an error that rests on a guess at an index from the data into a refusal.
     pub(super) fn unless_guessed(&self, mut stop: Stop) -> Stop {
-        if self.facts.guessed.take() && matches!(stop.kind, ErrorKind::Raises(_)) {
+        if self.facts.guessed.take() && stop.text.is_none() && matches!(stop.kind, ErrorKind::Raises(_)) {
             stop.kind = ErrorKind::Unsupported;
             stop.message = "the data decide whether the shapes here fit together".into();
             stop.advice = Some("give each slice the same bounds, or use a mask".into());
@@ -81,8 +84,12 @@ impl Tracer<'_> {
 
     /// Refuses something that is not the same in all iterations of the loops that `index` mentions.
     pub(super) fn varies(&self, index: &Index, what: &str) -> Stop {
-        let advice = "split the loop into ranges in which it stays the same";
-        let mut stop = self.refuse(format!("{what} changes from one iteration to another"), advice);
+        let (how, advice) = if self.facts.is_bound(index) {
+            ("is only known during the run", "compute it from sizes and arguments alone")
+        } else {
+            ("changes from one iteration to another", "split the loop into ranges in which it stays the same")
+        };
+        let mut stop = self.refuse(format!("{what} {how}"), advice);
         stop.varies_in = self.facts.innermost(index);
         stop
     }
@@ -93,6 +100,7 @@ impl Failure {
     pub fn doubted(mut self: Box<Self>) -> Stop {
         if let ErrorKind::Raises(_) = self.kind {
             self.kind = ErrorKind::Unsupported;
+            self.text = None;
             self.message = format!("cannot tell whether a later iteration fails: {}", self.message);
             self.advice = Some("check the loop's range, or test this before the loop".into());
         }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tilery_program::{ArrayId, DType, ExprId, Index};
 
+use super::lower::Text;
 use super::scope::ScopeId;
 use super::source::Definition;
 use super::{MAX_ITEMS, Result, Tracer};
@@ -15,6 +16,8 @@ pub(super) enum Value {
     None,
     Ellipsis,
     Str(Rc<str>),
+    /// A string that shows numbers which are not constants.
+    Text(Rc<Text>),
     Number(Number),
     Array(Rc<View>),
     DType(DType),
@@ -31,7 +34,7 @@ pub(super) enum Value {
     Method(Rc<View>, &'static str),
     /// An object of the environment's that only has attributes, and a description of it.
     Other(ObjectId, Rc<str>),
-    /// What a loop left in a variable, where the program cannot name it.
+    /// What a loop or branch left in a variable, where the program cannot name it.
     Lost,
 }
 
@@ -198,7 +201,7 @@ impl Tracer<'_> {
         let phrase = match value {
             Value::None => "None",
             Value::Ellipsis => "`...`",
-            Value::Str(_) => "a string",
+            Value::Str(_) | Value::Text(_) => "a string",
             Value::Number(number) => self.dtype(*number).phrase(),
             Value::Array(_) => "an array",
             Value::DType(_) => "a dtype",

@@ -136,18 +136,18 @@ impl Importer<'_> {
                     (Vec::from_iter(old.carried.iter().map(rename)), self.block(into, &old.body));
                 let (id, count) =
                     (compactor.loops[&old.id], old.count.as_ref().map(|c| compactor.index(c)));
-                (!body.is_empty() || !carried.is_empty()).then_some(Node::Loop(Loop {
+                (!body.is_empty() || !carried.is_empty() || count.is_none()).then_some(Node::Loop(Loop {
                     id,
                     count,
                     carried,
                     body,
                 }))
             }
-            Node::If { condition, then, otherwise } => Some(Node::If {
-                condition: self.expr(into, *condition),
-                then: self.block(into, then),
-                otherwise: self.block(into, otherwise),
-            }),
+            Node::If { condition, then, otherwise } => {
+                let (then, otherwise) = (self.block(into, then), self.block(into, otherwise));
+                (!then.is_empty() || !otherwise.is_empty())
+                    .then(|| Node::If { condition: self.expr(into, *condition), then, otherwise })
+            }
             Node::Break => Some(Node::Break),
             Node::Bind { id, value } => {
                 Some(Node::Bind { id: compactor.loops[id], value: self.expr(into, *value) })

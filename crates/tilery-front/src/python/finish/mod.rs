@@ -2,10 +2,12 @@
 
 mod assumptions;
 mod compact;
+mod preflight;
 
 use std::collections::BTreeSet;
 
-use tilery_program::{ArrayId, Exprs, Storage};
+use cranelift_entity::EntityRef;
+use tilery_program::{ArrayId, Exprs, LoopId, Storage};
 
 use self::assumptions::Assumptions;
 use self::compact::Compactor;
@@ -18,6 +20,7 @@ use crate::{Base, Fresh, Returned, Signature};
 impl Tracer<'_> {
     pub(super) fn finish(&mut self, value: &Value) -> Result<Traced> {
         let returned = self.returned(value)?;
+        self.hoist_checks();
         self.draft.program.body = std::mem::take(&mut self.draft.nodes);
         let overlaps = self.overlaps();
         let draft = &self.draft.program;
@@ -86,6 +89,10 @@ impl Tracer<'_> {
                 let cell = self.fresh_array(Vec::new(), Vec::new(), x.expr)?.array;
                 self.give_to_caller(cell);
                 Returned::Computed { cell, weak: x.weak }
+            }
+            Value::Array(_) if !self.is_free_from(value, LoopId::new(0)) => {
+                let message = "cannot return an array whose shape or place the data decide";
+                return Err(self.refuse(message, "return the whole array and the bounds"));
             }
             Value::Array(view) => {
                 self.check_returned(view.array)?;

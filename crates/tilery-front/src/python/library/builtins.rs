@@ -10,6 +10,7 @@ use crate::python::lower::Ufunc;
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
 use crate::python::value::{Number, Range, SequenceKind};
 use crate::python::{Result, Tracer, Value};
+use crate::text::Conversion;
 
 pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.abs", |t, call| t.arithmetic(Ufunc::Unary(UnaryOp::Abs), &[call.only(t)?])),
@@ -23,9 +24,13 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.list", |t, call| collect(t, &call, SequenceKind::List)),
     ("builtins.max", |t, call| extreme(t, &call, CmpOp::Gt)),
     ("builtins.min", |t, call| extreme(t, &call, CmpOp::Lt)),
+    ("builtins.print", |t, call| t.print(call.arguments)),
     ("builtins.range", range),
+    ("builtins.repr", |t, call| t.as_string(&[call.only(t)?], Conversion::Repr)),
     ("builtins.reversed", reversed),
     ("builtins.slice", slice),
+    ("builtins.str", |t, call| t.as_string(&[call.only(t)?], Conversion::Str)),
+    ("builtins.str.format", |t, call| t.str_format(call.arguments)),
     ("builtins.sum", sum),
     ("builtins.tuple", |t, call| collect(t, &call, SequenceKind::Tuple)),
     ("builtins.zip", zip),
@@ -132,11 +137,8 @@ fn zip(t: &mut Tracer, mut call: Call) -> Result<Value> {
 
 /// `any`, which looks for a true item, or `all`, which looks for a false one.
 fn search(t: &mut Tracer, call: &Call, wanted: bool) -> Result<Value> {
-    let mut found = false;
-    for item in t.items(&call.only(t)?)? {
-        found = found || t.truth(&item)? == wanted;
-    }
-    Ok(t.literal(found == wanted).into())
+    let items = t.items(&call.only(t)?)?;
+    t.search(&items, wanted, &Tracer::verdict).map(|verdict| t.boolean(verdict))
 }
 
 fn sum(t: &mut Tracer, call: Call) -> Result<Value> {
@@ -173,9 +175,10 @@ fn better(t: &mut Tracer, item: &Value, best: &Value, beats: CmpOp) -> Result<Va
         return Ok(if t.truth(&wins)? { item } else { best }.clone());
     };
     let dtype = t.dtype(*a);
-    // The winner keeps its own type, so with two types it must be known before the run.
+    // The winner keeps its own type.
     if (dtype, a.weak) != (t.dtype(*b), b.weak) {
-        return Ok(if t.truth(&wins)? { item } else { best }.clone());
+        let verdict = t.verdict(&wins)?;
+        return t.either(verdict, &mut |_, wins| Ok(if wins { item } else { best }.clone()));
     }
     if let (Some(x), Some(y)) = (t.as_index(a.expr), t.as_index(b.expr)) {
         let sign = if beats == CmpOp::Gt { 1 } else { -1 };

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use tilery_program::{ArrayId, Carried, Expr, ExprId, Index, Storage, Var};
+use cranelift_entity::EntityRef;
+use tilery_program::{ArrayId, Carried, Expr, ExprId, Index, LoopId, Storage, Var};
 
 use super::Rolled;
 use super::enter::Entry;
@@ -36,8 +37,12 @@ impl Tracer<'_> {
         let mut handover = self.check_live(plan, entry)?;
         let carried = self.check_arrays(plan, entry, &handover)?;
         self.check_body(plan, entry, start)?;
-        let last = rolled.trips.clone() - 1;
-        for (name, value) in self.assigned_first(plan, entry)? {
+        let Some(trips) = &rolled.trips else {
+            // Only exits lead out of it, and they have their own variables.
+            return self.hand_over(handover).map(|()| carried);
+        };
+        let last = trips.clone() - 1;
+        for (name, value) in self.assigned_first(plan, entry) {
             let value = if rolled.certain {
                 self.outlive(&value, entry, &last, &mut handover)?
             } else {
@@ -45,10 +50,10 @@ impl Tracer<'_> {
             };
             self.scopes.set(&name, value);
         }
-        self.check_originals_gone(entry, &handover, rolled)?;
+        self.check_originals_gone(entry, &handover, trips)?;
         self.hand_over(handover)?;
         let leaves = plan.leaves.iter().zip(&entry.leaves).map(|(leaf, value)| match leaf.role {
-            Role::Counter(_) => self.counter_at(leaf, rolled.trips.clone()),
+            Role::Counter(_) => self.counter_at(leaf, trips.clone()),
             _ => value.clone(),
         });
         let leaves = leaves.collect();
@@ -60,7 +65,10 @@ impl Tracer<'_> {
     fn check_live(&mut self, plan: &mut Plan, entry: &Entry) -> Result<Handover> {
         let mut ends = Vec::new();
         for (name, start) in &plan.live {
-            let end = &self.scopes.bindings()[name].value;
+            let end = &self.scopes.bindings()[name].value.clone();
+            if *end == Value::Lost {
+                return Err(self.want(name).unwrap_or_else(|| self.changes(name)));
+            }
             if !start.has_structure_of(end) {
                 return Err(self.changes(name));
             }
@@ -108,7 +116,7 @@ impl Tracer<'_> {
     }
 
     /// Whether two views show the same cells of arrays of one type and shape.
-    fn same_view(&mut self, a: &View, b: &View) -> bool {
+    pub(in crate::python) fn same_view(&mut self, a: &View, b: &View) -> bool {
         let form = |view: &View| {
             let (array, axes) = (self.array(view.array), view.window.axes.iter());
             let along: Vec<_> = axes.map(|axis| axis.along).collect();
@@ -179,7 +187,7 @@ impl Tracer<'_> {
         &mut self,
         entry: &Entry,
         handover: &Handover,
-        rolled: &Rolled,
+        trips: &Index,
     ) -> Result<()> {
         let copies: Vec<_> =
             handover.arrays.iter().filter(|(to, _)| !self.is_carried(**to)).collect();
@@ -189,7 +197,7 @@ impl Tracer<'_> {
         // An array that only an inner loop chooses may be handed round for ever.
         let endless = copies.iter().any(|(_, from)| self.is_carried(**from) && is_passed_on(from));
         let needed = (1 + links + usize::from(!handover.kept.is_empty())) as i64;
-        if entry.shared.is_empty() || !endless && self.facts.holds(rolled.trips.at_least(needed)) {
+        if entry.shared.is_empty() || !endless && self.facts.holds(trips.at_least(needed)) {
             return Ok(());
         }
         Err(self.unstable("whether a variable still names an argument"))
@@ -200,21 +208,13 @@ impl Tracer<'_> {
     }
 
     /// The variables outside the plan's live ones that the body assigned, with their last values.
-    fn assigned_first(&self, plan: &Plan, entry: &Entry) -> Result<Vec<(String, Value)>> {
-        let mut assigned = Vec::new();
-        for (name, end) in self.scopes.bindings() {
-            match entry.bindings.get(name) {
-                _ if plan.live.iter().any(|(live, _)| live == name) => {}
-                Some(begin) if Rc::ptr_eq(begin, end) => {}
-                Some(begin)
-                    if begin.read_at.get() > entry.moment.step && begin.value != end.value =>
-                {
-                    return Err(self.changes(name));
-                }
-                _ => assigned.push((name.clone(), end.value.clone())),
-            }
-        }
-        Ok(assigned)
+    fn assigned_first(&self, plan: &Plan, entry: &Entry) -> Vec<(String, Value)> {
+        let is_assigned = |&(name, end): &(&String, _)| {
+            plan.live.iter().all(|(live, _)| live != name)
+                && !entry.bindings.get(name).is_some_and(|begin| Rc::ptr_eq(begin, end))
+        };
+        let assigned = self.scopes.bindings().iter().filter(is_assigned);
+        assigned.map(|(name, end)| (name.clone(), end.value.clone())).collect()
     }
 
     /// What a value of the `last` iteration is after the loop.
@@ -225,12 +225,13 @@ impl Tracer<'_> {
         last: &Index,
         handover: &mut Handover,
     ) -> Result<Value> {
-        let at_end = setting(entry.id, last);
+        let (at_end, inner) = (setting(entry.id, last), LoopId::new(entry.id.index() + 1));
         let mut leaves = Vec::new();
         for leaf in value.leaves() {
             leaves.push(match leaf {
                 Value::Number(x)
-                    if self.loads_any(x.expr, |array| handover.cells.contains_key(&array)) =>
+                    if self.loads_any(x.expr, |array| handover.cells.contains_key(&array))
+                        || !self.is_free_from(leaf, inner) =>
                 {
                     Number { expr: self.snapshot(x.expr)?, ..*x }.into()
                 }
@@ -242,6 +243,7 @@ impl Tracer<'_> {
                     }
                     .into()
                 }
+                _ if !self.is_free_from(leaf, inner) => return Ok(Value::Lost),
                 Value::Range(range) => {
                     let [start, count] =
                         [&range.start, &range.count].map(|x| x.substitute(&at_end));
@@ -256,7 +258,7 @@ impl Tracer<'_> {
                     .into(),
                     None => return Ok(Value::Lost),
                 },
-                Value::Closure(_) | Value::Method(..) | Value::Lost => return Ok(Value::Lost),
+                Value::Closure(_) | Value::Method(..) | Value::Text(_) | Value::Lost => return Ok(Value::Lost),
                 other => other.clone(),
             });
         }
@@ -285,6 +287,7 @@ impl Tracer<'_> {
         let mut moved = handover.arrays.iter().flat_map(|(to, from)| [*to, *from]);
         let is_apart = !moved.any(|other| self.may_alias(array, other))
             && !self.array(array).shape.iter().any(|extent| mentions(extent, entry.id));
+        let is_apart = is_apart && !self.control.choices.contains_key(&array);
         Ok((is_older || is_apart).then_some(array))
     }
 

@@ -1,32 +1,35 @@
-//! `for` statements.
+//! `for` and `while` statements.
 //!
 //! A loop over a range or an array stays a loop, whose body is traced once for all iterations.
-//! That works if every iteration takes the same decisions and hands on the same kind of state.
-//! Where the first or last ones differ (`total = 0` before adding floats, `a[i - 1]` from zero),
-//! they are split off; where iterations alternate (`if t % 2`), several make one. Each [`Split`]
-//! is tried in turn, and the trace is undone in between.
+//! That works if every iteration hands on the same kind of state. Where the first or last ones
+//! differ (`total = 0` before adding floats, `a[i - 1]` from zero), they are split off; where
+//! iterations alternate (`if t % 2`), several make one. Each [`Split`] is tried in turn, and the
+//! trace is undone in between. A loop whose count is not known tests for its end in each iteration.
 
 mod enter;
 mod leave;
 mod plan;
+mod roll;
+mod uncounted;
 
 use std::ops::Range;
 
-use ruff_python_ast::StmtFor;
-use tilery_program::{Access, Index, Loop, LoopId, Node, Var};
+use ruff_python_ast::{Expr, Stmt, StmtFor};
+use tilery_program::Index;
 
-use self::plan::Plan;
-use super::facts::{SavedFacts, Span, mentions};
-use super::lower::for_each_node;
+use super::facts::SavedFacts;
+use super::flow::{Exit, Region};
 use super::scope::SavedScopes;
 use super::stop::Stop;
 use super::walk::Flow;
 use super::{MAX_LOOP_DEPTH, Result, Tracer, Value};
-use crate::ErrorKind;
 
 /// A loop this short is taken to be part of a stencil, if it is inside another loop or slides a
 /// slice along. The optimiser does better with its terms spelled out.
-const SHORT: i64 = 9;
+pub(super) const SHORT: i64 = 9;
+/// The most iterations that are split off at each end, and the most in one pass.
+pub(super) const MAX_PEELED: i64 = 2;
+pub(super) const MAX_PERIOD: i64 = 3;
 /// The most iterations of a range that are unfolded because it cannot stay a loop.
 const MAX_UNFOLDED: i64 = 128;
 
@@ -45,7 +48,7 @@ const fn split(head: i64, period: i64, tail: i64) -> Split {
     Split { head, period, tail, rotate: true }
 }
 
-const SPLITS: [Split; 11] = [
+const SPLITS: [Split; 12] = [
     split(0, 1, 0),
     split(1, 1, 0),
     split(0, 1, 1),
@@ -55,22 +58,37 @@ const SPLITS: [Split; 11] = [
     split(0, 3, 0),
     split(1, 2, 0),
     split(2, 1, 2),
+    split(1, 3, 0),
     Split { rotate: false, ..split(0, 1, 0) },
     Split { rotate: false, ..split(1, 2, 0) },
 ];
 
-/// A `for` statement and what it iterates over.
+/// A loop statement that is being traced.
 #[derive(Clone, Copy)]
 struct Walk<'a> {
-    code: &'a StmtFor,
-    iterable: &'a Value,
+    /// The iterable or the test.
+    header: &'a Expr,
+    body: &'a [Stmt],
+    kind: Kind<'a>,
+    /// Where its `break`s arrive.
+    region: &'a Region,
+    /// Whether it would rather be split than decide something on its index during the run.
+    strict: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Kind<'a> {
+    /// With `until`, each iteration checks that it is below that count.
+    For { target: &'a Expr, iterable: &'a Value, until: Option<&'a Index> },
+    While,
 }
 
 /// The iterations that stay a loop.
 struct Rolled {
     first: i64,
     period: i64,
-    trips: Index,
+    /// `None` if only an exit ends it.
+    trips: Option<Index>,
     /// Whether it runs at least once in every iteration of the loops around it.
     certain: bool,
 }
@@ -93,27 +111,50 @@ struct Saved {
     nodes: usize,
     statements: usize,
     pending: Option<Stop>,
+    exits: Vec<Exit>,
 }
 
 impl Tracer<'_> {
     pub(super) fn for_loop(&mut self, code: &StmtFor) -> Result<Flow> {
         let iterable = self.eval(&code.iter)?;
         self.at(&*code.iter);
-        if !code.orelse.is_empty() {
-            return Err(self.refuse("`else` after `for` is not supported", "use a flag"));
-        }
-        let walk = Walk { code, iterable: &iterable };
         let count = match &iterable {
             Value::Range(range) => range.count.clone(),
             other => self.length(other)?,
         };
-        self.held.push(iterable.clone());
-        let flow = match iterable {
-            Value::Sequence(_) => self.unfold(walk, &count),
-            _ => self.counted(walk, &count),
+        let (region, kind) =
+            (&self.region(), Kind::For { target: &code.target, iterable: &iterable, until: None });
+        let walk = Walk { header: &code.iter, body: &code.body, kind, region, strict: true };
+        self.with_else(walk, &code.orelse, |tracer| {
+            tracer.held.push(iterable.clone());
+            let flow = match iterable {
+                Value::Sequence(_) => tracer.unfold(walk, &count),
+                _ => tracer.counted(walk, &count),
+            };
+            tracer.held.pop();
+            flow
+        })
+    }
+
+    /// Runs a loop, then its `else` block, and joins the `break`s with that.
+    fn with_else(
+        &mut self,
+        walk: Walk,
+        orelse: &[Stmt],
+        run: impl FnOnce(&mut Self) -> Result<Flow>,
+    ) -> Result<Flow> {
+        let ends = |flow: &Flow| matches!(flow, Flow::Break | Flow::Finished);
+        if orelse.is_empty() {
+            return self.landing(ends, run);
+        }
+        let end = self.landing(|flow| matches!(flow, Flow::Finished), run);
+        let breaks = self.take_exits(walk.region, ends);
+        let end = match end {
+            Ok(Flow::Next) => self.block(orelse),
+            Ok(Flow::Break) => Ok(Flow::Next),
+            end => end,
         };
-        self.held.pop();
-        Ok(if let Flow::Return(value) = flow? { Flow::Return(value) } else { Flow::Next })
+        Ok(self.land(walk.region, breaks, end, |_| false)?.0)
     }
 
     fn counted(&mut self, walk: Walk, count: &Index) -> Result<Flow> {
@@ -124,31 +165,56 @@ impl Tracer<'_> {
         if count.as_constant().is_some_and(|count| count <= short) {
             return self.unfold(walk, count);
         }
+        let declined = self.control.declined;
+        let walk = Walk { strict: walk.strict && !self.facts.is_bound(count), ..walk };
+        let rolled = if walk.strict { count.clone() } else { self.not_negative(count) };
+        let reason = match self.try_splits(walk, Some(&rolled))? {
+            Ok(flow) => return Ok(flow),
+            Err(reason) => reason,
+        };
+        self.at(walk.header);
+        let is_uneven = self.facts.innermost(count).is_some();
+        let is_short = count.as_constant().is_some_and(|count| count <= 2 * SHORT);
+        if walk.strict && (is_uneven || self.control.declined > declined) && !is_short {
+            return self.counted(Walk { strict: false, ..walk }, count);
+        }
+        if let (true, Kind::For { target, iterable, .. }) = (is_uneven, walk.kind) {
+            let kind = Kind::For { target, iterable, until: Some(count) };
+            return self.uncounted(Walk { kind, ..walk });
+        }
+        self.last_resort(walk, count, reason)
+    }
+
+    /// Traces the loop with the first split that works, or undoes all and says why none does.
+    fn try_splits(
+        &mut self,
+        walk: Walk,
+        count: Option<&Index>,
+    ) -> Result<std::result::Result<Flow, Option<Stop>>> {
         if self.facts.loops.len() == MAX_LOOP_DEPTH {
             return Err(self.limit(format!("loops nest over {MAX_LOOP_DEPTH} deep")));
         }
         let (saved, mut failed, mut unstable) = (self.save(), None, None);
-        for split in SPLITS {
+        for split in SPLITS.into_iter().filter(|split| count.is_some() || split.tail == 0) {
             let attempt = self.attempt(walk, count, split)?;
             if let Attempt::Done(flow) = attempt {
-                return Ok(flow);
+                return Ok(Ok(flow));
             }
             self.restore(&saved);
-            match attempt {
-                Attempt::Stencil | Attempt::TooShort if self.facts.innermost(count).is_none() => {
-                    return self.unfold(walk, count);
+            match (attempt, count.filter(|count| self.facts.innermost(count).is_none())) {
+                (Attempt::Stencil | Attempt::TooShort, Some(count)) => {
+                    return self.unfold(walk, count).map(Ok);
                 }
-                Attempt::Unstable(stop) => unstable = unstable.or(Some(stop)),
-                Attempt::Failed(stop) => failed = failed.or(Some(stop)),
+                (Attempt::Unstable(stop), _) => unstable = unstable.or(Some(stop)),
+                (Attempt::Failed(stop), _) => failed = failed.or(Some(stop)),
                 _ => {}
             }
         }
-        self.last_resort(walk, count, failed.or(unstable))
+        Ok(Err(failed.or(unstable)))
     }
 
     /// Unfolds a loop that cannot stay one, unless that would compile anew for each step count.
     fn last_resort(&mut self, walk: Walk, count: &Index, reason: Option<Stop>) -> Result<Flow> {
-        self.at(&*walk.code.iter);
         let mut reason = reason.unwrap_or_else(|| self.varies(count, "whether this loop runs"));
         let wanted = std::mem::take(&mut reason.wants_unfolding) || count.as_constant().is_some();
         if wanted && self.facts.example(count) <= MAX_UNFOLDED {
@@ -158,139 +224,78 @@ impl Tracer<'_> {
     }
 
     fn unfold(&mut self, walk: Walk, count: &Index) -> Result<Flow> {
-        self.at(&*walk.code.iter);
+        self.at(walk.header);
         let count = self.pin(count, "the length of this loop")?;
         self.iterations(walk, &0.into(), 0..count)
     }
 
-    /// Traces the iterations at some offsets from `base`, until one leaves the loop.
+    /// Traces the iterations at some offsets from `base`, until one is sure to leave the loop.
     fn iterations(&mut self, walk: Walk, base: &Index, offsets: Range<i64>) -> Result<Flow> {
         for offset in offsets {
-            self.at(&*walk.code.iter);
-            let item = self.item(walk.iterable, base.clone() + offset)?;
-            self.set(&walk.code.target, item)?;
-            if let flow @ (Flow::Break | Flow::Return(_)) = self.block(&walk.code.body)? {
+            self.at(walk.header);
+            let flow = match self.begin_iteration(walk, base.clone() + offset)? {
+                Flow::Next => {
+                    self.at(&walk.body[0]);
+                    self.landing(|flow| matches!(flow, Flow::Continue), |t| t.block(walk.body))?
+                }
+                flow => flow,
+            };
+            if !matches!(flow, Flow::Next) {
                 return Ok(flow);
             }
         }
         Ok(Flow::Next)
     }
 
-    fn attempt(&mut self, walk: Walk, count: &Index, split: Split) -> Result<Attempt> {
-        let Split { head, period, tail, rotate } = split;
-        let rest = count.clone() - head - tail;
-        let certain = self.facts.holds(rest.at_least(period));
-        let may_be_empty = period == 1 && self.facts.innermost(count).is_some();
-        let leftover = self.facts.example(&rest.modulo(period));
-        if !(certain || may_be_empty && self.facts.holds(rest.at_least(0)))
-            || !self.facts.holds(rest.modulo(period).equals(leftover))
+    fn begin_iteration(&mut self, walk: Walk, position: Index) -> Result<Flow> {
+        let Kind::For { target, iterable, until } = walk.kind else {
+            let goes_on = self.test_code(walk.header)?;
+            return self.finish_unless(goes_on);
+        };
+        if let Some(count) = until
+            && let flow @ Flow::Finished = self.finish_at(&position, count)?
         {
-            return Ok(Attempt::TooShort);
+            return Ok(flow);
         }
-        let rolled = Rolled { first: head, period, trips: rest.floor_div(period), certain };
+        let item = self.item(iterable, position)?;
+        self.set(target, item).map(|()| Flow::Next)
+    }
+
+    fn attempt(&mut self, walk: Walk, count: Option<&Index>, split: Split) -> Result<Attempt> {
+        let Some((rolled, leftover)) = self.rolled(count, split) else {
+            return Ok(Attempt::TooShort);
+        };
         let allowed = self.may_rotate;
-        self.may_rotate &= rotate;
-        let attempt = match self.iterations(walk, &0.into(), 0..head) {
-            Ok(Flow::Next) => self.roll(walk, &rolled, allowed),
+        self.may_rotate &= split.rotate;
+        let attempt = match self.iterations(walk, &0.into(), 0..split.head) {
+            // The names of rotated arrays would not be valid after the condition around the loop.
+            Ok(Flow::Next) => self.roll(walk, &rolled, allowed && !self.facts.is_unsure()),
             other => other.map(Attempt::Done),
         };
         self.may_rotate = allowed;
-        match attempt? {
-            Attempt::Done(Flow::Next) => {
-                self.iterations(walk, count, -tail - leftover..0).map(Attempt::Done)
+        match (attempt?, count) {
+            (Attempt::Done(Flow::Next), Some(count)) => {
+                self.iterations(walk, count, -split.tail - leftover..0).map(Attempt::Done)
             }
-            other => Ok(other),
+            (Attempt::Done(Flow::Next), None) => Ok(Attempt::Done(Flow::Gone)),
+            (other, _) => Ok(other),
         }
     }
 
-    /// Traces the first pass for real, to see what it changes, and then all passes at once.
-    fn roll(&mut self, walk: Walk, rolled: &Rolled, may_rotate: bool) -> Result<Attempt> {
-        let (saved, trial) = (self.save(), self.moment());
-        self.facts.assume_positive(&rolled.trips);
-        match self.iterations(walk, &rolled.first.into(), 0..rolled.period)? {
-            Flow::Next => {}
-            flow if rolled.certain => return Ok(Attempt::Done(flow)),
-            _ => {
-                return Ok(Attempt::Failed(
-                    self.varies(&rolled.trips, "whether this loop ends early"),
-                ));
-            }
-        }
-        let after = self.scopes.bindings().clone();
-        self.restore(&saved);
-        self.at(&*walk.code.iter);
-        let mut plan = match self.plan(&after, trial, may_rotate) {
-            Ok(plan) => plan,
-            Err(stop) => return Ok(Attempt::Unstable(stop)),
+    /// The passes of a split, and how many iterations they leave over besides its tail.
+    fn rolled(&mut self, count: Option<&Index>, split: Split) -> Option<(Rolled, i64)> {
+        let Split { head: first, period, tail, .. } = split;
+        let Some(count) = count else {
+            return Some((Rolled { first, period, trips: None, certain: true }, 0));
         };
-        loop {
-            let revisions = plan.revisions;
-            match self.all_passes(walk, rolled, &mut plan)? {
-                Attempt::Unstable(_) if plan.revisions > revisions => self.restore(&saved),
-                attempt => return Ok(attempt),
-            }
-        }
-    }
-
-    fn all_passes(&mut self, walk: Walk, rolled: &Rolled, plan: &mut Plan) -> Result<Attempt> {
-        let id = self.new_loop_id();
-        let entry = self.enter(plan, id)?;
-        let (spans, held, start) =
-            (self.facts.loops.clone(), self.held.len(), self.draft.nodes.len());
-        self.facts.assume_positive(&rolled.trips);
-        self.facts.loops.push(Span { id, first: 0.into(), last: rolled.trips.clone() - 1 });
-        self.held.extend(entry.leaves.iter().cloned());
-        let base = Index::var(Var::Loop(id)) * rolled.period + rolled.first;
-        let flow = self.iterations(walk, &base, 0..rolled.period);
-        self.held.truncate(held);
-        self.facts.loops = spans;
-        self.at(&*walk.code.iter);
-        match flow {
-            Ok(Flow::Next) if self.is_stencil(id, rolled, start) => return Ok(Attempt::Stencil),
-            Ok(Flow::Next) => {}
-            Ok(_) => return Ok(Attempt::Unstable(self.unstable("whether it ends early"))),
-            Err(stop) => return self.classify(stop, id),
-        }
-        let carried = match self.leave(plan, &entry, rolled, start) {
-            Ok(carried) => carried,
-            Err(stop) if stop.kind == ErrorKind::Limit => return Err(stop),
-            Err(stop) => return Ok(Attempt::Unstable(stop)),
-        };
-        let body = self.draft.nodes.split_off(start);
-        self.draft.nodes.push(Node::Loop(Loop {
-            id,
-            count: Some(rolled.trips.clone()),
-            carried,
-            body,
-        }));
-        match &self.pending {
-            Some(error) if self.facts.loops.is_empty() => Err(error.clone()),
-            _ => Ok(Attempt::Done(Flow::Next)),
-        }
-    }
-
-    /// Decides whether another split of loop `id` might get past `stop`.
-    fn classify(&self, mut stop: Stop, id: LoopId) -> Result<Attempt> {
-        let is_outer = |blamed| self.facts.loops.iter().any(|span| span.id == blamed);
-        if stop.kind == ErrorKind::Limit || stop.varies_in.is_some_and(is_outer) {
-            return Err(stop);
-        }
-        stop.wants_unfolding &= stop.varies_in == Some(id);
-        // The first pass did not raise this, and the guess about later ones is not yet proven.
-        Ok(Attempt::Failed(stop.doubted()))
-    }
-
-    fn is_stencil(&self, id: LoopId, rolled: &Rolled, start: usize) -> bool {
-        let slides =
-            |index: &Index| mentions(index, id) && index.mentions(&|v| matches!(v, Var::Axis(_)));
-        let reads_sliding = |access: &Access| access.indices.iter().any(slides);
-        let mut found = false;
-        for_each_node(&self.draft.nodes[start..], &mut |node| {
-            if let Node::Statement(statement) = node {
-                found |= self.draft.program.exprs.loads(statement.value).any(reads_sliding);
-            }
-        });
-        found && self.facts.value(&rolled.trips).is_some_and(|trips| trips * rolled.period <= SHORT)
+        let rest = count.clone() - first - tail;
+        let certain = self.facts.holds(rest.at_least(period));
+        let may_be_empty = period == 1 && self.facts.innermost(count).is_some();
+        let leftover = self.facts.example(&rest.modulo(period));
+        let fits = (certain || may_be_empty && self.facts.holds(rest.at_least(0)))
+            && self.facts.holds(rest.modulo(period).equals(leftover));
+        let trips = Some(rest.floor_div(period));
+        fits.then_some((Rolled { first, period, trips, certain }, leftover))
     }
 
     fn unstable(&self, what: &str) -> Stop {
@@ -299,10 +304,14 @@ impl Tracer<'_> {
     }
 
     fn save(&self) -> Saved {
-        let (nodes, statements) = (self.draft.nodes.len(), self.draft.statements);
-        let (scopes, facts, pending) =
-            (self.scopes.save(), self.facts.save(), self.pending.clone());
-        Saved { scopes, facts, nodes, statements, pending }
+        Saved {
+            scopes: self.scopes.save(),
+            facts: self.facts.save(),
+            nodes: self.draft.nodes.len(),
+            statements: self.draft.statements,
+            pending: self.pending.clone(),
+            exits: self.control.exits.clone(),
+        }
     }
 
     fn restore(&mut self, saved: &Saved) {
@@ -311,5 +320,6 @@ impl Tracer<'_> {
         self.draft.nodes.truncate(saved.nodes);
         self.draft.statements = saved.statements;
         self.pending.clone_from(&saved.pending);
+        self.control.exits.clone_from(&saved.exits);
     }
 }

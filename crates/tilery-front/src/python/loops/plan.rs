@@ -110,7 +110,7 @@ impl Tracer<'_> {
         Ok(())
     }
 
-    pub(super) fn same_type(&self, a: Number, b: Number) -> bool {
+    pub(in crate::python) fn same_type(&self, a: Number, b: Number) -> bool {
         (self.dtype(a), a.weak) == (self.dtype(b), b.weak)
     }
 

@@ -304,6 +304,9 @@ impl Tracer<'_> {
         if self.facts.holds(from.equals(1)) {
             return Ok(Some(true));
         }
+        if self.matches_later(from, to)? {
+            return Ok(Some(false));
+        }
         let same_at_first = self.facts.example(from) == self.facts.example(to);
         if same_at_first && !self.facts.holds(to.equals(1)) {
             return Err(self.varies(&(from.clone() - to), "whether these shapes match"));

@@ -5,6 +5,7 @@
 
 use tilery_program::{BinaryOp, DType, Expr, ExprId, Index, Param, Var};
 
+use crate::python::loops::MAX_PERIOD;
 use crate::python::stop::TYPE_ERROR;
 use crate::python::value::Number;
 use crate::python::{Result, Tracer, Value};
@@ -60,7 +61,7 @@ impl Tracer<'_> {
     /// `value` as an index: affine in parameters and loop indices.
     pub(in crate::python) fn index(&mut self, value: &Value) -> Result<Index> {
         let number = match value {
-            Value::Number(number) if self.dtype(*number) == DType::I64 => *number,
+            Value::Number(number) if self.dtype(*number).is_integer() => *number,
             Value::Number(number) if self.dtype(*number) == DType::Bool && number.weak => *number,
             Value::Array(_) | Value::Other(..) => {
                 return Err(self.refuse_value(value, "as an index"));
@@ -80,10 +81,7 @@ impl Tracer<'_> {
             Some(false) => {
                 Err(self.refuse("this index or size is too large", "keep it below 2**40"))
             }
-            None => Err(self.refuse(
-                "this integer depends on the data, or on a product with a loop's index",
-                "build it from sizes, arguments and constant multiples of loop indices",
-            )),
+            None => self.late_index(expr),
         }
     }
 
@@ -108,15 +106,18 @@ impl Tracer<'_> {
         is_small(&result).then(|| self.index_expr(result))
     }
 
-    /// An operand as an index. Beside a loop's index, a known integer is made a parameter, or a
-    /// constant if it is a divisor, since the result could not become a parameter later.
+    /// An operand as an index. Beside a loop's index, a known integer is made a parameter, since
+    /// the result could not become one later. A divisor that makes iterations alternate is
+    /// compiled in.
     fn as_index_or_param(&mut self, expr: ExprId, all: [ExprId; 2], op: BinaryOp) -> Option<Index> {
         let moves = |index: Index| self.facts.innermost(&index).is_some();
         if !all.iter().any(|&operand| self.as_index(operand).is_some_and(moves)) {
             return self.as_index(expr);
         }
+        let Some(value) = self.known(expr) else { return self.as_index(expr) };
         let index = self.index(&Number { expr, weak: true }.into()).ok()?;
         let divides = matches!(op, BinaryOp::FloorDivide | BinaryOp::Remainder) && expr == all[1];
-        if divides { self.pin(&index, "this divisor").ok().map(Index::from) } else { Some(index) }
+        let alternates = divides && (2..=MAX_PERIOD).contains(&value.to_i64());
+        if alternates { self.pin(&index, "this divisor").ok().map(Index::from) } else { Some(index) }
     }
 }

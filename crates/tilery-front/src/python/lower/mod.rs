@@ -2,6 +2,7 @@
 
 mod array;
 mod integer;
+mod position;
 mod python;
 mod run_time;
 mod subscript;
@@ -18,6 +19,7 @@ use tilery_program::{
 use self::array::Notes;
 pub(super) use self::array::{MAX_COMPONENTS, point};
 pub(super) use self::integer::MAX_PARAM;
+pub(super) use self::run_time::{Part, Text};
 pub(super) use self::ufunc::{UFUNCS, Ufunc, casts_within_kind};
 use super::value::Number;
 use super::{MAX_STATEMENTS, Result, Tracer};
@@ -70,7 +72,7 @@ impl Tracer<'_> {
         Number { expr: self.constant(value), weak: true }
     }
 
-    fn as_constant(&self, expr: ExprId) -> Option<Scalar> {
+    pub(super) fn as_constant(&self, expr: ExprId) -> Option<Scalar> {
         if let Expr::Constant(value) = self.node(expr) { Some(*value) } else { None }
     }
 

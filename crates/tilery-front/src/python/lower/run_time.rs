@@ -21,6 +21,12 @@ pub(in crate::python) enum Part {
     Number(Number, Format),
 }
 
+impl From<Part> for Text {
+    fn from(part: Part) -> Self {
+        Self(vec![part])
+    }
+}
+
 impl Text {
     /// `template` with one of `numbers` for each `{}`.
     pub fn filled(template: &str, numbers: &[ExprId]) -> Self {
@@ -122,8 +128,8 @@ impl Tracer<'_> {
         let traced = body(self, Index::var(Var::Loop(id)));
         self.facts.doubts -= 1;
         self.facts.loops.pop();
-        traced?;
         let body = self.draft.nodes.split_off(start);
+        traced?;
         self.draft.nodes.push(Node::Loop(Loop {
             id,
             count: Some(count),

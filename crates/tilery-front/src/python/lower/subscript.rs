@@ -4,6 +4,7 @@ use tilery_program::{Comparison, DType, Expr, ExprId, Index};
 
 use super::MAX_COMPONENTS;
 use super::integer::MAX_OFFSET;
+use super::position::out_of_bounds;
 use crate::python::stop::{INDEX_ERROR, VALUE_ERROR};
 use crate::python::value::{Identity, Number, Range, Sequence, SequenceKind, View};
 use crate::python::{Result, Tracer, Value};
@@ -103,44 +104,55 @@ impl Tracer<'_> {
     }
 
     fn array_position(&mut self, part: &Value, extent: &Index, axis: usize) -> Result<Index> {
-        if !matches!(part, Value::Number(number) if self.dtype(*number) == DType::I64) {
+        if !matches!(part, Value::Number(number) if self.dtype(*number).is_integer()) {
             let message =
                 "only integers, slices (`:`), ellipsis (`...`) and None are valid indices";
             return Err(self.raise(INDEX_ERROR, message));
         }
-        let (index, size) = (self.offset(part)?, self.facts.example(extent));
-        self.position(index, extent, &|at| {
-            format!("index {at} is out of bounds for axis {axis} with size {size}")
-        })
+        self.pin_table(part)?;
+        if let Some(index) = self.late_integer(part) {
+            return self.late_position(index, extent, Some(axis));
+        }
+        let index = self.offset(part)?;
+        self.position(index, extent, Some(axis))
     }
 
-    /// Where `index` points among `length` items. `message` describes an index that is outside.
+    /// Where `index` points among `length` items: those of an array's `axis`, or of a sequence.
     pub(in crate::python) fn position(
         &mut self,
         index: Index,
         length: &Index,
-        message: &dyn Fn(i64) -> String,
+        axis: Option<usize>,
     ) -> Result<Index> {
+        let expr = self.index_expr(index.clone());
         for room in [length.clone() - 1 - &index, length.clone() + &index] {
             if self.facts.holds(room.at_least(0)) {
                 continue;
             }
             let Some(at) = self.facts.counterexample(&room, &index) else {
-                return Err(self.varies(&room, "whether this index is in bounds"));
+                if self.prefers_split(&room.at_least(0)) {
+                    return Err(self.varies(&room, "whether this index is in bounds"));
+                }
+                return self.late_position(expr, length, axis);
             };
-            let error = self.raise(INDEX_ERROR, message(at));
+            let [at, size] = [at, self.facts.example(length)].map(|x| x.to_string());
+            let message = out_of_bounds(axis).replacen("{}", &at, 1).replacen("{}", &size, 1);
+            let error = self.raise(INDEX_ERROR, message);
             if self.facts.loops.is_empty() {
                 return Err(error);
             }
             self.pending.get_or_insert(error);
             return Ok(0.into());
         }
-        let from_end = self.decide(index.below(0), "the sign of this index")?;
-        Ok(if from_end { index + length } else { index })
+        match self.decide(index.below(0), "the sign of this index") {
+            Ok(from_end) => Ok(if from_end { index + length } else { index }),
+            Err(stop) if self.prefers_split(&index.below(0)) => Err(stop),
+            Err(_) => self.late_position(expr, length, axis),
+        }
     }
 
     /// An index or slice bound. All huge ones mean the same, as `sys.maxsize` does in a slice.
-    fn offset(&mut self, value: &Value) -> Result<Index> {
+    pub(super) fn offset(&mut self, value: &Value) -> Result<Index> {
         if let Value::Number(number) = value
             && let Some(constant) = self.as_constant(number.expr)
             && constant.dtype() == DType::I64
@@ -152,6 +164,11 @@ impl Tracer<'_> {
 
     /// An integer as an index. If a loop's index picks it from a table, the loop is unfolded.
     pub(in crate::python) fn steady_index(&mut self, value: &Value) -> Result<Index> {
+        self.pin_table(value)?;
+        self.index(value)
+    }
+
+    fn pin_table(&mut self, value: &Value) -> Result<()> {
         if let Value::Number(number) = value {
             let nodes = self.draft.program.exprs.reachable(number.expr);
             let picked_by = nodes.into_iter().find_map(|id| self.table_position(id));
@@ -159,7 +176,7 @@ impl Tracer<'_> {
                 self.pin(&position, "this entry of a table")?;
             }
         }
-        self.index(value)
+        Ok(())
     }
 
     fn table_position(&self, expr: ExprId) -> Option<Index> {
@@ -178,6 +195,17 @@ impl Tracer<'_> {
     /// The positions that a slice picks among `length` items. Their count is not negative.
     pub(in crate::python) fn slice(&mut self, slice: &[Value; 3], length: &Index) -> Result<Range> {
         let step = if slice[2] == Value::None { 1 } else { self.step(&slice[2], "slice")? };
+        slice[..2].iter().try_for_each(|bound| self.pin_table(bound))?;
+        if slice[..2].iter().any(|bound| self.late_integer(bound).is_some()) {
+            return self.late_slice(slice, step, length);
+        }
+        match self.affine_slice(slice, step, length) {
+            Err(stop) if self.is_left_to_run(&stop) => self.late_slice(slice, step, length),
+            range => range,
+        }
+    }
+
+    fn affine_slice(&mut self, slice: &[Value; 3], step: i64, length: &Index) -> Result<Range> {
         let shift = i64::from(step < 0);
         let (low, high) = (Index::from(-shift), length.clone() - shift);
         let (first, end) = if step < 0 { (&high, &low) } else { (&low, &high) };

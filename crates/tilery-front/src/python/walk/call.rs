@@ -6,7 +6,6 @@ use std::rc::Rc;
 use cranelift_entity::EntityRef;
 use ruff_python_ast as ast;
 
-use super::Flow;
 use crate::python::library::consumes_iterable;
 use crate::python::scope::Outer;
 use crate::python::source::Definition;
@@ -79,7 +78,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn call_expression(&mut self, call: &ast::ExprCall) -> Result<Value> {
-        let function = self.eval(&call.func)?;
+        let (function, receiver) = self.callable(&call.func)?;
         let positional = match (&function, &*call.arguments.args) {
             (Value::Library(name), [first @ ast::Expr::Generator(_), rest @ ..])
                 if consumes_iterable(name) =>
@@ -93,6 +92,7 @@ impl Tracer<'_> {
             }
             (_, all) => self.spread(all)?,
         };
+        let positional = receiver.into_iter().chain(positional).collect();
         let mut arguments = Arguments { positional, keywords: Vec::new() };
         for keyword in &call.arguments.keywords {
             self.at(keyword);
@@ -102,6 +102,19 @@ impl Tracer<'_> {
         }
         self.at(call);
         self.call(&function, arguments)
+    }
+
+    /// What is called, and the string whose `format` that is.
+    fn callable(&mut self, code: &ast::Expr) -> Result<(Value, Option<Value>)> {
+        let Some(method) = code.as_attribute_expr().filter(|x| x.attr.as_str() == "format") else {
+            return Ok((self.eval(code)?, None));
+        };
+        let whole = self.eval(&method.value)?;
+        self.at(method);
+        Ok(match whole {
+            Value::Str(_) => (Value::Library("builtins.str.format".into()), Some(whole)),
+            _ => (self.attribute(&whole, "format")?, None),
+        })
     }
 
     fn call(&mut self, function: &Value, mut arguments: Arguments) -> Result<Value> {
@@ -149,11 +162,7 @@ impl Tracer<'_> {
         let bound = self.match_arguments(callee, arguments)?;
         self.in_scope(callee.outer, definition.locals.clone(), |tracer| {
             bound.into_iter().try_for_each(|(name, value)| tracer.bind(&name, value))?;
-            Ok(if let Flow::Return(value) = tracer.block(&definition.body)? {
-                value
-            } else {
-                Value::None
-            })
+            tracer.function_body(&definition.body)
         })
     }
 

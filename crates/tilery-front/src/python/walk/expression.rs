@@ -61,19 +61,22 @@ impl Tracer<'_> {
                 self.at(attribute);
                 self.attribute(&whole, &attribute.attr)
             }
+            Expr::UnaryOp(unary) if unary.op.is_not() => {
+                self.test_code(expr).map(|verdict| self.boolean(verdict))
+            }
             Expr::UnaryOp(unary) => {
                 let operand = self.eval(&unary.operand)?;
                 self.at(unary);
                 self.unary_operator(unary.op, operand)
             }
             Expr::BinOp(binary) => self.chain(binary),
-            Expr::Compare(compare) => self.comparisons(compare),
-            Expr::BoolOp(logic) => self.short_circuit(logic),
-            Expr::If(choice) => {
-                let taken =
-                    if self.condition(&choice.test)? { &choice.body } else { &choice.orelse };
-                self.eval(taken)
+            Expr::Compare(compare) => {
+                let left = self.eval(&compare.left)?;
+                self.compare_chain(compare, 0, &left)
             }
+            Expr::BoolOp(logic) => self.first_decisive(&logic.values, logic.op.is_or()),
+            Expr::If(choice) => self.conditional(choice),
+            Expr::FString(text) => self.f_string(text),
             Expr::Call(call) => self.call_expression(call),
             Expr::Lambda(lambda) => self.closure(Definition::of_lambda(self.file(), lambda)),
             _ => Err(self.refuse_expression(expr)),
@@ -87,7 +90,6 @@ impl Tracer<'_> {
             }
             Expr::Generator(_) => ("a generator in this place is", "use a list comprehension"),
             Expr::Named(_) => ("`:=` is", "assign in a statement of its own"),
-            Expr::FString(_) => ("formatting strings is", MOVE_OUT),
             _ => ("this expression is", MOVE_OUT),
         };
         self.refuse(format!("{what} not supported"), advice)
@@ -151,34 +153,6 @@ impl Tracer<'_> {
             value = self.binary_operator(link.op, value, right)?;
         }
         Ok(value)
-    }
-
-    fn comparisons(&mut self, compare: &ast::ExprCompare) -> Result<Value> {
-        let (mut left, mut result) = (self.eval(&compare.left)?, None);
-        for (op, right) in compare.ops.iter().zip(&compare.comparators) {
-            if let Some(earlier) = &result
-                && !self.truth(earlier)?
-            {
-                break;
-            }
-            let right = self.eval(right)?;
-            self.at(compare);
-            result = Some(self.comparison(*op, &left, &right)?);
-            left = right;
-        }
-        Ok(result.unwrap_or(left))
-    }
-
-    fn short_circuit(&mut self, logic: &ast::ExprBoolOp) -> Result<Value> {
-        let (last, earlier) = logic.values.split_last().expect("`and` and `or` have operands");
-        for operand in earlier {
-            let value = self.eval(operand)?;
-            self.at(operand);
-            if self.truth(&value)? == logic.op.is_or() {
-                return Ok(value);
-            }
-        }
-        self.eval(last)
     }
 
     fn comprehension(&mut self, element: &Expr, clauses: &[ast::Comprehension]) -> Result<Value> {

@@ -5,6 +5,7 @@ mod expression;
 mod operator;
 mod sequence;
 mod statement;
+mod text;
 
 pub(super) use self::call::Arguments;
 pub(super) use self::statement::Flow;

@@ -7,6 +7,7 @@ use crate::python::lower::Ufunc;
 use crate::python::stop::{MOVE_OUT, VALUE_ERROR};
 use crate::python::value::{Identity, Number, Sequence, SequenceKind};
 use crate::python::{Result, Tracer, Value};
+use crate::text::Conversion;
 
 impl Tracer<'_> {
     /// An operator: Python's own between Python numbers, and otherwise NumPy's.
@@ -41,6 +42,10 @@ impl Tracer<'_> {
         b: Value,
     ) -> Result<Value> {
         match (op, &a, &b) {
+            (Operator::Mod, Value::Str(template), _) => self.printf(template, &b),
+            (Operator::Add, Value::Str(_) | Value::Text(_), Value::Str(_) | Value::Text(_)) => {
+                self.as_string(&[a, b], Conversion::Str)
+            }
             (Operator::Add, Value::Sequence(a), Value::Sequence(b)) => self.concatenate(a, b),
             (
                 Operator::Mult,

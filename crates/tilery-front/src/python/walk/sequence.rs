@@ -70,8 +70,7 @@ impl Tracer<'_> {
             }
             (Value::Sequence(_) | Value::Range(_), Value::Number(_)) => {
                 let (index, length) = (self.index(key)?, self.length(whole)?);
-                let position =
-                    self.position(index, &length, &|at| format!("index {at} is out of range"))?;
+                let position = self.position(index, &length, None)?;
                 self.item(whole, position)
             }
             (Value::Number(number), _) if number.weak => Err(self.not_a_sequence(whole)),

@@ -3,28 +3,28 @@
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
-use crate::Exception;
 use crate::python::source::{Definition, Site};
-use crate::python::stop::{ASSERTION_ERROR, MOVE_OUT, Stop, TYPE_ERROR, VALUE_ERROR};
+use crate::python::stop::{MOVE_OUT, Stop, TYPE_ERROR, VALUE_ERROR};
 use crate::python::value::{Sequence, SequenceKind};
 use crate::python::{Result, Tracer, Value};
 
-const EXCEPTIONS: [&str; 7] = [
-    "AssertionError",
-    "IndexError",
-    "NotImplementedError",
-    "OverflowError",
-    "RuntimeError",
-    "TypeError",
-    "ValueError",
-];
-
 /// Where control goes after a statement.
+#[derive(Clone)]
 pub enum Flow {
     Next,
     Continue,
     Break,
     Return(Value),
+    /// A loop's test has failed.
+    Finished,
+    /// Nowhere: every path has taken an exit.
+    Gone,
+}
+
+impl Flow {
+    pub(in crate::python) fn value(&self) -> Value {
+        if let Self::Return(value) = self { value.clone() } else { Value::None }
+    }
 }
 
 impl Tracer<'_> {
@@ -52,7 +52,8 @@ impl Tracer<'_> {
     fn statement(&mut self, statement: &Stmt) -> Result<Flow> {
         match statement {
             Stmt::For(header) => return self.for_loop(header),
-            Stmt::If(branches) => return self.branch(branches),
+            Stmt::While(header) => return self.while_loop(header),
+            Stmt::If(branches) => return self.if_statement(branches),
             Stmt::Return(ast::StmtReturn { value, .. }) => {
                 return Ok(Flow::Return(self.eval_or_none(value.as_deref())?));
             }
@@ -71,7 +72,7 @@ impl Tracer<'_> {
                 let closure = self.closure(Definition::of_def(self.file(), def))?;
                 self.bind(&def.name, closure)?;
             }
-            Stmt::Assert(assertion) => self.assertion(assertion)?,
+            Stmt::Assert(assertion) => return self.assertion(assertion),
             Stmt::Raise(raise) => return Err(self.explicit_raise(raise)?),
             _ => return Err(self.refuse_statement(statement)),
         }
@@ -80,7 +81,6 @@ impl Tracer<'_> {
 
     fn refuse_statement(&mut self, statement: &Stmt) -> Stop {
         let (what, advice) = match statement {
-            Stmt::While(_) => ("`while`", "use `for` over a `range`, or loop in the caller"),
             Stmt::Global(_) | Stmt::Nonlocal(_) => {
                 ("assignment to outer variables", "return the new value")
             }
@@ -96,51 +96,6 @@ impl Tracer<'_> {
         };
         self.at(statement);
         self.refuse(format!("{what} is not supported"), advice)
-    }
-
-    fn branch(&mut self, branches: &ast::StmtIf) -> Result<Flow> {
-        if self.condition(&branches.test)? {
-            return self.block(&branches.body);
-        }
-        for clause in &branches.elif_else_clauses {
-            if clause.test.as_ref().map_or(Ok(true), |test| self.condition(test))? {
-                return self.block(&clause.body);
-            }
-        }
-        Ok(Flow::Next)
-    }
-
-    fn assertion(&mut self, assertion: &ast::StmtAssert) -> Result<()> {
-        if self.condition(&assertion.test)? {
-            return Ok(());
-        }
-        let message = self.message(assertion.msg.as_deref());
-        self.at(assertion);
-        Err(self.raise(ASSERTION_ERROR, message))
-    }
-
-    fn explicit_raise(&mut self, raise: &ast::StmtRaise) -> Result<Stop> {
-        let (class, argument) = match raise.exc.as_deref() {
-            Some(Expr::Call(call)) => (Some(&*call.func), call.arguments.args.first()),
-            class => (class, None),
-        };
-        let class = self.eval_or_none(class)?;
-        let message = self.message(argument);
-        self.at(raise);
-        let is_class = |name: &&str| class == Value::Library(format!("builtins.{name}").into());
-        Ok(match EXCEPTIONS.into_iter().find(is_class) {
-            Some(name) => self.raise(Exception::Builtin(name), message),
-            None => self.refuse("cannot raise this", "raise a built-in error such as `ValueError`"),
-        })
-    }
-
-    /// An exception's message, or the code for it if that is beyond the subset.
-    fn message(&mut self, code: Option<&Expr>) -> String {
-        let Some((code, site)) = code.zip(self.site) else { return String::new() };
-        match self.eval(code) {
-            Ok(Value::Str(text)) => text.to_string(),
-            _ => self.files.get(site).text[code.range()].to_owned(),
-        }
     }
 
     fn assignment(&mut self, targets: &[Expr], value: &Expr) -> Result<()> {

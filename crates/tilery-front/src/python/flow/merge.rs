@@ -1,0 +1,249 @@
+//! One value for each variable, where paths meet.
+//!
+//! Numbers that differ are selected between, or stored into a cell on each path. Arrays are never
+//! copied, which would change what shares memory with what. Each path notes which array it means,
+//! and a loop of zero or one iterations that swaps two names then picks it.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use cranelift_entity::EntityRef;
+use tilery_program::{
+    Array, ArrayId, Carried, Comparison, DType, Expr, ExprId, Loop, LoopId, Node, Storage,
+};
+
+use super::{Region, is_local};
+use crate::python::lower::{Part, Rotation};
+use crate::python::scope::Bindings;
+use crate::python::value::{Number, View};
+use crate::python::{Result, Tracer, Value};
+
+pub(super) struct Path {
+    pub bindings: Bindings,
+    /// What the expression or function gives on it.
+    pub value: Value,
+    /// What it must still do for the merge.
+    pub moves: Vec<Node>,
+}
+
+/// A name for one of several arrays.
+#[derive(Clone)]
+pub struct Choice {
+    /// The number of the one that it is.
+    which: ExprId,
+    among: BTreeSet<ArrayId>,
+}
+
+struct Meeting<'a> {
+    region: &'a Region,
+    paths: &'a mut [Path],
+    /// Where there are two paths, the condition for the first.
+    condition: Option<ExprId>,
+    /// The region's loops that run on every path, whose carried arrays are still valid.
+    loops: &'a [LoopId],
+}
+
+impl Path {
+    pub fn new(bindings: Bindings, value: Value) -> Self {
+        Self { bindings, value, moves: Vec::new() }
+    }
+}
+
+impl Tracer<'_> {
+    /// Sets the variables and gives the paths' value. The nodes that it adds follow the region's.
+    pub(super) fn merge(
+        &mut self,
+        region: &Region,
+        paths: &mut [Path],
+        condition: Option<ExprId>,
+        loops: &[LoopId],
+    ) -> Result<Value> {
+        let names: BTreeSet<_> = paths.iter().flat_map(|p| p.bindings.keys().cloned()).collect();
+        let values: Vec<_> = paths.iter().map(|path| path.value.clone()).collect();
+        self.scopes.replace(paths[0].bindings.clone());
+        let mut meeting = Meeting { region, paths, condition, loops };
+        for name in names {
+            self.merge_variable(&mut meeting, name)?;
+        }
+        self.merge_values(&mut meeting, &values)?.ok_or_else(|| {
+            let kinds = BTreeSet::from_iter(values.iter().map(|value| self.describe(value)));
+            let kinds = Vec::from_iter(kinds).join(" or ");
+            let message = format!("the run decides what kind of value this gives ({kinds})");
+            self.refuse(message, "give every case the same type and shape, as with `np.float32(x)`")
+        })
+    }
+
+    fn merge_variable(&mut self, meeting: &mut Meeting, name: String) -> Result<()> {
+        let found: Vec<_> = meeting.paths.iter().map(|p| p.bindings.get(&name).cloned()).collect();
+        let is_untouched = |old| found.iter().all(|b| b.as_ref().is_some_and(|b| Rc::ptr_eq(b, old)));
+        if meeting.region.bindings.get(&name).is_some_and(is_untouched) {
+            return Ok(());
+        }
+        let values = found.iter().map(|b| b.as_ref().map_or(Value::Lost, |b| b.value.clone()));
+        let values: Vec<_> = values.collect();
+        let is_free = values[0] != Value::Lost && self.is_common(meeting, &values);
+        if !is_free && !self.is_wanted(&name, meeting.region) {
+            self.scopes.set(&name, Value::Lost);
+            self.control.skipped.push((name, meeting.region.site));
+            return Ok(());
+        }
+        self.steps += 1;
+        found.iter().flatten().for_each(|binding| binding.read_at.set(self.steps));
+        let merged = self.merge_values(meeting, &values)?;
+        self.scopes.set(&name, merged.unwrap_or(Value::Lost));
+        Ok(())
+    }
+
+    fn is_common(&self, meeting: &Meeting, values: &[Value]) -> bool {
+        let is_visible = |leaf: &Value| match leaf {
+            Value::Array(view) | Value::Method(view, _) => self.is_visible(meeting, view.array),
+            _ => true,
+        };
+        values.iter().all(|value| *value == values[0])
+            && values[0].leaves().into_iter().all(is_visible)
+            && self.is_free_from(&values[0], meeting.region.first_loop)
+    }
+
+    fn is_visible(&self, meeting: &Meeting, array: ArrayId) -> bool {
+        let is_over = |by| by >= meeting.region.first_loop && !meeting.loops.contains(&by);
+        !self.draft.rotations.get(&array).is_some_and(|rotation| is_over(rotation.by))
+    }
+
+    /// Whether `value` is free of the loops and bound indices from `first` on.
+    pub(in crate::python) fn is_free_from(&self, value: &Value, first: LoopId) -> bool {
+        let exprs = &self.draft.program.exprs;
+        let number = |x: &Number| {
+            let local = |id| matches!(&exprs[id], Expr::Index(index) if is_local(index, first));
+            !exprs.reachable(x.expr).into_iter().any(local)
+        };
+        value.leaves().into_iter().all(|leaf| match leaf {
+            Value::Number(x) => number(x),
+            Value::Text(text) => {
+                text.0.iter().all(|part| !matches!(part, Part::Number(x, _) if !number(x)))
+            }
+            Value::Array(view) | Value::Method(view, _) => {
+                let indices = [&view.shape(), &view.window.origin, &self.array(view.array).shape];
+                !indices.into_iter().flatten().any(|index| is_local(index, first))
+            }
+            Value::Range(range) => !is_local(&range.start, first) && !is_local(&range.count, first),
+            Value::Closure(closure) => closure.defaults.values().all(|x| self.is_free_from(x, first)),
+            _ => true,
+        })
+    }
+
+    fn merge_values(&mut self, meeting: &mut Meeting, values: &[Value]) -> Result<Option<Value>> {
+        if !values.iter().all(|value| value.has_structure_of(&values[0])) {
+            return Ok(None);
+        }
+        let (leaves, mut merged) = (Vec::from_iter(values.iter().map(Value::leaves)), Vec::new());
+        for at in 0..leaves[0].len() {
+            let column: Vec<_> = leaves.iter().map(|leaves| leaves[at].clone()).collect();
+            let Some(leaf) = self.merge_leaves(meeting, &column)? else { return Ok(None) };
+            merged.push(leaf);
+        }
+        Ok(Some(values[0].with_leaves(&mut merged.into_iter())))
+    }
+
+    fn merge_leaves(&mut self, meeting: &mut Meeting, leaves: &[Value]) -> Result<Option<Value>> {
+        let (mut numbers, mut views) = (Vec::new(), Vec::new());
+        for leaf in leaves {
+            match leaf {
+                Value::Number(number) => numbers.push(*number),
+                Value::Array(view) if self.is_free_from(leaf, meeting.region.first_loop) => {
+                    views.push(&**view);
+                }
+                _ => {}
+            }
+        }
+        Ok(if self.is_common(meeting, leaves) {
+            Some(leaves[0].clone())
+        } else if numbers.len() == leaves.len() {
+            self.merge_numbers(meeting, &numbers)?.map(Value::from)
+        } else if views.len() == leaves.len() {
+            self.merge_views(meeting, &views)?.map(Value::from)
+        } else {
+            None
+        })
+    }
+
+    fn merge_numbers(&mut self, meeting: &mut Meeting, numbers: &[Number]) -> Result<Option<Number>> {
+        let Some((dtype, weak)) = self.type_of_cases(numbers) else { return Ok(None) };
+        let exprs: Vec<_> = numbers.iter().map(|number| self.cast(number.expr, dtype)).collect();
+        let Region { first_loop, next_array, .. } = *meeting.region;
+        let is_older = |number: &Number| {
+            self.is_free_from(&(*number).into(), first_loop)
+                && self.draft.program.exprs.loads(number.expr).all(|cell| cell.array < next_array)
+        };
+        let expr = match meeting.condition {
+            Some(condition) if numbers.iter().all(is_older) => {
+                self.add(Expr::Select([condition, exprs[0], exprs[1]]), dtype)
+            }
+            _ => self.cell_on_paths(meeting, dtype, &exprs)?,
+        };
+        let merged = Number { expr, weak };
+        self.note_promotion(numbers, merged);
+        Ok(Some(merged))
+    }
+
+    fn cell_on_paths(&mut self, meeting: &mut Meeting, dtype: DType, exprs: &[ExprId]) -> Result<ExprId> {
+        let cell = self.temporary(dtype, Vec::new(), Vec::new())?;
+        for (path, &expr) in meeting.paths.iter_mut().zip(exprs) {
+            self.store_on(&mut path.moves, &cell, expr)?;
+        }
+        Ok(self.load(&cell))
+    }
+
+    pub(super) fn store_on(&mut self, nodes: &mut Vec<Node>, cell: &View, expr: ExprId) -> Result<()> {
+        let start = self.draft.nodes.len();
+        self.store(cell, expr)?;
+        nodes.extend(self.draft.nodes.drain(start..));
+        Ok(())
+    }
+
+    fn merge_views(&mut self, meeting: &mut Meeting, views: &[&View]) -> Result<Option<View>> {
+        let (mut among, mut numbers) = (BTreeSet::new(), Vec::new());
+        for view in views {
+            let choice = match self.control.choices.get(&view.array) {
+                _ if self.is_visible(meeting, view.array) => {
+                    let which = self.constant(view.array.index() as i64);
+                    Choice { which, among: [view.array].into() }
+                }
+                Some(inner) if inner.among.iter().all(|&a| self.is_visible(meeting, a)) => {
+                    inner.clone()
+                }
+                _ => return Ok(None),
+            };
+            if !self.same_view(views[0], view) {
+                return Ok(None);
+            }
+            among.extend(choice.among);
+            numbers.push(choice.which);
+        }
+        let which = self.cell_on_paths(meeting, DType::I64, &numbers)?;
+        let array = among.iter().copied().reduce(|array, other| self.pick_array(which, array, other));
+        let array = array.expect("there is a path");
+        if among.len() > 1 {
+            self.control.choices.insert(array, Choice { which, among });
+        }
+        Ok(Some(View { array, ..views[0].clone() }))
+    }
+
+    /// A name for `other` if `which` is its number, and else for `array`.
+    fn pick_array(&mut self, which: ExprId, array: ArrayId, other: ArrayId) -> ArrayId {
+        let is_other = self.compare(which, Comparison::Equal, other.index() as f64);
+        let count = Some(self.bind_index(is_other, 0.into(), 1.into()));
+        let (id, mut like) = (self.new_loop_id(), self.array(array).clone());
+        like.layout.unit_stride &= like.layout == self.array(other).layout;
+        let [picked, spare] = [(); 2].map(|()| {
+            let name = self.draft.program.arrays.push(Array { storage: Storage::Carried, ..like.clone() });
+            self.draft.rotations.insert(name, Rotation { by: id, among: vec![array, other] });
+            name
+        });
+        let carried = vec![
+            Carried { variable: picked, initial: array, next: spare },
+            Carried { variable: spare, initial: other, next: picked },
+        ];
+        self.draft.nodes.push(Node::Loop(Loop { id, count, carried, body: Vec::new() }));
+        picked
+    }
+}
