@@ -182,6 +182,8 @@ impl<'a> Call<'a> {
                 let lent = found.and_then(|found| found.map(|x| self.lend(name, &x)).transpose());
                 lent.map_err(|stop| self.problems.push((name.clone(), stop))).ok()??
             }
+            #[allow(unreachable_patterns)]
+            _ => return None,
         };
         Some(Read::Fixed(value))
     }
@@ -340,6 +342,8 @@ unsafe impl Caller for Call<'_> {
             }
             Made::Tuple(items) => Value::tuple(items),
             Made::List(items) => Value::Group(Kind::List, items.into()),
+            #[allow(unreachable_patterns)]
+            _ => return Err(Error::Usage("cannot return such an object without Python".into())),
         })
     }
 
