@@ -23,12 +23,11 @@ UNARY += ["np.logical_not(a)", "np.negative(a)", "np.full(2, a * 1)[0]"]
 
 
 def check_or_refused(run, *args):
-    """NumPy gives int8 or float16 for some booleans, and floats have no `//` or `%` here."""
+    """NumPy gives float16 for some booleans."""
     try:
         check(run, *args)
     except tilery.CompileError as error:
-        kinds = {np.asarray(arg).dtype.kind for arg in args}
-        assert ("int8" in str(error) and "b" in kinds) or ("`//`" in str(error) and "f" in kinds)
+        assert "float16" in str(error)
 
 
 @pytest.mark.parametrize("code", BINARY)

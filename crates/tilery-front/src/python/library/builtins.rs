@@ -1,4 +1,4 @@
-//! Python's built-in functions, and those of `math`.
+//! Python's built-in functions.
 
 use std::rc::Rc;
 
@@ -34,7 +34,6 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.sum", sum),
     ("builtins.tuple", |t, call| collect(t, &call, SequenceKind::Tuple)),
     ("builtins.zip", zip),
-    ("math.sqrt", |t, call| Ok(t.python_sqrt(number(t, &call)?)?.into())),
 ];
 
 pub(super) fn number(t: &Tracer, call: &Call) -> Result<Number> {
@@ -51,7 +50,8 @@ fn float(t: &mut Tracer, call: Call) -> Result<Value> {
         return Ok(t.literal(value).into());
     }
     let x = number(t, &call)?;
-    Ok(Number { expr: t.cast(x.expr, DType::F64), weak: true }.into())
+    let x = t.real_number(x)?;
+    Ok(Number { expr: t.cast(x, DType::F64), weak: true }.into())
 }
 
 fn boolean(t: &mut Tracer, call: Call) -> Result<Value> {

@@ -36,6 +36,7 @@ const TABLES: &[&[Entry]] = &[
     containers::FUNCTIONS,
     dtypes::FUNCTIONS,
     math::FUNCTIONS,
+    math::scalar::FUNCTIONS,
     numpy::FUNCTIONS,
 ];
 
@@ -58,7 +59,7 @@ impl Tracer<'_> {
         let call = Call { name, arguments };
         let in_numpy = name.strip_prefix("numpy.");
         if let Some((_, ufunc)) = UFUNCS.iter().find(|(known, _)| Some(*known) == in_numpy) {
-            return numpy::ufunc(self, *ufunc, call);
+            return math::ufunc(self, *ufunc, call);
         }
         if let Some(reduced) = self.reduce_items(&call)? {
             return Ok(reduced);
@@ -84,7 +85,7 @@ impl Tracer<'_> {
 
     /// `whole.name`.
     pub(super) fn attribute(&mut self, whole: &Value, name: &str) -> Result<Value> {
-        for lookup in [containers::attribute, math::attribute] {
+        for lookup in [containers::attribute, dtypes::attribute, math::attribute] {
             if let Some(found) = lookup(self, whole, name)? {
                 return Ok(found);
             }
@@ -100,9 +101,6 @@ impl Tracer<'_> {
             (Value::Slice(parts), "step") => Some(parts[2].clone()),
             (Value::Number(number), "dtype") if !number.weak => {
                 Some(Value::DType(self.dtype(*number)))
-            }
-            (Value::DType(dtype), "type") => {
-                Some(Value::Library(dtypes::scalar_type(*dtype).into()))
             }
             (Value::Sequence(Sequence { kind: SequenceKind::List, .. }), "append" | "extend") => {
                 return Err(self.refuse_list_change());

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tilery_program::{DType, Index};
 
 use super::{Call, Entry, entry};
-use crate::python::lower::{Ufunc, casts_within_kind};
+use crate::python::lower::casts_within_kind;
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
 use crate::python::value::View;
 use crate::python::{Result, Tracer, Value};
@@ -47,16 +47,6 @@ pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<O
             .or_else(|| entry(&format!("numpy.{name}")).filter(|_| METHODS.contains(&name)))
             .map(|(name, _)| Value::Method(view.clone(), name)),
     })
-}
-
-pub(super) fn ufunc(t: &mut Tracer, ufunc: Ufunc, call: Call) -> Result<Value> {
-    let (operands, out) = if ufunc.arity() == 1 {
-        call.bind(t, ["x"], ["out"]).map(|(operands, [out])| (operands.to_vec(), out))?
-    } else {
-        call.bind(t, ["x1", "x2"], ["out"]).map(|(operands, [out])| (operands.to_vec(), out))?
-    };
-    let out = if out == Value::None { None } else { Some(array(t, &out)?) };
-    t.ufunc(ufunc, &operands, out)
 }
 
 fn array<'v>(t: &Tracer, value: &'v Value) -> Result<&'v View> {
@@ -180,7 +170,11 @@ fn copy_to(t: &mut Tracer, call: Call) -> Result<Value> {
     let target = array(t, &target)?;
     let from = dtype_of(t, &source)?;
     let to = t.array(target.array).dtype;
-    if !casts_within_kind(from, to) {
+    let is_allowed = match source {
+        Value::Number(x) => t.can_be_given(x, to),
+        _ => casts_within_kind(from, to),
+    };
+    if !is_allowed {
         return Err(t.raise(TYPE_ERROR, format!("cannot cast array data from {from} to {to}")));
     }
     t.set_cells(target, &Value::Ellipsis, &source).map(|()| Value::None)

@@ -166,7 +166,10 @@ impl Tracer<'_> {
     /// `view[...] = value`.
     pub(in crate::python) fn assign(&mut self, view: &View, value: &Value) -> Result<()> {
         let element = match value {
-            Value::Number(number) => *number,
+            Value::Number(number) => {
+                let expr = self.convert_assigned(*number, self.array(view.array).dtype)?;
+                return self.store(view, expr);
+            }
             Value::Array(source) => self.stretched(source, &view.shape())?,
             Value::Sequence(_) | Value::Range(_) => {
                 let source = self.new_array(value, Some(self.array(view.array).dtype))?;

@@ -1,62 +1,51 @@
 //! Python's own arithmetic: its integers never wrap, and its floats raise where NumPy's do not.
 
+mod bounds;
+mod checks;
+mod functions;
+
 use tilery_program::{BinaryOp, Comparison, DType, Expr, ExprId, Index, Scalar, UnaryOp};
 
 use super::Ufunc;
-use crate::python::stop::{OVERFLOW_ERROR, Stop, TYPE_ERROR, VALUE_ERROR, ZERO_DIVISION_ERROR};
+use super::ufunc::X;
+use crate::python::stop::{OVERFLOW_ERROR, TYPE_ERROR, VALUE_ERROR, ZERO_DIVISION_ERROR};
 use crate::python::value::Number;
 use crate::python::{Result, Tracer};
-
-/// Just under 2^63, which leaves room for the rounding in an estimate made with floats.
-const INTEGER_RANGE: f64 = 9.2e18;
-/// Up to here every integer is a float.
-const EXACT_RANGE: f64 = (1_u64 << 53) as f64;
-
-const USE_NUMPY: &str = "make one operand a NumPy number, as in `np.float64(x)`";
 
 impl Tracer<'_> {
     /// An operator on Python numbers.
     pub(in crate::python) fn python(&mut self, op: Ufunc, operands: &[Number]) -> Result<Number> {
         let widest = operands.iter().map(|&operand| self.dtype(operand)).max();
         let dtype = match (op, widest) {
-            (_, Some(DType::F64)) => DType::F64,
+            (_, Some(dtype)) if dtype.is_inexact() => dtype,
             (Ufunc::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor), Some(dtype)) => dtype,
             _ => DType::I64,
         };
-        let cast = |operand: &Number| self.cast(operand.expr, dtype);
-        let exprs: Vec<ExprId> = operands.iter().map(cast).collect();
-        let expr = match (op, &exprs[..]) {
-            (Ufunc::Compare(op), &[a, b]) => {
-                if dtype == DType::F64 {
-                    operands.iter().try_for_each(|operand| self.check_exact(operand.expr))?;
-                }
-                self.add(Expr::Compare(op, [a, b]), DType::Bool)
-            }
-            (Ufunc::Binary(op), &[a, b]) if dtype == DType::F64 => self.python_float(op, [a, b])?,
-            (Ufunc::Binary(op), &[a, b]) if dtype == DType::I64 => self.python_int(op, [a, b])?,
-            (Ufunc::Binary(op), &[a, b]) => self.add(Expr::Binary(op, [a, b]), dtype),
-            (Ufunc::Unary(op), &[x]) => self.python_unary(op, x, dtype)?,
-            (Ufunc::Positive, &[x]) => x,
-            _ => unreachable!("{op:?} is no Python operator on {} numbers", operands.len()),
+        if !is_defined(op, dtype) {
+            let name = if dtype.is_complex() { "complex" } else { "float" };
+            return Err(self.raise(TYPE_ERROR, format!("unsupported operand type: '{name}'")));
+        }
+        if matches!(op, Ufunc::Compare(_)) && dtype.is_inexact() {
+            operands.iter().try_for_each(|operand| self.check_exact(operand.expr))?;
+        }
+        let exprs = [operands[0], operands[operands.len() - 1]].map(|x| self.cast(x.expr, dtype));
+        let expr = match (op, dtype) {
+            (Ufunc::Binary(op), DType::I64) => self.python_int(op, exprs)?,
+            (Ufunc::Unary(op), DType::I64) => self.python_unary(op, exprs[0])?,
+            (Ufunc::Binary(op), DType::F64) => self.python_float(op, exprs)?,
+            (Ufunc::Binary(op), DType::C128) => self.python_complex(op, exprs)?,
+            _ => self.on_numbers(op, exprs),
         };
         Ok(Number { expr, weak: true })
     }
 
-    fn python_unary(&mut self, op: UnaryOp, x: ExprId, dtype: DType) -> Result<ExprId> {
-        match (op, dtype) {
-            (UnaryOp::Not, DType::F64) => {
-                Err(self.raise(TYPE_ERROR, "bad operand type for unary ~: 'float'"))
-            }
-            (_, DType::F64) => Ok(self.add(Expr::Unary(op, x), dtype)),
-            (UnaryOp::Abs, _) => {
-                let negated = self.python_unary(UnaryOp::Negate, x, dtype)?;
-                Ok(self.add(Expr::Binary(BinaryOp::Maximum, [x, negated]), dtype))
-            }
-            _ => {
-                let from = self.constant(if op == UnaryOp::Not { -1_i64 } else { 0 });
-                self.python_int(BinaryOp::Subtract, [from, x])
-            }
+    fn python_unary(&mut self, op: UnaryOp, x: ExprId) -> Result<ExprId> {
+        if op == UnaryOp::Abs {
+            let negated = self.python_unary(UnaryOp::Negate, x)?;
+            return Ok(self.add(Expr::Binary(BinaryOp::Maximum, [x, negated]), DType::I64));
         }
+        let from = self.constant(if op == UnaryOp::Not { -1_i64 } else { 0 });
+        self.python_int(BinaryOp::Subtract, [from, x])
     }
 
     fn python_int(&mut self, op: BinaryOp, [a, b]: [ExprId; 2]) -> Result<ExprId> {
@@ -65,20 +54,47 @@ impl Tracer<'_> {
         }
         match op {
             BinaryOp::Power => return self.python_int_power(a, b),
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => return self.python_shift(op, [a, b]),
             BinaryOp::Divide => {
                 [a, b].into_iter().try_for_each(|operand| self.check_exact(operand))?;
-                let floats = [a, b].map(|operand| self.cast(operand, DType::F64));
-                return Ok(self.add(Expr::Binary(op, floats), DType::F64));
+                return Ok(self.formula([a, b], |[a, b]| a.cast(DType::F64) / b.cast(DType::F64)));
             }
             _ => {}
         }
-        if let Some(affine) = self.affine(op, [a, b]) {
+        if let Some(affine) = self.affine(op, [a, b]).or_else(|| self.low_bits(op, [a, b])) {
             return Ok(affine);
         }
         if matches!(op, BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply) {
             self.check_fits(op, [a, b])?;
         }
-        Ok(self.add(Expr::Binary(op, [a, b]), DType::I64))
+        Ok(self.on_numbers(Ufunc::Binary(op), [a, b]))
+    }
+
+    /// `i & 1` and its kin as a remainder, which can be an index.
+    fn low_bits(&mut self, op: BinaryOp, [a, mask]: [ExprId; 2]) -> Option<ExprId> {
+        let count =
+            self.as_constant(mask).filter(|_| op == BinaryOp::And)?.bits().checked_add(1)?;
+        let count = self.constant(count.is_power_of_two().then_some(count.cast_signed())?);
+        self.affine(BinaryOp::Remainder, [a, count])
+    }
+
+    fn python_shift(&mut self, op: BinaryOp, [x, count]: [ExprId; 2]) -> Result<ExprId> {
+        let index = self.index(&Number { expr: count, weak: true }.into())?;
+        let places = self.pin(&index, "the count of this shift")?;
+        if places < 0 {
+            return Err(self.raise(VALUE_ERROR, "negative shift count"));
+        }
+        let factor = self.constant(1_i64 << places.min(62));
+        match op {
+            BinaryOp::ShiftRight if places > 62 => {
+                Ok(self.on_numbers(Ufunc::Binary(op), [x, count]))
+            }
+            BinaryOp::ShiftRight => self.python_int(BinaryOp::FloorDivide, [x, factor]),
+            _ if places > 62 => {
+                Err(self.refuse("this integer may not fit in 64 bits", "use floats"))
+            }
+            _ => self.python_int(BinaryOp::Multiply, [x, factor]),
+        }
     }
 
     fn python_int_power(&mut self, base: ExprId, exponent: ExprId) -> Result<ExprId> {
@@ -87,148 +103,64 @@ impl Tracer<'_> {
             let floats = [base, exponent].map(|operand| self.cast(operand, DType::F64));
             return self.python_float(BinaryOp::Power, floats);
         }
-        let (one, times) = (self.constant(1_i64), self.pin(&index, "this exponent")?);
-        self.repeated_product(one, base, times, |tracer, factors| {
+        if self.as_constant(base) == Some(Scalar::from(-1_i64)) && index.as_constant().is_none() {
+            return Ok(self.alternating_sign(exponent));
+        }
+        let times = self.pin(&index, "this exponent")?;
+        self.repeated_product(base, times.unsigned_abs(), |tracer, factors| {
             tracer.python_int(BinaryOp::Multiply, factors)
         })
     }
 
-    /// `one` times `base` to a power that is not negative, by squaring.
-    pub(super) fn repeated_product(
-        &mut self,
-        one: ExprId,
-        base: ExprId,
-        times: i64,
-        multiply: impl Fn(&mut Self, [ExprId; 2]) -> Result<ExprId>,
-    ) -> Result<ExprId> {
-        let mut product = one;
-        for bit in (0..i64::BITS - times.leading_zeros()).rev() {
-            product = multiply(self, [product, product])?;
-            if times >> bit & 1 == 1 {
-                product = multiply(self, [product, base])?;
-            }
+    fn python_float(&mut self, op: BinaryOp, operands: [ExprId; 2]) -> Result<ExprId> {
+        if matches!(op, BinaryOp::Divide | BinaryOp::FloorDivide | BinaryOp::Remainder) {
+            self.check_divisor(operands[1])?;
         }
-        Ok(product)
-    }
-
-    /// Refuses integer arithmetic whose result may not fit in 64 bits.
-    fn check_fits(&mut self, op: BinaryOp, operands: [ExprId; 2]) -> Result<()> {
-        let floats = operands.map(|operand| self.cast(operand, DType::F64));
-        let estimate = self.add(Expr::Binary(op, floats), DType::F64);
-        let exact = operands.map(|operand| self.as_constant(operand).map(Scalar::to_i64));
-        let known = match (op, exact) {
-            (BinaryOp::Add, [Some(a), Some(b)]) => Some(a.checked_add(b).is_some()),
-            (BinaryOp::Subtract, [Some(a), Some(b)]) => Some(a.checked_sub(b).is_some()),
-            _ => self.test_magnitude(estimate, INTEGER_RANGE),
-        };
-        let fits = known.unwrap_or_else(|| {
-            // A running total of such terms takes over 2^32 additions to overflow.
-            let [a, b] = operands.map(|operand| self.is_within(operand, 1 << 31));
-            if op == BinaryOp::Multiply { a && b } else { a || b }
-        });
-        let advice = "use floats, or `np.int64`, which wraps around";
-        if fits { Ok(()) } else { Err(self.refuse("this integer may not fit in 64 bits", advice)) }
-    }
-
-    fn is_within(&mut self, expr: ExprId, bound: i64) -> bool {
-        match self.as_index(expr) {
-            Some(x) => self.facts.holds(x.below(bound)) && self.facts.holds((-x).below(bound)),
-            None => self.test_magnitude(expr, bound as f64) == Some(true),
-        }
-    }
-
-    /// Python compares and divides large integers exactly, where a conversion would round them.
-    fn check_exact(&mut self, expr: ExprId) -> Result<()> {
-        let is_integer = self.draft.program.exprs.dtype(expr) == DType::I64;
-        if is_integer && self.test_magnitude(expr, EXACT_RANGE) == Some(false) {
-            return Err(self.refuse("this integer is too large for a float", "use `float(n)`"));
-        }
-        Ok(())
-    }
-
-    fn python_float(&mut self, op: BinaryOp, [a, b]: [ExprId; 2]) -> Result<ExprId> {
-        match op {
-            BinaryOp::Divide => self.check_divisor(b)?,
-            BinaryOp::FloorDivide | BinaryOp::Remainder => return Err(self.refuse_float_floor()),
-            BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => {
-                return Err(self.raise(TYPE_ERROR, "unsupported operand type: 'float'"));
-            }
-            _ => {}
-        }
-        let result = self.add(Expr::Binary(op, [a, b]), DType::F64);
+        let result = self.on_numbers(Ufunc::Binary(op), operands);
         if op == BinaryOp::Power {
-            self.check_power(result, [a, b])?;
+            self.check_power(result, operands, false)?;
         }
         Ok(result)
     }
 
-    pub(super) fn refuse_float_floor(&self) -> Stop {
-        self.refuse("`//` and `%` are only supported on integers", "use `/`, or integers")
-    }
-
-    fn may_raise_later(&self, what: &str) -> Stop {
-        self.refuse(format!("cannot tell before the run whether Python's {what} fails"), USE_NUMPY)
-    }
-
-    fn check_divisor(&mut self, divisor: ExprId) -> Result<()> {
-        let integer = if let Expr::Cast(inner) = self.node(divisor) { *inner } else { divisor };
-        let is_zero = match self.as_index(integer) {
-            Some(index) if self.facts.innermost(&index).is_some() => {
-                self.decide(index.equals(0), "whether this divisor is zero")?
+    fn python_complex(&mut self, op: BinaryOp, operands: [ExprId; 2]) -> Result<ExprId> {
+        match op {
+            BinaryOp::Divide => {
+                self.check_divisor(operands[1])?;
+                Ok(self.formula(operands, |[z, w]| complex_quotient(z, w)))
             }
-            _ => {
-                let is_zero = self.compare(divisor, Comparison::Equal, 0.0);
-                self.test(is_zero).ok_or_else(|| self.may_raise_later("division"))?
+            BinaryOp::Power => {
+                let is_pole =
+                    self.formula(operands, |[z, w]| z.eq(0.0) & (w.re().lt(0.0) | w.im().ne(0.0)));
+                let message = "zero cannot be raised to a negative or complex power";
+                self.raise_if(is_pole, ZERO_DIVISION_ERROR, message, &[])?;
+                let power = self.power(operands, &[])?;
+                let overflows = self.formula([power], |[z]| z.is_infinite());
+                self.raise_if(overflows, OVERFLOW_ERROR, "complex exponentiation", &[])
+                    .map(|()| power)
             }
-        };
-        if is_zero { Err(self.raise(ZERO_DIVISION_ERROR, "division by zero")) } else { Ok(()) }
-    }
-
-    /// Python's `**` is libm's, except that finite operands never give an infinity or a NaN.
-    fn check_power(&mut self, result: ExprId, [base, exponent]: [ExprId; 2]) -> Result<()> {
-        let mut is_finite = |expr| self.test_magnitude(expr, f64::INFINITY);
-        match is_finite(result) {
-            None => return Err(self.may_raise_later("`**`")),
-            Some(true) => return Ok(()),
-            Some(false) if [base, exponent].map(is_finite) != [Some(true); 2] => return Ok(()),
-            Some(false) => {}
-        }
-        Err(match [base, result].map(|expr| self.known(expr).map(|value| value.to_f64())) {
-            [Some(0.0), _] => {
-                self.raise(ZERO_DIVISION_ERROR, "0.0 cannot be raised to a negative power")
-            }
-            [_, Some(result)] if result.is_nan() => {
-                self.refuse("this power is a complex number", USE_NUMPY)
-            }
-            _ => self.raise(OVERFLOW_ERROR, "numerical result out of range"),
-        })
-    }
-
-    /// `math.sqrt`.
-    pub(in crate::python) fn python_sqrt(&mut self, x: Number) -> Result<Number> {
-        let x = self.cast(x.expr, DType::F64);
-        let is_negative = self.compare(x, Comparison::Less, 0.0);
-        match self.test(is_negative) {
-            None => Err(self.refuse("cannot tell whether `math.sqrt` fails", "use `np.sqrt`")),
-            Some(true) => Err(self.raise(VALUE_ERROR, "math domain error")),
-            Some(false) => {
-                Ok(Number { expr: self.add(Expr::Unary(UnaryOp::Sqrt, x), DType::F64), weak: true })
-            }
+            _ => Ok(self.on_numbers(Ufunc::Binary(op), operands)),
         }
     }
 
     /// `int(x)`.
     pub(in crate::python) fn truncate(&mut self, x: Number) -> Result<Number> {
-        if self.dtype(x).is_float() && self.test_magnitude(x.expr, INTEGER_RANGE) != Some(true) {
-            return Err(match self.known(x.expr).map(|value| value.to_f64()) {
-                Some(x) if x.is_nan() => self.raise(VALUE_ERROR, "cannot convert NaN to integer"),
-                Some(x) if x.is_infinite() => {
-                    self.raise(OVERFLOW_ERROR, "cannot convert infinity to integer")
-                }
-                _ => self.refuse("this integer may not fit in 64 bits", "use `np.int64(x)`"),
-            });
+        let (dtype, x) = (self.dtype(x), self.real_number(x)?);
+        if dtype.is_inexact() || dtype == DType::U64 {
+            let estimate = self.cast(x, DType::F64);
+            self.check_finite(estimate)?;
+            self.check_estimate(estimate)?;
         }
-        Ok(Number { expr: self.cast(x.expr, DType::I64), weak: true })
+        Ok(Number { expr: self.cast(x, DType::I64), weak: true })
+    }
+
+    /// A number where Python wants a real one. NumPy's complex numbers give up their real part.
+    pub(in crate::python) fn real_number(&mut self, x: Number) -> Result<ExprId> {
+        let dtype = self.dtype(x);
+        if x.weak && dtype.is_complex() {
+            return Err(self.raise(TYPE_ERROR, "must be real number, not complex"));
+        }
+        Ok(self.cast(x.expr, dtype.part()))
     }
 
     /// Whether a number is true. The answer must be known before the run, and is guarded.
@@ -256,4 +188,26 @@ impl Tracer<'_> {
             _ => Some((Comparison::NotEqual, self.as_index(expr)?)),
         }
     }
+}
+
+fn is_defined(op: Ufunc, dtype: DType) -> bool {
+    use BinaryOp::*;
+    match op {
+        Ufunc::Binary(And | Or | Xor | ShiftLeft | ShiftRight) | Ufunc::Unary(UnaryOp::Not) => {
+            !dtype.is_inexact()
+        }
+        Ufunc::Compare(Comparison::Equal | Comparison::NotEqual) => true,
+        Ufunc::Binary(FloorDivide | Remainder) | Ufunc::Compare(_) => !dtype.is_complex(),
+        _ => true,
+    }
+}
+
+/// Smith's quotient. Python divides at the end, where NumPy multiplies by a reciprocal.
+fn complex_quotient<'t>(z: X<'t>, w: X<'t>) -> X<'t> {
+    let (a, b, c, d) = (z.re(), z.im(), w.re(), w.im());
+    let (slope, steep) = (d / c, c / d);
+    let (flat_scale, steep_scale) = (c + d * slope, c * steep + d);
+    let if_flat = ((a + b * slope) / flat_scale).with_imag((b - a * slope) / flat_scale);
+    let if_steep = ((a * steep + b) / steep_scale).with_imag((b * steep - a) / steep_scale);
+    if_steep.unless(c.abs().ge(d.abs()), if_flat)
 }

@@ -1,92 +1,26 @@
-//! NumPy's elementwise functions: their names, the types they work in, and their expressions.
+//! NumPy's elementwise functions, from their operands to a statement.
 
-use tilery_program::{BinaryOp, Comparison, DType, Expr, ExprId, Scalar, UnaryOp};
+mod complex;
+mod formula;
+mod power;
+mod promotion;
+mod real;
+mod table;
 
-use crate::Exception;
-use crate::python::stop::{Stop, VALUE_ERROR};
+use tilery_program::{BinaryOp, Comparison, DType, Expr, ExprId, Index, UnaryOp};
+
+use self::formula::Routines;
+pub(super) use self::formula::X;
+pub use self::promotion::casts_within_kind;
+pub use self::table::{UFUNCS, Ufunc};
+use crate::python::stop::TYPE_ERROR;
 use crate::python::value::{Number, View};
 use crate::python::{Result, Tracer, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ufunc {
-    Unary(UnaryOp),
-    Binary(BinaryOp),
-    Compare(Comparison),
-    /// An operation on the truth of both operands.
-    Logical(BinaryOp),
-    LogicalNot,
-    Positive,
-    Square,
-}
-
-/// Their names in NumPy. A ufunc's first entry is its own name, and later ones are aliases.
-pub const UFUNCS: &[(&str, Ufunc)] = &[
-    ("absolute", Ufunc::Unary(UnaryOp::Abs)),
-    ("add", Ufunc::Binary(BinaryOp::Add)),
-    ("bitwise_and", Ufunc::Binary(BinaryOp::And)),
-    ("bitwise_or", Ufunc::Binary(BinaryOp::Or)),
-    ("bitwise_xor", Ufunc::Binary(BinaryOp::Xor)),
-    ("divide", Ufunc::Binary(BinaryOp::Divide)),
-    ("equal", Ufunc::Compare(Comparison::Equal)),
-    ("floor_divide", Ufunc::Binary(BinaryOp::FloorDivide)),
-    ("greater", Ufunc::Compare(Comparison::Greater)),
-    ("greater_equal", Ufunc::Compare(Comparison::GreaterEqual)),
-    ("invert", Ufunc::Unary(UnaryOp::Not)),
-    ("less", Ufunc::Compare(Comparison::Less)),
-    ("less_equal", Ufunc::Compare(Comparison::LessEqual)),
-    ("logical_and", Ufunc::Logical(BinaryOp::And)),
-    ("logical_not", Ufunc::LogicalNot),
-    ("logical_or", Ufunc::Logical(BinaryOp::Or)),
-    ("logical_xor", Ufunc::Logical(BinaryOp::Xor)),
-    ("maximum", Ufunc::Binary(BinaryOp::Maximum)),
-    ("minimum", Ufunc::Binary(BinaryOp::Minimum)),
-    ("multiply", Ufunc::Binary(BinaryOp::Multiply)),
-    ("negative", Ufunc::Unary(UnaryOp::Negate)),
-    ("not_equal", Ufunc::Compare(Comparison::NotEqual)),
-    ("positive", Ufunc::Positive),
-    ("power", Ufunc::Binary(BinaryOp::Power)),
-    ("remainder", Ufunc::Binary(BinaryOp::Remainder)),
-    ("sqrt", Ufunc::Unary(UnaryOp::Sqrt)),
-    ("square", Ufunc::Square),
-    ("subtract", Ufunc::Binary(BinaryOp::Subtract)),
-    ("abs", Ufunc::Unary(UnaryOp::Abs)),
-    ("mod", Ufunc::Binary(BinaryOp::Remainder)),
-    ("pow", Ufunc::Binary(BinaryOp::Power)),
-    ("true_divide", Ufunc::Binary(BinaryOp::Divide)),
-];
-
-impl Ufunc {
-    pub fn name(self) -> &'static str {
-        UFUNCS.iter().find(|(_, ufunc)| *ufunc == self).expect("every ufunc is in the table").0
+impl Routines {
+    fn over(shape: &[Index]) -> Self {
+        if shape.is_empty() { Self::Libm } else { Self::Vector }
     }
-
-    pub fn arity(self) -> usize {
-        if matches!(self, Self::Binary(_) | Self::Compare(_) | Self::Logical(_)) { 2 } else { 1 }
-    }
-}
-
-fn kind(dtype: DType) -> u8 {
-    match dtype.kind() {
-        'b' => 0,
-        'i' | 'u' => 1,
-        'f' => 2,
-        _ => 3,
-    }
-}
-
-/// NumPy's rule "same_kind", for what an output may be given.
-pub fn casts_within_kind(from: DType, to: DType) -> bool {
-    kind(from) <= kind(to)
-}
-
-/// NumPy 2's promotion of types, each with whether it is weak. A weak type only counts if it is
-/// of a later kind than all the others.
-fn promote(types: &[(DType, bool)]) -> DType {
-    let join = DType::promote;
-    let of =
-        |weak| types.iter().filter(move |t| t.1 == weak).fold(DType::Bool, |a, t| join(a, t.0));
-    let (strong, weak) = (of(false), of(true));
-    if kind(weak) > kind(strong) { weak } else { strong }
 }
 
 impl Tracer<'_> {
@@ -97,19 +31,49 @@ impl Tracer<'_> {
         operands: &[Value],
         out: Option<&View>,
     ) -> Result<Value> {
-        let Some(out) = out else {
-            let shape = self.common_shape(operands)?;
-            let elements = self.elements(operands, &shape)?;
-            let expr = self.apply(ufunc, &elements, !shape.is_empty())?;
-            return self.fresh_value(operands, shape, expr);
+        self.ufunc_with(ufunc, operands, out, None, false)
+    }
+
+    /// The same with NumPy's keywords: `where`, which follows the operands among `all` if it is
+    /// given, `dtype`, and `casting="unsafe"`.
+    pub(in crate::python) fn ufunc_with(
+        &mut self,
+        ufunc: Ufunc,
+        all: &[Value],
+        out: Option<&View>,
+        dtype: Option<DType>,
+        is_unsafe: bool,
+    ) -> Result<Value> {
+        let shape = match out {
+            Some(out) => {
+                self.check_writable(out, "output array")?;
+                self.output_shape(all, out)?
+            }
+            None => self.common_shape(all)?,
         };
-        self.check_writable(out, "output array")?;
-        let shape = self.output_shape(operands, out)?;
-        let elements = self.elements(operands, &shape)?;
-        let expr = self.apply(ufunc, &elements, true)?;
-        let (from, to) = (self.draft.program.exprs.dtype(expr), self.array(out.array).dtype);
-        if !casts_within_kind(from, to) {
+        let elements = self.elements(all, &shape)?;
+        let (elements, mask) = elements.split_at(ufunc.arity());
+        if mask.iter().any(|&mask| !mask.weak && self.dtype(mask) != DType::Bool) {
+            return Err(self.raise(TYPE_ERROR, "`where` must be an array of booleans"));
+        }
+        let dtype = match dtype {
+            Some(asked) => self.asked_type(ufunc, elements, asked, is_unsafe)?,
+            None => self.working_type(ufunc, elements)?,
+        };
+        let Some(out) = out else {
+            let expr = self.apply(ufunc, elements, dtype, &shape)?;
+            return self.fresh_value(all, shape, expr);
+        };
+        let (from, to) = (result_type(ufunc, dtype), self.array(out.array).dtype);
+        if !is_unsafe && !casts_within_kind(from, to) {
             return Err(self.wrong_types(ufunc, from, to));
+        }
+        let mut expr = self.apply(ufunc, elements, dtype, &shape)?;
+        if let [mask] = mask {
+            let operands = [mask.expr, expr, self.load(out)];
+            expr = self.formula(operands, |[mask, new, old]| {
+                old.unless(mask.cast(DType::Bool), new.cast(to))
+            });
         }
         self.store(out, expr)?;
         Ok(out.clone().into())
@@ -126,108 +90,101 @@ impl Tracer<'_> {
         Ok(self.fresh_array(shape.clone(), self.common_order(operands, shape.len()), expr)?.into())
     }
 
-    pub(in crate::python) fn common_type(&self, operands: &[Number]) -> DType {
-        promote(&operands.iter().map(|&x| (self.dtype(x), x.weak)).collect::<Vec<_>>())
+    /// The result at each point of `shape`, worked out in `dtype`.
+    fn apply(
+        &mut self,
+        ufunc: Ufunc,
+        operands: &[Number],
+        dtype: DType,
+        shape: &[Index],
+    ) -> Result<ExprId> {
+        let [a, b] = [operands[0], operands[operands.len() - 1]];
+        if let Ufunc::Compare(op) = ufunc
+            && operands.iter().all(|&x| !self.dtype(x).is_inexact())
+        {
+            return Ok(self.compare_integers(op, a, b));
+        }
+        if dtype.is_complex() && !complex::supports(ufunc) {
+            let message = format!("`{}` is not supported on complex numbers", ufunc.name());
+            return Err(self.refuse(message, "work on `.real` and `.imag`, or on `abs(z)`"));
+        }
+        let operands = [self.convert_operand(a, dtype)?, self.convert_operand(b, dtype)?];
+        if ufunc == Ufunc::Binary(BinaryOp::Power) {
+            return self.power(operands, shape);
+        }
+        Ok(self.compute(ufunc, operands, Routines::over(shape)))
     }
 
-    pub(in crate::python) fn convert(&mut self, x: Number, dtype: DType) -> ExprId {
-        // NumPy takes a Python integer to a double first, and so may round it twice.
-        let x = if x.weak && dtype.is_float() { self.cast(x.expr, DType::F64) } else { x.expr };
-        self.cast(x, dtype)
+    /// A ufunc on numbers that have its working type. One that takes one operand ignores the other.
+    pub(in crate::python) fn on_numbers(&mut self, ufunc: Ufunc, operands: [ExprId; 2]) -> ExprId {
+        self.compute(ufunc, operands, Routines::Libm)
     }
 
-    /// The type that the operands are converted to.
-    fn working_type(&self, ufunc: Ufunc, operands: &[Number]) -> Result<DType> {
-        use {BinaryOp as B, Ufunc::*, UnaryOp as U};
-        let common = self.common_type(operands);
-        Ok(match (ufunc, common) {
-            (Logical(_) | LogicalNot, _) => DType::Bool,
-            (Compare(_), DType::Bool) => DType::I64,
-            (Binary(B::Divide), DType::Bool | DType::I64) | (Unary(U::Sqrt), DType::I64) => {
-                DType::F64
-            }
-            (Binary(B::Subtract) | Unary(U::Negate) | Positive, DType::Bool)
-            | (Binary(B::And | B::Or | B::Xor) | Unary(U::Not), DType::F32 | DType::F64) => {
-                return Err(self.wrong_types(ufunc, common, common));
-            }
-            (Binary(B::FloorDivide | B::Remainder | B::Power), DType::Bool)
-            | (Unary(U::Sqrt) | Square, DType::Bool) => return Err(self.refuse_narrow()),
-            (Binary(B::FloorDivide | B::Remainder), DType::F32 | DType::F64) => {
-                return Err(self.refuse_float_floor());
-            }
-            _ => common,
-        })
+    fn compute(&mut self, ufunc: Ufunc, operands: [ExprId; 2], routines: Routines) -> ExprId {
+        let dtype = self.draft.program.exprs.dtype(operands[0]);
+        if let Some(simpler) =
+            dtype.is_integer().then(|| self.simpler(ufunc, operands, dtype)).flatten()
+        {
+            return simpler;
+        }
+        let apply = if dtype.is_complex() { complex::apply } else { real::apply };
+        self.formula_with(routines, operands, |[a, b]| apply(ufunc, a, b))
     }
 
-    fn wrong_types(&self, ufunc: Ufunc, from: DType, to: DType) -> Stop {
-        let name = ufunc.name();
-        let message = format!("ufunc '{name}' cannot go from {from} to {to}");
-        self.raise(Exception::Ufunc { name, from, to }, message)
-    }
-
-    fn refuse_narrow(&self) -> Stop {
-        let advice = "convert the booleans first, as in `mask.astype(np.float64)`";
-        self.refuse("NumPy gives int8 or float16 here, which are not supported", advice)
-    }
-
-    fn apply(&mut self, ufunc: Ufunc, operands: &[Number], on_arrays: bool) -> Result<ExprId> {
-        let dtype = self.working_type(ufunc, operands)?;
-        let [a, b] = [operands[0], operands[operands.len() - 1]].map(|x| self.convert(x, dtype));
-        Ok(match ufunc {
-            Ufunc::Binary(BinaryOp::Power) if self.dtype(operands[0]) == DType::Bool => {
-                return Err(self.refuse_narrow());
-            }
-            Ufunc::Binary(BinaryOp::Power) if dtype == DType::I64 => self.integer_power(a, b)?,
-            Ufunc::Binary(BinaryOp::Power) if on_arrays => self.array_power(a, b, dtype),
-            Ufunc::Binary(op) | Ufunc::Logical(op) => self.binary(op, [a, b], dtype),
-            Ufunc::Square => self.binary(BinaryOp::Multiply, [a, a], dtype),
-            Ufunc::Compare(op) => self.add(Expr::Compare(op, [a, b]), DType::Bool),
-            Ufunc::Unary(UnaryOp::Abs) if dtype == DType::Bool => a,
+    /// An integer operation as an index, or without its division.
+    fn simpler(&mut self, ufunc: Ufunc, [a, b]: [ExprId; 2], dtype: DType) -> Option<ExprId> {
+        let (op, [a, b]) = match ufunc {
+            Ufunc::Binary(op) => (op, [a, b]),
             Ufunc::Unary(UnaryOp::Negate) if dtype == DType::I64 => {
-                let zero = self.constant(0_i64);
-                self.binary(BinaryOp::Subtract, [zero, a], dtype)
+                (BinaryOp::Subtract, [self.constant(0_i64), a])
             }
-            Ufunc::Unary(op) => self.add(Expr::Unary(op, a), dtype),
-            Ufunc::LogicalNot => self.add(Expr::Unary(UnaryOp::Not, a), dtype),
-            Ufunc::Positive => a,
-        })
-    }
-
-    fn binary(&mut self, op: BinaryOp, operands: [ExprId; 2], dtype: DType) -> ExprId {
-        let op = match (op, dtype) {
-            (BinaryOp::Add | BinaryOp::Maximum, DType::Bool) => BinaryOp::Or,
-            (BinaryOp::Multiply | BinaryOp::Minimum, DType::Bool) => BinaryOp::And,
-            _ => op,
+            _ => return None,
         };
-        self.affine(op, operands).unwrap_or_else(|| self.add(Expr::Binary(op, operands), dtype))
-    }
-
-    fn integer_power(&mut self, base: ExprId, exponent: ExprId) -> Result<ExprId> {
-        let exponent = self.index(&Number { expr: exponent, weak: false }.into())?;
-        let (one, times) = (self.constant(1_i64), self.pin(&exponent, "this exponent")?);
-        if times < 0 {
-            let message = "Integers to negative integer powers are not allowed.";
-            return Err(self.raise(VALUE_ERROR, message));
+        if let Some(affine) = (dtype == DType::I64).then(|| self.affine(op, [a, b])).flatten() {
+            return Some(affine);
         }
-        self.repeated_product(one, base, times, |tracer, factors| {
-            Ok(tracer.binary(BinaryOp::Multiply, factors, DType::I64))
-        })
+        let divisor =
+            u64::try_from(self.as_constant(b)?.to_i128()).ok().filter(|n| n.is_power_of_two())?;
+        let (op, with) = match op {
+            BinaryOp::FloorDivide => (BinaryOp::ShiftRight, divisor.ilog2().into()),
+            BinaryOp::Remainder => (BinaryOp::And, divisor - 1),
+            _ => return None,
+        };
+        Some(self.formula([a], |[a]| a.binary(op, a.constant(with))))
     }
 
-    /// NumPy has exact shortcuts for a few exponents that are the same for the whole array.
-    fn array_power(&mut self, base: ExprId, exponent: ExprId, dtype: DType) -> ExprId {
-        let one = self.constant(Scalar::from(1.0).cast(dtype));
-        let shortcuts = [
-            (2.0, Expr::Binary(BinaryOp::Multiply, [base, base])),
-            (0.5, Expr::Unary(UnaryOp::Sqrt, base)),
-            (-1.0, Expr::Binary(BinaryOp::Divide, [one, base])),
-        ];
-        for (special, shortcut) in shortcuts {
-            let applies = self.compare(exponent, Comparison::Equal, special);
-            if self.test(applies) == Some(true) {
-                return self.add(shortcut, dtype);
+    /// Integers are compared exactly whatever their types, and in the narrowest lanes that allow it.
+    fn compare_integers(&mut self, op: Comparison, a: Number, b: Number) -> ExprId {
+        let mut types = [a, b].map(|x| self.dtype(x));
+        for (at, x) in [a, b].into_iter().enumerate() {
+            let other = types[1 - at].promote(if types[1 - at] == DType::Bool {
+                DType::U8
+            } else {
+                DType::Bool
+            });
+            if x.weak && types[at] == DType::I64 && self.fits(x.expr, other) {
+                types[at] = other;
             }
         }
-        self.add(Expr::Binary(BinaryOp::Power, [base, exponent]), dtype)
+        let common = types[0].promote(types[1]);
+        self.formula([a.expr, b.expr], |[a, b]| {
+            if !common.is_float() {
+                return a.cast(common).compare(op, b.cast(common));
+            }
+            // One is a `U64`. If the other is negative, that is all that matters.
+            let signs = [a, b].map(|x| {
+                if x.dtype.is_signed() { x.min(0.0) } else { x.constant(0.0) }.cast(DType::I64)
+            });
+            let unsigned = a.cast(DType::U64).compare(op, b.cast(DType::U64));
+            unsigned.unless(signs[0].ne(signs[1]), signs[0].compare(op, signs[1]))
+        })
+    }
+}
+
+fn result_type(ufunc: Ufunc, working: DType) -> DType {
+    match ufunc {
+        _ if ufunc.is_test() => DType::Bool,
+        Ufunc::Unary(UnaryOp::Abs) => working.part(),
+        _ => working,
     }
 }

@@ -102,9 +102,8 @@ impl Tracer<'_> {
                 Some(value) => Ok(self.literal(value).into()),
                 None => Err(self.refuse("this integer does not fit in 64 bits", "write a float")),
             },
-            ast::Number::Complex { .. } => {
-                let advice = "keep the real and imaginary parts in two arrays";
-                Err(self.refuse("complex numbers are not supported", advice))
+            &ast::Number::Complex { real, imag } => {
+                Ok(self.literal(tilery_program::Scalar::complex(real.into(), imag.into())).into())
             }
         }
     }

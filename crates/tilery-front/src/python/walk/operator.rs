@@ -12,8 +12,13 @@ use crate::text::Conversion;
 impl Tracer<'_> {
     /// An operator: Python's own between Python numbers, and otherwise NumPy's.
     pub(in crate::python) fn arithmetic(&mut self, op: Ufunc, operands: &[Value]) -> Result<Value> {
+        // `np.float64` is also a `float`, so a Python `complex` on its left takes it as one.
+        let is_complex = |x: &Number| x.weak && self.dtype(*x).is_complex();
+        let follows_complex = matches!(operands, [Value::Number(first), _] if is_complex(first));
         let weak = |operand: &Value| match operand {
-            Value::Number(number) if number.weak => Some(*number),
+            Value::Number(x) if x.weak || follows_complex && self.dtype(*x) == DType::F64 => {
+                Some(*x)
+            }
             _ => None,
         };
         match operands.iter().map(weak).collect::<Option<Vec<_>>>() {
@@ -57,6 +62,13 @@ impl Tracer<'_> {
                 times @ Value::Number(Number { weak: true, .. }),
                 Value::Sequence(items),
             ) => self.repeat(items, times),
+            (Operator::MatMult, ..) => self.library("numpy.matmul", [a, b]),
+            // For an array, NumPy takes `** 2` to mean `square`, whose type differs on booleans.
+            (Operator::Pow, Value::Array(view), &Value::Number(exponent))
+                if self.array(view.array).dtype == DType::Bool && self.is_two(exponent) =>
+            {
+                self.ufunc(Ufunc::Square, &[a], None)
+            }
             _ => self.arithmetic(self.ufunc_of(op)?, &[a, b]),
         }
     }
@@ -69,6 +81,11 @@ impl Tracer<'_> {
             }
             _ => self.binary_operator(op, a, b),
         }
+    }
+
+    fn is_two(&mut self, x: Number) -> bool {
+        let is_two = self.compare(x.expr, Comparison::Equal, 2.0);
+        x.weak && self.dtype(x) == DType::I64 && self.test(is_two) == Some(true)
     }
 
     fn ufunc_of(&self, op: Operator) -> Result<Ufunc> {
@@ -85,7 +102,8 @@ impl Tracer<'_> {
             Operator::BitAnd => BinaryOp::And,
             Operator::BitOr => BinaryOp::Or,
             Operator::BitXor => BinaryOp::Xor,
-            Operator::LShift | Operator::RShift => return refuse("use `*` or `//` with `2**k`"),
+            Operator::LShift => BinaryOp::ShiftLeft,
+            Operator::RShift => BinaryOp::ShiftRight,
             Operator::MatMult => return refuse(MOVE_OUT),
         }))
     }

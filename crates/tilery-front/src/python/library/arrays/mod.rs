@@ -85,7 +85,7 @@ impl Tracer<'_> {
         self.array(view.array).dtype
     }
 
-    fn library<const N: usize>(&mut self, name: &str, values: [Value; N]) -> Result<Value> {
+    pub(in crate::python) fn library<const N: usize>(&mut self, name: &str, values: [Value; N]) -> Result<Value> {
         self.call_library(name, Arguments { positional: values.into(), keywords: Vec::new() })
     }
 

@@ -281,7 +281,7 @@ impl Tracer<'_> {
     }
 
     fn refuse_mirror(&self) -> Stop {
-        let message = "a reshaped array would have to share its cells with the original here";
+        let message = "this reshaped array, `.real` or `.imag` would have to share its cells with the original here";
         self.refuse(message, "use `.flatten()` or `.copy()`, or reshape in the caller")
     }
 }
