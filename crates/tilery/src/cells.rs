@@ -5,14 +5,26 @@ use std::{ptr, slice};
 use tilery_front::ArrayRef;
 use tilery_program::Scalar;
 
-/// The words that pass an array to a kernel.
-pub(crate) fn array_words(array: &ArrayRef) -> impl Iterator<Item = u64> {
-    let dims = array.shape.iter().chain(&array.strides).map(|x| x.cast_unsigned());
-    [array.address as u64].into_iter().chain(dims)
+/// Adds a kernel's array arguments. The imaginary parts of complex ones follow all the rest.
+pub(crate) fn pass_arrays<'a>(
+    arrays: impl Iterator<Item = &'a ArrayRef> + Clone,
+    words: &mut impl Extend<u64>,
+) {
+    let complex = arrays.clone().filter(|array| array.dtype.is_complex());
+    let imaginary = complex.map(|array| (array, array.dtype.part().bytes()));
+    for (array, offset) in arrays.map(|array| (array, 0)).chain(imaginary) {
+        words.extend([(array.address + offset) as u64]);
+        words.extend(array.shape.iter().chain(&array.strides).map(|x| x.cast_unsigned()));
+    }
 }
 
-pub(crate) fn scalar_words(value: Scalar) -> impl Iterator<Item = u64> {
-    [value.bits()].into_iter()
+/// The same for its numbers.
+pub(crate) fn pass_numbers(
+    numbers: impl Iterator<Item = Scalar> + Clone,
+    words: &mut impl Extend<u64>,
+) {
+    let imaginary = numbers.clone().filter(|x| x.dtype().is_complex()).map(Scalar::imag);
+    words.extend(numbers.chain(imaginary).map(Scalar::bits));
 }
 
 /// # Safety

@@ -48,17 +48,16 @@ impl<'a, V: Clone> Frame<'a, V> {
         }
     }
 
-    fn inputs(&self) -> impl Iterator<Item = Scalar> {
+    fn inputs(&self) -> impl Iterator<Item = Scalar> + Clone {
         self.signature.inputs.iter().map(|&operand| self.operands.numbers[operand])
     }
 
     /// A kernel's arguments. They point into the frame, which must not move until the run is over.
     pub fn words(&mut self, threads: usize) -> SmallVec<[u64; 32]> {
         let mut words = SmallVec::new();
-        for id in 0..self.signature.arguments.len() + self.results.len() {
-            words.extend(cells::array_words(self.array(ArrayId::new(id))));
-        }
-        words.extend(self.inputs().flat_map(cells::scalar_words));
+        let ids = 0..self.signature.arguments.len() + self.results.len();
+        cells::pass_arrays(ids.map(|id| self.array(ArrayId::new(id))), &mut words);
+        cells::pass_numbers(self.inputs(), &mut words);
         words.push(threads as u64);
         if !self.reported.is_empty() {
             let address = self.reported.as_mut_ptr().expose_provenance();

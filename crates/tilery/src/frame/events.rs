@@ -2,7 +2,7 @@
 
 use tilery_front::{Effect, Signature};
 use tilery_program::{DType, Scalar};
-use tilery_runtime::{EventOperand, Listener, Signal};
+use tilery_runtime::{Listener, Signal};
 
 use crate::Error;
 
@@ -19,12 +19,18 @@ impl<'a> Events<'a> {
     /// Passes on what a kernel signals, and says whether it should stop.
     pub fn relay(&mut self, signal: Signal, listener: Listener) -> bool {
         let Signal::Event { id, operands } = signal else { return listener(signal) };
-        let scalar = |(dtype, operand): (DType, &EventOperand)| {
-            if dtype.is_float() { Scalar::from(operand.float) } else { operand.integer.into() }
-                .cast(dtype)
+        let mut operands = operands.iter();
+        let mut next = || operands.next().expect("an operand for each part of each number");
+        let scalar = |dtype: DType| {
+            let wide = match dtype.kind() {
+                'c' => Scalar::complex(next().float.into(), next().float.into()),
+                'f' => next().float.into(),
+                _ => next().integer.into(),
+            };
+            wide.cast(dtype)
         };
         let dtypes = self.signature.reports[id as usize].dtypes();
-        self.handle(id, &Vec::from_iter(dtypes.zip(operands).map(scalar)), listener)
+        self.handle(id, &Vec::from_iter(dtypes.map(scalar)), listener)
     }
 
     pub fn handle(&mut self, id: u32, values: &[Scalar], listener: Listener) -> bool {
