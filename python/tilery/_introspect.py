@@ -6,16 +6,20 @@ import collections
 import copy
 import dataclasses
 import functools
+import importlib
 import inspect
 import itertools
 import math
 import numbers
 import operator
+import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from tilery import _native
 from tilery._source import find_source, remember_source
 
 __all__ = ["find_source", "remember_source"]
@@ -27,6 +31,7 @@ SUBSCRIPTED = ("s_", "r_", "c_", "mgrid", "ogrid", "index_exp")
 
 # Descriptors that only fetch what is stored: slots, and the fields of named tuples.
 FIELDS = (types.MemberDescriptorType, type(vars(collections.namedtuple("Pair", "a b"))["a"]))
+METHODS = (types.FunctionType, staticmethod, classmethod, _native.Function)
 
 
 def library_name(value: object) -> str | None:
@@ -50,6 +55,18 @@ def is_function(value: object) -> bool:
     return isinstance(value, types.FunctionType)
 
 
+def is_method(value: object) -> bool:
+    return isinstance(value, types.MethodType)
+
+
+def is_partial(value: object) -> bool:
+    return type(value) is functools.partial
+
+
+def is_named_tuple(value: object) -> bool:
+    return isinstance(value, tuple) and hasattr(type(value), "_fields")
+
+
 def is_plain_array(value: object) -> bool:
     """Other subclasses, such as masked arrays and matrices, change what operators mean."""
     return type(value) in (np.ndarray, np.memmap)
@@ -67,17 +84,28 @@ def describe(value: object) -> str:
         return "an integer of over 64 bits"
     if isinstance(value, types.ModuleType):
         return f"the module {value.__name__}"
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
     return f"an object of type {type(value).__name__}"
 
 
 def is_field(whole: object, name: str) -> bool:
-    """Whether an attribute is stored, and not computed as a property or a bound method is."""
+    """Whether an attribute is stored or is a method, and is not computed as a property is."""
     try:
         found = inspect.getattr_static(whole, name)
     except AttributeError:
         return False
-    is_own = name in getattr(whole, "__dict__", ()) and not isinstance(whole, type)
-    return is_own or isinstance(found, FIELDS) or not hasattr(type(found), "__get__")
+    if name == "__dict__" or isinstance(found, FIELDS):
+        return name != "__dict__"
+    own = {} if isinstance(whole, type) else getattr(whole, "__dict__", {})
+    is_own = name in own and own[name] is found
+    return is_own or isinstance(found, METHODS) or not hasattr(type(found), "__get__")
+
+
+def module(name: str) -> Callable[[], object]:
+    """A function that gives the module, which is imported now if need be."""
+    importlib.import_module(name)
+    return functools.partial(sys.modules.__getitem__, name)
 
 
 def closure_index(function: types.FunctionType, name: str) -> int | None:

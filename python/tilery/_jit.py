@@ -27,10 +27,13 @@ class Jitted(_native.Function, Generic[P, R]):
     @overload
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        binds = instance is not None and isinstance(self.py_func, FunctionType)
+        return MethodType(self, instance) if binds else self
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickles by name, unless that name belongs to the undecorated function."""
+        if not isinstance(self.py_func, FunctionType):
+            return Jitted, (self.py_func, *self._options)
         named: object = sys.modules.get(self.__module__)
         for part in self.__qualname__.split("."):
             named = getattr(named, part, None)
@@ -46,6 +49,12 @@ class Jitted(_native.Function, Generic[P, R]):
         def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
         @property
         def py_func(self) -> Callable[P, R]: ...
+
+
+def _wrapped(function: "MethodType | functools.partial[Any] | Jitted[..., Any]") -> Any:
+    if isinstance(function, Jitted):
+        return function.py_func
+    return function.__func__ if isinstance(function, MethodType) else function.func
 
 
 @overload
@@ -74,8 +83,11 @@ def jit(
         return functools.partial(jit, fastmath=fastmath, threads=threads)
     if isinstance(function, Jitted):
         function = function.py_func
-    if not isinstance(function, FunctionType):
-        found = _introspect.describe(function)
+    written = function
+    while isinstance(written, MethodType | functools.partial | Jitted):
+        written = _wrapped(written)
+    if not isinstance(written, FunctionType):
+        found = _introspect.describe(written)
         raise TypeError(f"tilery.jit needs a function written in Python, not {found}")
-    _introspect.remember_source(function)
+    _introspect.remember_source(written)
     return Jitted(function, fastmath, threads)

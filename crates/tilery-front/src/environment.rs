@@ -8,6 +8,9 @@ use tilery_program::{DType, Scalar};
 
 use crate::ArrayRef;
 
+/// The most cells that [`Place::Cells`] gives.
+pub const MAX_TABLE_CELLS: usize = 256;
+
 /// One call of a Python function, and every object that it can reach.
 pub trait Environment {
     /// The keyword of each argument of the call, or `None` for a positional one.
@@ -39,6 +42,57 @@ pub enum Place {
     Attribute(ObjectId, String),
     /// An element of a tuple or list, or the start, stop or step of a slice or range.
     Item(ObjectId, usize),
+    /// A dictionary's keys and values, by turns, as a tuple.
+    Entries(ObjectId),
+    /// The cells of an integer array, by rows, as a list of Python integers.
+    Cells(ObjectId),
+    Module(String),
+    Class(ObjectId),
+    Trait(ObjectId, Trait),
+    /// Holds `None` if the object has no such attribute, and otherwise nothing.
+    Missing(ObjectId, String),
+    /// Holds `None` if these are two objects, and otherwise nothing.
+    Distinct(ObjectId, ObjectId),
+}
+
+/// Something that a class may have.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Trait {
+    /// How its objects are made: `"tuple"` for a named tuple, `"data"` for a dataclass, and
+    /// `"plain"` if `__init__` does it all.
+    Form,
+    /// A tuple of the names of its fields.
+    Fields,
+    /// What makes the default of a dataclass's field.
+    Factory(String),
+    /// A tuple of itself and all that it inherits from.
+    Ancestors,
+    /// A function that takes the object as its first argument.
+    Method(String),
+    /// The same, from the classes after this one.
+    Inherited(ObjectId, String),
+    /// The functions of a property.
+    Getter(String),
+    Setter(String),
+    /// `None` if assigning to this attribute of an object only stores the value.
+    Stores(String),
+    /// `None` if its objects equal only themselves.
+    ComparesIdentity,
+}
+
+/// A step in building a function's result, which the caller takes on some operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Makes a dictionary of keys and values, by turns.
+    Dict,
+    /// Makes an object of a class, or a namespace for `None`, from names and values by turns.
+    Instance,
+    /// An object, a name and a value.
+    SetAttribute,
+    /// Gives a list or a dictionary the contents of another.
+    Refill,
+    /// Gives the last operand.
+    Last,
 }
 
 /// A program holds for later calls that give equal objects at the same places. Arrays, and the
@@ -56,7 +110,15 @@ pub enum Object {
     Array(ArrayRef),
     DType(DType),
     Tuple(usize),
+    NamedTuple(usize),
     List(usize),
+    Dict,
+    /// A bound method, with the attributes `__func__` and `__self__`.
+    Method,
+    /// A `functools.partial`, with the attributes `func`, `args` and `keywords`.
+    Partial,
+    /// A list, a dictionary or an `Other` that has been given before.
+    Same(ObjectId),
     Slice,
     Range,
     /// A function written in Python, or why its source cannot be had.

@@ -17,7 +17,9 @@ pub mod python;
 mod signature;
 mod text;
 
-pub use environment::{Environment, Object, ObjectId, Operands, Place, Source};
+pub use environment::{
+    Action, Environment, MAX_TABLE_CELLS, Object, ObjectId, Operands, Place, Source, Trait,
+};
 pub use error::{Error, ErrorKind, Exception, Location};
 pub use event::{Effect, Report};
 pub use memory::{ArrayRef, Dims};

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use tilery_program::{ArrayId, Condition, DType, Expr, ExprId, Exprs, Index, Layout, Scalar, Var};
 
-use crate::{ArrayRef, Dims, ObjectId, Operands, Report};
+use crate::{Action, ArrayRef, Dims, ObjectId, Operands, Report};
 
 /// The program's arrays are numbered with its arguments first, then its results.
 #[derive(Clone, Debug)]
@@ -79,6 +79,7 @@ pub enum Returned {
     Array(Base, Option<Window>),
     Tuple(Vec<Returned>),
     List(Vec<Returned>),
+    Apply(Action, Vec<Returned>),
 }
 
 #[derive(Clone, Copy, Debug)]

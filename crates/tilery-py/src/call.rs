@@ -10,7 +10,7 @@ use tilery::{Caller, DType, Error, Listener, Made, Signal};
 
 use crate::errors::Raised;
 use crate::kind::{Kind, unwrap};
-use crate::step::Step;
+use crate::step::{Step, apply};
 use crate::{arrays, numbers};
 
 type Value<'py> = Bound<'py, PyAny>;
@@ -63,7 +63,7 @@ impl<'a, 'py> Call<'a, 'py> {
     fn look(&mut self, place: &Place) -> PyResult<Option<Object>> {
         let Some(step) = Step::new(self.py(), place, &self.objects)? else { return Ok(None) };
         let Some(object) = self.take(&step) else { return Ok(None) };
-        let (kind, described) = Kind::of(&object)?;
+        let (kind, described) = Kind::of(&object, &self.objects)?;
         self.objects.push(object);
         self.reads.push((step, kind));
         Ok(Some(described))
@@ -116,7 +116,8 @@ unsafe impl<'py> Caller for Call<'_, 'py> {
         (self.arguments.len(), self.keywords.len()) == (witness.arguments, witness.keywords.len())
             && self.keywords.iter().zip(&witness.keywords).all(same)
             && witness.reads.iter().all(|(step, kind)| {
-                let found = self.take(step).filter(|object| kind.admits(object, operands));
+                let found =
+                    self.take(step).filter(|object| kind.admits(object, &self.objects, operands));
                 found.map(|object| self.objects.push(object)).is_some()
             })
     }
@@ -141,6 +142,7 @@ unsafe impl<'py> Caller for Call<'_, 'py> {
             Made::View { base, cells } => unsafe { arrays::view(base, &cells) }?,
             Made::Tuple(items) => PyTuple::new(py, items)?.into_any(),
             Made::List(items) => PyList::new(py, items)?.into_any(),
+            Made::Apply(action, operands) => apply(py, action, operands)?,
         })
     }
 

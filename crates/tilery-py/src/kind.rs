@@ -1,11 +1,12 @@
 //! What a trace may assume about an object, and the quick check that another one is alike.
 
+use cranelift_entity::EntityRef;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList, PyRange, PySlice, PyString, PyTuple, PyType};
+use pyo3::types::{PyDict, PyInt, PyList, PyRange, PySlice, PyString, PyTuple, PyType};
 use tilery::DType;
-use tilery::front::{Object, Operands, Source};
+use tilery::front::{Object, ObjectId, Operands, Source};
 
 use crate::numbers::{number, number_type};
 use crate::{Function, arrays};
@@ -26,6 +27,8 @@ enum Detail {
     Identical(Py<PyAny>),
     /// A function with this code. Its globals, closure and defaults are read when they are used.
     Code(Py<PyAny>),
+    /// The object that was read at this position.
+    Same(usize),
     /// An array or integer that cannot be an operand, and is only passed along.
     Unusable,
 }
@@ -39,18 +42,29 @@ pub fn unwrap(object: Bound<'_, PyAny>) -> Bound<'_, PyAny> {
 }
 
 impl Kind {
-    pub fn of(object: &Bound<'_, PyAny>) -> PyResult<(Self, Object)> {
+    /// `earlier` are the objects that were read before this one.
+    pub fn of(object: &Bound<'_, PyAny>, earlier: &[Bound<'_, PyAny>]) -> PyResult<(Self, Object)> {
         let introspect = object.py().import("tilery._introspect")?;
         let ask = |question: &str| introspect.call_method1(question, (object,));
         let (detail, described) = match plain(object, &ask)? {
             Some(found) => found,
             None => named(object, &ask)?,
         };
+        let may_change = matches!(described, Object::List(_) | Object::Dict | Object::Other(_));
+        let (detail, described) = match earlier.iter().position(|known| known.is(object)) {
+            Some(at) if may_change => (Detail::Same(at), Object::Same(ObjectId::new(at))),
+            _ => (detail, described),
+        };
         Ok((Self { class: object.get_type().unbind(), detail }, described))
     }
 
     /// Whether `object` is of this kind. If so, and it is an operand, it is added to those.
-    pub fn admits(&self, object: &Bound<'_, PyAny>, operands: &mut Operands) -> bool {
+    pub fn admits(
+        &self,
+        object: &Bound<'_, PyAny>,
+        earlier: &[Bound<'_, PyAny>],
+        operands: &mut Operands,
+    ) -> bool {
         if object.get_type_ptr().cast() != self.class.as_ptr() {
             return false;
         }
@@ -63,6 +77,7 @@ impl Kind {
             Detail::Length(length) => object.len().is_ok_and(|found| found == *length),
             Detail::Equal(known) => object.eq(known).unwrap_or(false),
             Detail::Identical(known) => object.is(known),
+            Detail::Same(at) => object.is(&earlier[*at]),
             Detail::Code(known) => code(object).is_ok_and(|found| found.is(known)),
             Detail::Unusable => {
                 array(object).is_none()
@@ -87,7 +102,11 @@ fn plain(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(Detail, Object
     } else if ask("is_plain_array")?.is_truthy()? {
         array(object).map_or_else(unusable, |cells| Ok((Detail::Array, Object::Array(cells))))?
     } else if let Ok(tuple) = object.cast::<PyTuple>() {
-        (Detail::Length(tuple.len()), Object::Tuple(tuple.len()))
+        let is_named = ask("is_named_tuple")?.is_truthy()?;
+        let described = if is_named { Object::NamedTuple } else { Object::Tuple };
+        (Detail::Length(tuple.len()), described(tuple.len()))
+    } else if object.is_exact_instance_of::<PyDict>() {
+        (Detail::None, Object::Dict)
     } else if let Ok(list) = object.cast_exact::<PyList>() {
         (Detail::Length(list.len()), Object::List(list.len()))
     } else if let Ok(text) = object.cast_exact::<PyString>() {
@@ -117,6 +136,12 @@ fn named(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<(Detail, Object)> {
         (Detail::Identical(object.clone().unbind()), Object::Library(name))
     } else if ask("is_function")?.is_truthy()? {
         (Detail::Code(code(object)?.unbind()), Object::Function(source(&ask("find_source")?)?))
+    } else if ask("is_method")?.is_truthy()? {
+        (Detail::None, Object::Method)
+    } else if ask("is_partial")?.is_truthy()? {
+        (Detail::None, Object::Partial)
+    } else if object.is_instance_of::<PyType>() {
+        (Detail::Identical(object.clone().unbind()), Object::Other(ask("describe")?.extract()?))
     } else {
         (Detail::None, Object::Other(ask("describe")?.extract()?))
     })

@@ -1,10 +1,11 @@
 //! Places, made ready for being read at every call.
 
 use cranelift_entity::EntityRef;
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
-use tilery::front::Place;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
+use tilery::front::{Action, MAX_TABLE_CELLS, Place, Trait};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -20,6 +21,15 @@ pub enum Step {
     KeywordDefault(usize, Py<PyString>),
     Attribute(usize, Py<PyString>),
     Item(usize, usize),
+    Entries(usize),
+    Cells(usize),
+    Class(usize),
+    Missing(usize, Py<PyString>),
+    Distinct(usize, usize),
+    /// What a class or the interpreter settles once and for all.
+    Fixed(Py<PyAny>),
+    /// A function that looks something up afresh.
+    Fetched(Py<PyAny>),
 }
 
 impl Step {
@@ -49,7 +59,47 @@ impl Step {
             }
             Place::Attribute(..) => return Ok(None),
             Place::Item(id, at) => Self::Item(id.index(), *at),
+            Place::Entries(id) => Self::Entries(id.index()),
+            Place::Cells(id) => Self::Cells(id.index()),
+            Place::Class(id) => Self::Class(id.index()),
+            Place::Missing(id, name) => Self::Missing(id.index(), key(name)),
+            Place::Distinct(a, b) => Self::Distinct(a.index(), b.index()),
+            Place::Module(name) => {
+                let finder = py.import("tilery._introspect")?.call_method1("module", (name,))?;
+                Self::Fetched(finder.unbind())
+            }
+            Place::Trait(id, which) => return Self::of_trait(&objects[id.index()], which, objects),
         }))
+    }
+
+    fn of_trait<'py>(
+        class: &Object<'py>,
+        which: &Trait,
+        objects: &[Object<'py>],
+    ) -> PyResult<Option<Self>> {
+        if !class.is_instance_of::<PyType>() {
+            return Ok(None);
+        }
+        let classes = class.py().import("tilery._classes")?;
+        let ask = |question: &str| classes.call_method1(question, (class,));
+        let ask_of = |question: &str, name: &str| classes.call_method1(question, (class, name));
+        let some = |found: Object<'py>| (!found.is_none()).then(|| found.unbind());
+        let flag = |holds: Object<'py>| PyResult::Ok(holds.is_truthy()?.then(|| class.py().None()));
+        Ok(match which {
+            Trait::Form => some(ask("form")?).map(Self::Fixed),
+            Trait::Fields => some(ask("fields")?).map(Self::Fixed),
+            Trait::Factory(name) => some(ask_of("factory", name)?).map(Self::Fixed),
+            Trait::Ancestors => some(ask("ancestors")?).map(Self::Fixed),
+            Trait::Method(name) => some(ask_of("method", name)?).map(Self::Fetched),
+            Trait::Inherited(after, name) => {
+                let operands = (class, name, &objects[after.index()]);
+                some(classes.call_method1("inherited", operands)?).map(Self::Fetched)
+            }
+            Trait::Getter(name) => some(ask_of("getter", name)?).map(Self::Fetched),
+            Trait::Setter(name) => some(ask_of("setter", name)?).map(Self::Fetched),
+            Trait::Stores(name) => flag(ask_of("stores", name)?)?.map(Self::Fixed),
+            Trait::ComparesIdentity => flag(ask("compares_identity")?)?.map(Self::Fixed),
+        })
     }
 
     pub fn take<'py>(
@@ -79,7 +129,53 @@ impl Step {
             }
             Self::Attribute(of, name) => field(of, name.bind(py)),
             Self::Item(of, at) => item(&objects[*of], *at),
+            Self::Entries(of) => {
+                let entries = objects[*of].cast::<PyDict>().ok()?.iter();
+                let flat: Vec<_> = entries.flat_map(<[Object; 2]>::from).collect();
+                PyTuple::new(py, flat).ok().map(Bound::into_any)
+            }
+            Self::Cells(of) => cells(&objects[*of]),
+            Self::Class(of) => Some(objects[*of].get_type().into_any()),
+            Self::Missing(of, name) => {
+                (!objects[*of].hasattr(name).ok()?).then(|| py.None().into_bound(py))
+            }
+            Self::Distinct(a, b) => {
+                (!objects[*a].is(&objects[*b])).then(|| py.None().into_bound(py))
+            }
+            Self::Fixed(object) => Some(object.bind(py).clone()),
+            Self::Fetched(finder) => finder.bind(py).call0().ok(),
         }
+    }
+}
+
+/// A later call may have a huge array in a table's place, which must not be copied.
+fn cells<'py>(array: &Object<'py>) -> Option<Object<'py>> {
+    let py = array.py();
+    (array.cast::<PyUntypedArray>().ok()?.len() <= MAX_TABLE_CELLS).then_some(())?;
+    array.call_method0(intern!(py, "ravel")).ok()?.call_method0(intern!(py, "tolist")).ok()
+}
+
+/// Builds a part of a function's result, or hands a change to one of the caller's objects.
+pub fn apply<'py>(
+    py: Python<'py>,
+    action: Action,
+    mut operands: Vec<Object<'py>>,
+) -> PyResult<Object<'py>> {
+    let call = |name: &str, operands: &[Object<'py>]| {
+        py.import("tilery._classes")?.call_method1(name, PyTuple::new(py, operands)?)
+    };
+    match (action, &operands[..]) {
+        (Action::Dict, entries) => {
+            let dict = PyDict::new(py);
+            entries.chunks(2).try_for_each(|entry| dict.set_item(&entry[0], &entry[1]))?;
+            Ok(dict.into_any())
+        }
+        (Action::SetAttribute, [object, name, value]) => {
+            object.setattr(name.cast::<PyString>()?, value).map(|()| value.clone())
+        }
+        (Action::Instance, _) => call("rebuild", &operands),
+        (Action::Refill, _) => call("refill", &operands),
+        _ => Ok(operands.pop().expect("an action has operands")),
     }
 }
 

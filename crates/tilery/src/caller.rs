@@ -1,6 +1,6 @@
 //! What a language binding supplies for one call.
 
-use tilery_front::{ArrayRef, Environment, ObjectId, Operands};
+use tilery_front::{Action, ArrayRef, Environment, ObjectId, Operands};
 use tilery_program::{DType, Scalar};
 use tilery_runtime::Listener;
 
@@ -62,4 +62,5 @@ pub enum Made<'a, V> {
     },
     Tuple(Vec<V>),
     List(Vec<V>),
+    Apply(Action, Vec<V>),
 }

@@ -94,6 +94,7 @@ impl<'a, V: Clone> Frame<'a, V> {
             }
             Returned::Tuple(items) => Made::Tuple(all(items)?),
             Returned::List(items) => Made::List(all(items)?),
+            Returned::Apply(action, items) => Made::Apply(*action, all(items)?),
             Returned::Array(base, window) => {
                 let id = match *base {
                     Base::Array(id) => id,

@@ -71,6 +71,19 @@ impl Scopes {
         self.all[self.current.0].bindings = bindings;
     }
 
+    pub fn is_local(&self, name: &str) -> bool {
+        self.all[self.current.0].locals.contains(name)
+    }
+
+    /// Moves the slots from one scope to another, so that the current scope always has them.
+    fn move_slots(&mut self, from: ScopeId, to: ScopeId) -> usize {
+        let bindings = &mut self.all[from.0].bindings;
+        let slots: Vec<_> = bindings.extract_if(.., |name, _| is_slot(name)).collect();
+        let count = slots.len();
+        self.all[to.0].bindings.extend(slots);
+        count
+    }
+
     /// The current scope, kept for a closure.
     pub fn capture(&mut self) -> ScopeId {
         let mut next = Outer::Scope(self.current);
@@ -115,13 +128,14 @@ impl Tracer<'_> {
     ) -> Result<T> {
         let previous = std::mem::replace(&mut self.scopes.current, ScopeId(self.scopes.all.len()));
         self.scopes.all.push(Scope { outer, locals, bindings: Bindings::new(), captured: false });
+        self.steps += self.scopes.move_slots(previous, self.scopes.current) / 4;
         let result = run(self);
+        self.scopes.move_slots(self.scopes.current, previous);
         self.scopes.leave(previous);
         result
     }
 
     pub(super) fn bind(&mut self, name: &str, value: Value) -> Result<()> {
-        self.check_storable(&value)?;
         self.scopes.set(name, value);
         Ok(())
     }

@@ -114,6 +114,13 @@ impl Definition {
         Self::new("<lambda>", Site { file, range: lambda.range }, parameters, body)
     }
 
+    /// A generator expression that is kept for later. It is never called.
+    pub fn of_generator(file: usize, code: &Expr) -> Self {
+        let (range, value) = (code.range(), Box::new(code.clone()));
+        let body = vec![Stmt::Expr(ast::StmtExpr { node_index: <_>::default(), range, value })];
+        Self::new("<genexpr>", Site { file, range }, ast::Parameters::default(), body)
+    }
+
     fn new(name: &str, site: Site, parameters: ast::Parameters, body: Vec<Stmt>) -> Self {
         let mut names = Names::of(&body);
         names.bound.extend(parameters.iter().map(|parameter| parameter.name().to_string()));
@@ -156,6 +163,12 @@ impl<'a> Visitor<'a> for Search<'_> {
     }
 }
 
+/// The name that an import binds: `a` for `import a.b`.
+pub(super) fn imported_name(alias: &ast::Alias) -> &str {
+    let name = alias.asname.as_ref().unwrap_or(&alias.name).as_str();
+    name.split_once('.').map_or(name, |(package, _)| package)
+}
+
 /// The names that some code binds in its own scope.
 #[derive(Default)]
 pub(super) struct Names {
@@ -179,10 +192,13 @@ impl Names {
 
 impl<'a> Visitor<'a> for Names {
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
-        if let Stmt::FunctionDef(def) = stmt {
-            self.bound.insert(def.name.to_string());
-        } else {
-            walk_stmt(self, stmt);
+        match stmt {
+            Stmt::FunctionDef(def) => self.bound.extend([def.name.to_string()]),
+            Stmt::Import(ast::StmtImport { names, .. })
+            | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
+                self.bound.extend(names.iter().map(|alias| imported_name(alias).to_owned()));
+            }
+            _ => walk_stmt(self, stmt),
         }
     }
 

@@ -7,9 +7,9 @@ use tilery_program::{ArrayId, DType, ExprId, Index};
 
 use super::lower::Text;
 use super::scope::ScopeId;
-use super::source::Definition;
+use super::source::{Definition, Site};
 use super::{MAX_ITEMS, Result, Tracer};
-use crate::{ObjectId, Source, Window};
+use crate::{Action, ObjectId, Source, Window};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Value {
@@ -22,6 +22,7 @@ pub(super) enum Value {
     Array(Rc<View>),
     DType(DType),
     Sequence(Sequence),
+    Record(Record),
     /// Start, stop and step.
     Slice(Rc<[Value; 3]>),
     Range(Rc<Range>),
@@ -63,19 +64,102 @@ pub(super) enum Identity {
     Derived,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(super) struct Sequence {
     pub kind: SequenceKind,
     pub items: Rc<[Value]>,
     /// The environment's object, if it is one.
     pub origin: Option<ObjectId>,
+    /// That of a named tuple.
+    pub class: Option<ObjectId>,
+    pub home: Home,
+}
+
+/// Anything else that is made of values.
+#[derive(Clone, Debug)]
+pub(super) struct Record {
+    pub kind: RecordKind,
+    /// Constants, one for each of the last items.
+    pub keys: Rc<[Value]>,
+    pub items: Rc<[Value]>,
+    pub origin: Option<ObjectId>,
+    pub home: Home,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum RecordKind {
+    Dict,
+    /// An object that the function made, with its class unless it is a `SimpleNamespace`.
+    Instance(Option<ObjectId>),
+    /// A function and some of its arguments. A bound method is one.
+    Partial,
+    /// A class and an object, as `super` takes them.
+    Super,
+    Lazy(Lazy),
+    /// A step that the caller takes after the run.
+    Action(Action),
+}
+
+/// An iterable whose items are worked out one by one from its parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lazy {
+    Zip,
+    StrictZip,
+    /// The first number, and an iterable.
+    Enumerate,
+    /// A function, and iterables.
+    Map,
+    Reversed,
+    Chain,
+    Pairs,
+    Generator,
+    Keys,
+    Values,
+    Items,
+}
+
+/// Which object a container is, for the sake of changes to it.
+#[derive(Clone, Debug)]
+pub(super) enum Home {
+    Unknown,
+    /// It was made here, where no container is known to change.
+    Site(Site),
+    /// Its contents are in this slot. The value only has a copy, which may be out of date.
+    Slot(Rc<str>),
+}
+
+impl Home {
+    /// Whether two containers are the same, given whether their contents are.
+    fn agrees(&self, other: &Self, same_contents: impl FnOnce() -> bool) -> bool {
+        match (self, other) {
+            (Self::Slot(a), Self::Slot(b)) => a == b,
+            (Self::Slot(_), _) | (_, Self::Slot(_)) => false,
+            _ => same_contents(),
+        }
+    }
+}
+
+impl PartialEq for Sequence {
+    fn eq(&self, other: &Self) -> bool {
+        let form = |x: &Self| (x.kind, x.origin, x.class);
+        self.home.agrees(&other.home, || form(self) == form(other) && self.items == other.items)
+    }
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        self.home.agrees(&other.home, || {
+            (self.kind, self.origin, &self.keys, &self.items)
+                == (other.kind, other.origin, &other.keys, &other.items)
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum SequenceKind {
     Tuple,
     List,
-    /// What `zip` and its kin give. No variable may hold one, so it is used up only once.
+    /// An iterator whose items are all known. No container may hold one, so it is used only once.
     Iterator,
 }
 
@@ -108,18 +192,101 @@ impl From<View> for Value {
 
 impl Value {
     pub fn sequence(kind: SequenceKind, items: Vec<Self>) -> Self {
-        Self::Sequence(Sequence { kind, items: items.into(), origin: None })
+        Self::Sequence(Sequence {
+            kind,
+            items: items.into(),
+            origin: None,
+            class: None,
+            home: Home::Unknown,
+        })
     }
 
     pub fn tuple(items: Vec<Self>) -> Self {
         Self::sequence(SequenceKind::Tuple, items)
     }
 
-    fn parts(&self) -> Option<&[Self]> {
+    pub fn record(kind: RecordKind, keys: Vec<Self>, items: Vec<Self>) -> Self {
+        let (keys, items) = (keys.into(), items.into());
+        Self::Record(Record { kind, keys, items, origin: None, home: Home::Unknown })
+    }
+
+    pub fn bound(method: Self, object: Self) -> Self {
+        Self::record(RecordKind::Partial, Vec::new(), vec![method, object])
+    }
+
+    pub fn lazy(lazy: Lazy, parts: Vec<Self>) -> Self {
+        Self::record(RecordKind::Lazy(lazy), Vec::new(), parts)
+    }
+
+    pub fn action(action: Action, operands: Vec<Self>) -> Self {
+        Self::record(RecordKind::Action(action), Vec::new(), operands)
+    }
+
+    pub fn is_sequence(&self, kind: SequenceKind) -> bool {
+        matches!(self, Self::Sequence(sequence) if sequence.kind == kind)
+    }
+
+    pub fn is_dict(&self) -> bool {
+        matches!(self, Self::Record(Record { kind: RecordKind::Dict, .. }))
+    }
+
+    pub fn is_iterator(&self) -> bool {
         match self {
-            Self::Sequence(sequence) => Some(&sequence.items),
-            Self::Slice(parts) => Some(&parts[..]),
+            Self::Record(Record { kind: RecordKind::Lazy(lazy), .. }) => lazy.is_iterator(),
+            _ => self.is_sequence(SequenceKind::Iterator),
+        }
+    }
+
+    pub fn keys(&self) -> &[Self] {
+        if let Self::Record(record) = self { &record.keys } else { &[] }
+    }
+
+    /// The items of a sequence or a record.
+    pub fn elements(&self) -> &[Self] {
+        match self {
+            Self::Sequence(Sequence { items, .. }) | Self::Record(Record { items, .. }) => items,
+            _ => &[],
+        }
+    }
+
+    /// The home and the origin of a sequence or a record.
+    pub fn home(&self) -> Option<(&Home, Option<ObjectId>)> {
+        match self {
+            Self::Sequence(Sequence { home, origin, .. })
+            | Self::Record(Record { home, origin, .. }) => Some((home, *origin)),
             _ => None,
+        }
+    }
+
+    pub fn housed(mut self, new_home: Home, new_origin: Option<ObjectId>) -> Self {
+        if let Self::Sequence(Sequence { home, origin, .. })
+        | Self::Record(Record { home, origin, .. }) = &mut self
+        {
+            (*home, *origin) = (new_home, new_origin);
+        }
+        self
+    }
+
+    pub fn holding(mut self, new: Rc<[Self]>) -> Self {
+        if let Self::Sequence(Sequence { items, .. }) | Self::Record(Record { items, .. }) =
+            &mut self
+        {
+            *items = new;
+        }
+        self
+    }
+
+    /// What a container holds, as no object in particular.
+    pub fn contents(&self) -> Self {
+        self.clone().housed(Home::Unknown, None)
+    }
+
+    /// A container with a slot has none: its contents are another variable's.
+    fn parts(&self) -> Option<&[Self]> {
+        match (self, self.home()) {
+            (Self::Slice(parts), _) => Some(&parts[..]),
+            (_, None | Some((Home::Slot(_), _))) => None,
+            _ => Some(self.elements()),
         }
     }
 
@@ -132,12 +299,12 @@ impl Value {
     /// The same structure around the next of `leaves`.
     pub fn with_leaves(&self, leaves: &mut impl Iterator<Item = Self>) -> Self {
         match self {
-            Self::Sequence(sequence) => {
-                let items: Vec<_> = sequence.items.iter().map(|x| x.with_leaves(leaves)).collect();
-                if *items == *sequence.items {
+            _ if let (Some(parts), Some((home, _))) = (self.parts(), self.home()) => {
+                let items: Rc<[_]> = parts.iter().map(|x| x.with_leaves(leaves)).collect();
+                if *items == *parts {
                     self.clone()
                 } else {
-                    Self::sequence(sequence.kind, items)
+                    self.clone().holding(items).housed(home.clone(), None)
                 }
             }
             Self::Slice(parts) => {
@@ -149,9 +316,13 @@ impl Value {
 
     pub fn has_structure_of(&self, other: &Self) -> bool {
         let alike = match (self, other) {
-            (Self::Sequence(a), Self::Sequence(b)) => a.kind == b.kind,
+            _ if self.parts().is_none() || other.parts().is_none() => {
+                self.parts().is_none() && other.parts().is_none()
+            }
+            (Self::Sequence(a), Self::Sequence(b)) => (a.kind, a.class) == (b.kind, b.class),
+            (Self::Record(a), Self::Record(b)) => (a.kind, &a.keys) == (b.kind, &b.keys),
             (Self::Slice(_), Self::Slice(_)) => true,
-            _ => self.parts().is_none() && other.parts().is_none(),
+            _ => false,
         };
         let (a, b) = (self.parts().unwrap_or_default(), other.parts().unwrap_or_default());
         alike && a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.has_structure_of(b))
@@ -169,15 +340,24 @@ impl Value {
 
 impl Tracer<'_> {
     pub(super) fn sequence(&mut self, kind: SequenceKind, items: Vec<Value>) -> Result<Value> {
-        self.check_length(items.len())?;
-        items.iter().try_for_each(|item| self.check_storable(item))?;
         let value = Value::sequence(kind, items);
+        self.check_contents(&value)?;
+        Ok(if kind == SequenceKind::List { self.house(value) } else { value })
+    }
+
+    pub(super) fn check_contents(&mut self, container: &Value) -> Result<()> {
+        container.elements().iter().try_for_each(|item| self.check_storable(item))?;
+        self.check_size(container)
+    }
+
+    pub(super) fn check_size(&mut self, container: &Value) -> Result<()> {
+        self.check_length(container.elements().len())?;
         let mut room = 16 * MAX_ITEMS;
-        if !value.fits(&mut room, 32) {
+        if !container.fits(&mut room, 32) {
             return Err(self.limit("these tuples or lists are too large or too deep".into()));
         }
         self.steps += (16 * MAX_ITEMS - room) / 16;
-        Ok(value)
+        Ok(())
     }
 
     pub(super) fn check_length(&self, length: usize) -> Result<()> {
@@ -188,12 +368,10 @@ impl Tracer<'_> {
     }
 
     pub(super) fn check_storable(&self, value: &Value) -> Result<()> {
-        match value {
-            Value::Sequence(Sequence { kind: SequenceKind::Iterator, .. }) => {
-                Err(self.refuse("cannot keep an iterator for later", "wrap it in `tuple(...)`"))
-            }
-            _ => Ok(()),
+        if value.is_iterator() {
+            return Err(self.refuse("cannot keep an iterator here", "wrap it in `tuple(...)`"));
         }
+        Ok(())
     }
 
     /// A phrase for messages, such as "a tuple".
@@ -209,6 +387,13 @@ impl Tracer<'_> {
                 SequenceKind::Tuple => "a tuple",
                 SequenceKind::List => "a list",
                 SequenceKind::Iterator => "an iterator",
+            },
+            Value::Record(record) => match record.kind {
+                RecordKind::Dict => "a dictionary",
+                RecordKind::Partial => "a function",
+                RecordKind::Lazy(lazy) if lazy.is_iterator() => "an iterator",
+                RecordKind::Lazy(_) => "a view of a dictionary",
+                RecordKind::Instance(_) | RecordKind::Super | RecordKind::Action(_) => "an object",
             },
             Value::Slice(_) => "a slice",
             Value::Range(_) => "a range",

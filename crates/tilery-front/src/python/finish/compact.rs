@@ -166,6 +166,7 @@ impl Importer<'_> {
         match returned {
             Returned::Tuple(items) => Returned::Tuple(all(items)),
             Returned::List(items) => Returned::List(all(items)),
+            Returned::Apply(action, items) => Returned::Apply(action, all(items)),
             Returned::Known { value, weak } => {
                 Returned::Known { value: self.expr(into, value), weak }
             }

@@ -12,7 +12,7 @@ use tilery_program::{ArrayId, Exprs, LoopId, Storage};
 use self::assumptions::Assumptions;
 use self::compact::Compactor;
 use super::lower::written;
-use super::value::{Identity, Sequence, SequenceKind, View};
+use super::value::{Identity, Record, Sequence, SequenceKind, View};
 use super::{Result, Traced, Tracer, Value};
 use crate::signature::overlap;
 use crate::{Base, Fresh, Returned, Signature};
@@ -79,6 +79,10 @@ impl Tracer<'_> {
 
     /// How to build `value` after a run, in terms of the draft's arrays and expressions.
     fn returned(&mut self, value: &Value) -> Result<Returned> {
+        if let Some((action, operands)) = self.action_for(value)? {
+            let operands = operands.iter().map(|operand| self.returned(operand));
+            return Ok(Returned::Apply(action, operands.collect::<Result<_>>()?));
+        }
         Ok(match value {
             Value::None => Returned::None,
             Value::Str(text) => Returned::Str(text.to_string()),
@@ -100,6 +104,7 @@ impl Tracer<'_> {
             }
             Value::Other(id, _)
             | Value::Function(id, _)
+            | Value::Record(Record { origin: Some(id), .. })
             | Value::Sequence(Sequence { origin: Some(id), .. }) => Returned::Object(*id),
             Value::Sequence(Sequence { kind, items, .. }) if *kind != SequenceKind::Iterator => {
                 let items = items.iter().map(|item| self.returned(item)).collect::<Result<_>>()?;
@@ -109,6 +114,7 @@ impl Tracer<'_> {
                     Returned::List(items)
                 }
             }
+            _ if let Some(id) = self.outside.find(value) => Returned::Object(id),
             _ => {
                 let message = format!("cannot return {}", self.describe(value));
                 return Err(self.refuse(message, "return arrays, numbers and tuples of them"));

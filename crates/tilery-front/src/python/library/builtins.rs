@@ -8,7 +8,7 @@ use tilery_program::{BinaryOp, DType, Expr, UnaryOp};
 use super::{Call, Entry};
 use crate::python::lower::Ufunc;
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
-use crate::python::value::{Number, Range, SequenceKind};
+use crate::python::value::{Number, SequenceKind};
 use crate::python::{Result, Tracer, Value};
 use crate::text::Conversion;
 
@@ -17,7 +17,6 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.all", |t, call| search(t, &call, false)),
     ("builtins.any", |t, call| search(t, &call, true)),
     ("builtins.bool", boolean),
-    ("builtins.enumerate", enumerate),
     ("builtins.float", float),
     ("builtins.int", |t, call| Ok(t.truncate(number(t, &call)?)?.into())),
     ("builtins.len", len),
@@ -27,13 +26,11 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.print", |t, call| t.print(call.arguments)),
     ("builtins.range", range),
     ("builtins.repr", |t, call| t.as_string(&[call.only(t)?], Conversion::Repr)),
-    ("builtins.reversed", reversed),
     ("builtins.slice", slice),
     ("builtins.str", |t, call| t.as_string(&[call.only(t)?], Conversion::Str)),
     ("builtins.str.format", |t, call| t.str_format(call.arguments)),
     ("builtins.sum", sum),
     ("builtins.tuple", |t, call| collect(t, &call, SequenceKind::Tuple)),
-    ("builtins.zip", zip),
 ];
 
 pub(super) fn number(t: &Tracer, call: &Call) -> Result<Number> {
@@ -64,7 +61,12 @@ fn boolean(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn len(t: &mut Tracer, call: Call) -> Result<Value> {
     let value = call.only(t)?;
-    t.check_storable(&value)?;
+    if value.is_iterator() {
+        return Err(t.raise(TYPE_ERROR, "an iterator has no len()"));
+    }
+    if let Some(length) = t.special_method("__len__", std::slice::from_ref(&value))? {
+        return Ok(length);
+    }
     t.length(&value).map(|length| t.integer(length))
 }
 
@@ -94,50 +96,12 @@ fn collect(t: &mut Tracer, call: &Call, kind: SequenceKind) -> Result<Value> {
     t.sequence(kind, items)
 }
 
-/// The items for an iterator. An array's numbers would be read too early, before the loop's body
-/// could change them.
-fn lazy_items(t: &mut Tracer, iterable: &Value) -> Result<Vec<Value>> {
-    if matches!(iterable, Value::Array(_)) {
-        return Err(t.refuse("cannot make an iterator over an array", "loop over `range(len(a))`"));
-    }
-    t.items(iterable)
-}
-
-fn reversed(t: &mut Tracer, call: Call) -> Result<Value> {
-    let iterable = call.only(t)?;
-    if let Value::Range(range) = &iterable {
-        let (start, count) = (range.item(range.count.clone() - 1), range.count.clone());
-        return Ok(Value::Range(Rc::new(Range { start, step: -range.step, count })));
-    }
-    let items = lazy_items(t, &iterable)?.into_iter().rev().collect();
-    t.sequence(SequenceKind::Iterator, items)
-}
-
-fn enumerate(t: &mut Tracer, call: Call) -> Result<Value> {
-    let ([iterable], [start]) = call.bind(t, ["iterable"], ["start"])?;
-    let start = if start == Value::None { 0.into() } else { t.index(&start)? };
-    let numbered = lazy_items(t, &iterable)?.into_iter().zip(0..);
-    let pairs = numbered.map(|(item, at)| Value::tuple(vec![t.integer(start.clone() + at), item]));
-    let pairs = pairs.collect();
-    t.sequence(SequenceKind::Iterator, pairs)
-}
-
-fn zip(t: &mut Tracer, mut call: Call) -> Result<Value> {
-    let strict = call.arguments.keywords.pop_if(|(name, _)| name == "strict");
-    let strict = strict.map_or(Ok(false), |(_, value)| t.truth(&value))?;
-    let columns = call.positional(t)?.iter().map(|column| lazy_items(t, column));
-    let columns = columns.collect::<Result<Vec<_>>>()?;
-    let rows = columns.iter().map(Vec::len).min().unwrap_or(0);
-    if strict && columns.iter().any(|column| column.len() != rows) {
-        return Err(t.raise(VALUE_ERROR, "zip() arguments have different lengths"));
-    }
-    let row = |at: usize| Value::tuple(columns.iter().map(|column| column[at].clone()).collect());
-    t.sequence(SequenceKind::Iterator, (0..rows).map(row).collect())
-}
-
 /// `any`, which looks for a true item, or `all`, which looks for a false one.
 fn search(t: &mut Tracer, call: &Call, wanted: bool) -> Result<Value> {
-    let items = t.items(&call.only(t)?)?;
+    let iterable = call.only(t)?;
+    // Python may stop before the item that fails.
+    let is_lazy = matches!(iterable, Value::Record(_));
+    let items = t.items(&iterable).map_err(|stop| if is_lazy { stop.doubted() } else { stop })?;
     t.search(&items, wanted, &Tracer::verdict).map(|verdict| t.boolean(verdict))
 }
 

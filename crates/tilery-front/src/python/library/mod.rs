@@ -4,18 +4,18 @@ mod arrays;
 mod builtins;
 mod containers;
 mod dtypes;
+mod iteration;
 mod math;
 mod numpy;
+mod objects;
 
 use std::f64::consts;
 use std::rc::Rc;
 
 use super::lower::UFUNCS;
 use super::stop::{MOVE_OUT, Stop};
-use super::value::{Sequence, SequenceKind};
 use super::walk::Arguments;
 use super::{Result, Tracer, Value};
-use crate::Place;
 
 /// A function's full name, and what a call of it does.
 type Entry = (&'static str, fn(&mut Tracer, Call) -> Result<Value>);
@@ -35,9 +35,11 @@ const TABLES: &[&[Entry]] = &[
     builtins::FUNCTIONS,
     containers::FUNCTIONS,
     dtypes::FUNCTIONS,
+    iteration::FUNCTIONS,
     math::FUNCTIONS,
     math::scalar::FUNCTIONS,
     numpy::FUNCTIONS,
+    objects::FUNCTIONS,
 ];
 
 fn entries() -> impl Iterator<Item = &'static Entry> {
@@ -46,6 +48,11 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
 
 fn entry(name: &str) -> Option<&'static Entry> {
     entries().find(|(known, _)| *known == name)
+}
+
+fn is_function(name: &str) -> bool {
+    entry(name).is_some()
+        || UFUNCS.iter().any(|(ufunc, _)| name.strip_prefix("numpy.") == Some(ufunc))
 }
 
 /// Whether a function is done with its first argument, an iterable, when it returns.
@@ -68,6 +75,14 @@ impl Tracer<'_> {
             Some((_, function)) => function(self, call),
             None => Err(self.refuse_member(name)),
         }
+    }
+
+    pub(super) fn call_named(
+        &mut self,
+        name: &str,
+        positional: impl Into<Vec<Value>>,
+    ) -> Result<Value> {
+        self.call_library(name, Arguments::of(positional))
     }
 
     /// `name[key]`.
@@ -101,12 +116,6 @@ impl Tracer<'_> {
             (Value::Slice(parts), "step") => Some(parts[2].clone()),
             (Value::Number(number), "dtype") if !number.weak => {
                 Some(Value::DType(self.dtype(*number)))
-            }
-            (Value::Sequence(Sequence { kind: SequenceKind::List, .. }), "append" | "extend") => {
-                return Err(self.refuse_list_change());
-            }
-            (Value::Other(id, _) | Value::Sequence(Sequence { origin: Some(id), .. }), _) => {
-                self.read(Place::Attribute(*id, name.to_owned()))?
             }
             _ => None,
         };

@@ -105,7 +105,7 @@ enum Attempt {
     Failed(Stop),
 }
 
-struct Saved {
+pub(super) struct Saved {
     scopes: SavedScopes,
     facts: SavedFacts,
     nodes: usize,
@@ -128,7 +128,7 @@ impl Tracer<'_> {
         self.with_else(walk, &code.orelse, |tracer| {
             tracer.held.push(iterable.clone());
             let flow = match iterable {
-                Value::Sequence(_) => tracer.unfold(walk, &count),
+                _ if tracer.is_unrolled(&iterable) => tracer.unfold(walk, &count),
                 _ => tracer.counted(walk, &count),
             };
             tracer.held.pop();
@@ -303,7 +303,7 @@ impl Tracer<'_> {
         self.refuse(format!("this loop's iterations differ in {what}"), advice)
     }
 
-    fn save(&self) -> Saved {
+    pub(super) fn save(&self) -> Saved {
         Saved {
             scopes: self.scopes.save(),
             facts: self.facts.save(),
@@ -314,7 +314,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn restore(&mut self, saved: &Saved) {
+    pub(super) fn restore(&mut self, saved: &Saved) {
         self.scopes.restore(&saved.scopes);
         self.facts.restore(&saved.facts);
         self.draft.nodes.truncate(saved.nodes);

@@ -129,40 +129,43 @@ impl Tracer<'_> {
         self.read(Place::Function)?;
         let file = self.files.open(&excerpt.source).map_err(|why| self.refuse(why, ""))?;
         self.site = Some(Site { file, range: TextRange::default() });
-        let locals = excerpt.outputs().into_iter().map(str::to_owned).collect();
-        self.in_scope(Outer::Function(ObjectId::new(0)), Rc::new(locals), |tracer| {
-            let value = match &excerpt.code {
-                Code::Expression(expr) => tracer.eval(expr)?,
-                Code::Member(module, name) => {
-                    tracer.attribute(&Value::Library(module.as_str().into()), name)?
-                }
-                Code::Statement { statement, inputs, outputs, .. } => {
-                    inputs.iter().try_for_each(|name| tracer.inherit(name))?;
-                    tracer.block(slice::from_ref(statement))?;
-                    let outputs = outputs.iter().map(|name| tracer.output(name));
-                    return Ok(Value::tuple(outputs.collect::<Result<_>>()?));
-                }
-            };
-            tracer.returnable(&value)
+        let locals = Rc::new(excerpt.outputs().into_iter().map(str::to_owned).collect());
+        let module = ObjectId::new(0);
+        self.with_slots(module, |tracer| {
+            tracer.in_scope(Outer::Function(module), Rc::clone(&locals), |tracer| {
+                tracer.run_code(&excerpt.code)
+            })
         })
     }
 
-    /// Gives a local its earlier value, if it has one. A list is copied, so that it may change.
+    fn run_code(&mut self, code: &Code) -> Result<Value> {
+        let value = match code {
+            Code::Expression(expr) => self.eval(expr)?,
+            Code::Member(module, name) => {
+                self.attribute(&Value::Library(module.as_str().into()), name)?
+            }
+            Code::Statement { statement, inputs, outputs, .. } => {
+                inputs.iter().try_for_each(|name| self.inherit(name))?;
+                self.block(slice::from_ref(statement))?;
+                let outputs = outputs.iter().map(|name| self.output(name));
+                return Ok(Value::tuple(outputs.collect::<Result<_>>()?));
+            }
+        };
+        self.returnable(&value)
+    }
+
+    /// Gives a local its earlier value, if it has one. A container is copied, so that it may change.
     fn inherit(&mut self, name: &str) -> Result<()> {
         let Some(value) = self.read(Place::Global(ObjectId::new(0), name.to_owned()))? else {
             return Ok(());
         };
-        let own = match value {
-            Value::Sequence(Sequence { kind: SequenceKind::List, items, .. }) => {
-                self.sequence(SequenceKind::List, items.to_vec())?
-            }
-            other => other,
-        };
+        let may_change = value.is_dict() || value.is_sequence(SequenceKind::List);
+        let own = if may_change { self.house(value.contents()) } else { value };
         self.bind(name, own)
     }
 
     fn output(&mut self, name: &str) -> Result<Value> {
-        let value = self.look_up(name).unwrap_or(Value::Lost);
+        let value = self.look_up(name).and_then(|value| self.current(value)).unwrap_or(Value::Lost);
         self.returnable(&value)
     }
 
@@ -177,6 +180,7 @@ impl Tracer<'_> {
             Value::Sequence(Sequence { kind, items, .. }) if *kind != SequenceKind::Iterator => {
                 Value::sequence(*kind, all(items)?)
             }
+            _ if value.is_dict() => value.contents().holding(all(value.elements())?.into()),
             Value::Slice(parts) => Tag::Slice.on(all(&parts[..])?),
             Value::Range(range) => {
                 let stop = range.start.clone() + range.count.clone() * range.step;

@@ -3,24 +3,54 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use cranelift_entity::EntityRef;
 use ruff_python_ast as ast;
 
 use crate::python::library::consumes_iterable;
 use crate::python::scope::Outer;
 use crate::python::source::Definition;
 use crate::python::stop::{Stop, TYPE_ERROR};
-use crate::python::value::Closure;
+use crate::python::value::{Closure, Record, RecordKind, SequenceKind};
 use crate::python::{Result, Tracer, Value};
-use crate::{ObjectId, Place, Source};
+use crate::{Place, Source};
 
 const KEEP_SOURCE: &str =
     "define it in a file or a notebook cell, and reload the module after editing it";
 
-#[derive(Default)]
+/// Holds a method's object, for `super()`.
+pub const RECEIVER: &str = "<self>";
+
+#[derive(Clone, Default)]
 pub struct Arguments {
     pub positional: Vec<Value>,
     pub keywords: Vec<(String, Value)>,
+}
+
+impl Arguments {
+    pub fn of(positional: impl Into<Vec<Value>>) -> Self {
+        Self { positional: positional.into(), keywords: Vec::new() }
+    }
+
+    /// The keyword arguments, as the entries of a dictionary.
+    pub fn named_entries(&self) -> impl Iterator<Item = (Value, Value)> {
+        self.keywords.iter().map(|(name, value)| (Value::Str(name.as_str().into()), value.clone()))
+    }
+
+    /// The function inside a bound method or a partial one, and all the arguments that it gets.
+    fn after(mut self, function: &Value) -> (&Value, Self) {
+        let Value::Record(Record { kind: RecordKind::Partial, keys, items, .. }) = function else {
+            return (function, self);
+        };
+        let (positional, named) = items[1..].split_at(items.len() - 1 - keys.len());
+        self.positional.splice(0..0, positional.iter().cloned());
+        for (key, value) in keys.iter().zip(named).rev() {
+            if let Value::Str(name) = key
+                && !self.keywords.iter().any(|(given, _)| **given == **name)
+            {
+                self.keywords.insert(0, (name.to_string(), value.clone()));
+            }
+        }
+        self.after(&items[0])
+    }
 }
 
 /// A function that is about to run.
@@ -38,14 +68,30 @@ impl Tracer<'_> {
             return self.run_excerpt(&excerpt);
         }
         let function = self.read(Place::Function)?.unwrap_or(Value::None);
-        let Value::Function(_, source) = &function else {
-            return Err(self.refuse_value(&function, "as the function to compile"));
+        let (mut written, mut given) = (&function, 0);
+        while let Value::Record(Record { kind: RecordKind::Partial, keys, items, .. }) = written {
+            (written, given) = (&items[0], given + items.len() - keys.len() - 1);
+        }
+        let Value::Function(id, source) = written else {
+            return Err(self.refuse_value(written, "as the function to compile"));
         };
         let definition = self.definition(source)?;
         self.site = Some(definition.site);
         self.draft.program.name.clone_from(&definition.name);
-        let mut names =
-            positional(&definition.parameters).map(|parameter| parameter.name().as_str());
+        let names = positional(&definition.parameters).map(|parameter| parameter.name().as_str());
+        let arguments = self.outside_arguments(names.skip(given))?;
+        let callee =
+            Callee { definition: &definition, outer: Outer::Function(*id), defaults: None };
+        self.with_slots(*id, |tracer| {
+            let arguments = tracer.current_arguments(arguments.clone().after(&function).1)?;
+            tracer.run(&callee, arguments)
+        })
+    }
+
+    fn outside_arguments<'n>(
+        &mut self,
+        mut names: impl Iterator<Item = &'n str>,
+    ) -> Result<Arguments> {
         let mut arguments = Arguments::default();
         for (at, keyword) in self.outside.environment.keywords().into_iter().enumerate() {
             let name = keyword.as_deref().or_else(|| names.next());
@@ -55,8 +101,16 @@ impl Tracer<'_> {
                 None => arguments.positional.push(value),
             }
         }
-        let outer = Outer::Function(ObjectId::new(0));
-        self.run(&Callee { definition: &definition, outer, defaults: None }, arguments)
+        Ok(arguments)
+    }
+
+    /// Evaluating one argument may have changed a list that is another.
+    fn current_arguments(&mut self, mut arguments: Arguments) -> Result<Arguments> {
+        let named = arguments.keywords.iter_mut().map(|(_, value)| value);
+        for value in arguments.positional.iter_mut().chain(named) {
+            *value = self.current(std::mem::replace(value, Value::None))?;
+        }
+        Ok(arguments)
     }
 
     fn definition(
@@ -96,9 +150,13 @@ impl Tracer<'_> {
         let mut arguments = Arguments { positional, keywords: Vec::new() };
         for keyword in &call.arguments.keywords {
             self.at(keyword);
-            let unnamed = || self.refuse("`**` in a call is not supported", "name each argument");
-            let name = keyword.arg.as_ref().ok_or_else(unnamed)?.to_string();
-            arguments.keywords.push((name, self.eval(&keyword.value)?));
+            match &keyword.arg {
+                Some(name) => {
+                    let value = self.eval(&keyword.value)?;
+                    self.add_keyword(&mut arguments, name, value)?;
+                }
+                None => self.spread_keywords(&mut arguments, &keyword.value)?,
+            }
         }
         self.at(call);
         self.call(&function, arguments)
@@ -117,7 +175,34 @@ impl Tracer<'_> {
         })
     }
 
-    fn call(&mut self, function: &Value, mut arguments: Arguments) -> Result<Value> {
+    fn spread_keywords(&mut self, arguments: &mut Arguments, code: &ast::Expr) -> Result<()> {
+        self.unpacked_entries(code)?.into_iter().try_for_each(|(key, value)| match key {
+            Value::Str(name) => self.add_keyword(arguments, &name, value),
+            _ => Err(self.raise(TYPE_ERROR, "keywords must be strings")),
+        })
+    }
+
+    fn add_keyword(&self, arguments: &mut Arguments, name: &str, value: Value) -> Result<()> {
+        if arguments.keywords.iter().any(|(given, _)| given == name) {
+            let message = format!("got multiple values for keyword argument '{name}'");
+            return Err(self.raise(TYPE_ERROR, message));
+        }
+        arguments.keywords.push((name.to_owned(), value));
+        Ok(())
+    }
+
+    pub(in crate::python) fn call(
+        &mut self,
+        function: &Value,
+        arguments: Arguments,
+    ) -> Result<Value> {
+        let (function, arguments) = arguments.after(function);
+        let arguments = self.current_arguments(arguments)?;
+        let result = self.nested(|tracer| tracer.dispatch(function, arguments))?;
+        self.current(result)
+    }
+
+    fn dispatch(&mut self, function: &Value, mut arguments: Arguments) -> Result<Value> {
         match function {
             Value::Library(name) => self.call_library(name, arguments),
             Value::Method(view, name) => {
@@ -133,9 +218,8 @@ impl Tracer<'_> {
                 let (outer, defaults) = (Outer::Scope(*scope), Some(defaults));
                 self.call_helper(&Callee { definition, outer, defaults }, arguments)
             }
-            Value::Other(_, description) => {
-                let advice = "call plain Python functions, and the NumPy ones in docs/subset.md";
-                Err(self.refuse(format!("cannot call {description}"), advice))
+            Value::Other(..) | Value::Record(Record { kind: RecordKind::Instance(_), .. }) => {
+                self.call_object(function, arguments)
             }
             _ => {
                 Err(self.raise(TYPE_ERROR, format!("{} is not callable", self.describe(function))))
@@ -155,12 +239,19 @@ impl Tracer<'_> {
 
     fn run(&mut self, callee: &Callee, arguments: Arguments) -> Result<Value> {
         let definition = callee.definition;
-        if definition.suspends || definition.parameters.kwarg.is_some() {
-            let message = "generators, coroutines and `**` parameters are not supported";
-            return Err(self.refuse(message, "use a plain function with named parameters"));
+        if definition.suspends {
+            let message = "generators and coroutines are not supported";
+            return Err(self.refuse(message, "use a plain function that returns a list"));
         }
+        let receiver = arguments.positional.first().cloned().filter(|first| {
+            matches!(
+                first,
+                Value::Other(..) | Value::Record(Record { kind: RecordKind::Instance(_), .. })
+            )
+        });
         let bound = self.match_arguments(callee, arguments)?;
         self.in_scope(callee.outer, definition.locals.clone(), |tracer| {
+            receiver.into_iter().for_each(|object| tracer.scopes.set(RECEIVER, object));
             bound.into_iter().try_for_each(|(name, value)| tracer.bind(&name, value))?;
             tracer.function_body(&definition.body)
         })
@@ -176,16 +267,26 @@ impl Tracer<'_> {
         let names = positional(parameters).map(|parameter| parameter.name().to_string());
         let mut bound: BTreeMap<_, _> = names.zip(values.by_ref()).collect();
         if let Some(rest) = &parameters.vararg {
-            bound.insert(rest.name.to_string(), Value::tuple(values.collect()));
+            bound.insert(
+                rest.name.to_string(),
+                self.sequence(SequenceKind::Tuple, values.collect())?,
+            );
         } else if values.len() > 0 {
             return Err(self.bad_call(callee, "got too many positional arguments"));
         }
-        for (name, value) in arguments.keywords {
-            if !parameters.args.iter().chain(&parameters.kwonlyargs).any(|p| **p.name() == *name) {
-                return Err(
-                    self.bad_call(callee, &format!("got an unexpected keyword argument '{name}'"))
-                );
-            }
+        let is_named = |(name, _): &(String, Value)| {
+            parameters.args.iter().chain(&parameters.kwonlyargs).any(|p| **p.name() == **name)
+        };
+        let (named, others): (Vec<_>, _) = arguments.keywords.into_iter().partition(is_named);
+        let others = Arguments { positional: Vec::new(), keywords: others };
+        if let Some(rest) = &parameters.kwarg {
+            let dict = self.record(RecordKind::Dict, others.named_entries().collect())?;
+            bound.insert(rest.name.to_string(), dict);
+        } else if let Some((name, _)) = others.keywords.first() {
+            let problem = format!("got an unexpected keyword argument '{name}'");
+            return Err(self.bad_call(callee, &problem));
+        }
+        for (name, value) in named {
             if bound.insert(name.clone(), value).is_some() {
                 return Err(
                     self.bad_call(callee, &format!("got multiple values for argument '{name}'"))

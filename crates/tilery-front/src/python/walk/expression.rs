@@ -5,8 +5,7 @@ use std::rc::Rc;
 use ruff_python_ast::{self as ast, Expr};
 
 use crate::python::lower::written;
-use crate::python::scope::Outer;
-use crate::python::source::{Definition, Names};
+use crate::python::source::Definition;
 use crate::python::stop::{MOVE_OUT, Stop};
 use crate::python::value::SequenceKind;
 use crate::python::{Result, Tracer, Value};
@@ -14,7 +13,8 @@ use crate::python::{Result, Tracer, Value};
 impl Tracer<'_> {
     pub(in crate::python) fn eval(&mut self, expr: &Expr) -> Result<Value> {
         self.at(expr);
-        self.nested(|tracer| tracer.expression(expr))
+        let value = self.nested(|tracer| tracer.expression(expr))?;
+        self.current(value)
     }
 
     pub(super) fn eval_or_none(&mut self, expr: Option<&Expr>) -> Result<Value> {
@@ -24,11 +24,22 @@ impl Tracer<'_> {
     /// Evaluates something that is at once read to its end, so that a generator need not be lazy.
     pub(super) fn eval_consumed(&mut self, expr: &Expr) -> Result<Value> {
         let Expr::Generator(each) = expr else { return self.eval(expr) };
+        self.without_writes(|tracer| {
+            let items = tracer.comprehension(&each.generators, &|tracer| tracer.eval(&each.elt))?;
+            tracer.at(expr);
+            tracer.sequence(SequenceKind::Iterator, items)
+        })
+    }
+
+    /// Works out at once items that Python would work out one by one, between other things.
+    pub(in crate::python) fn without_writes<T>(
+        &mut self,
+        run: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let (start, next_array) = (self.draft.nodes.len(), self.draft.program.arrays.next_key());
-        let items = self.comprehension(&each.elt, &each.generators)?;
+        let items = run(self)?;
         let stored = written(&self.draft.nodes[start..]).into_iter();
         if stored.flat_map(|array| self.candidates(array)).any(|array| array < next_array) {
-            self.at(expr);
             return Err(self.refuse("this generator writes to an array", "use a `for` statement"));
         }
         Ok(items)
@@ -47,10 +58,27 @@ impl Tracer<'_> {
             Expr::BooleanLiteral(literal) => Ok(self.literal(literal.value).into()),
             Expr::NumberLiteral(literal) => self.number(&literal.value),
             Expr::StringLiteral(literal) => Ok(Value::Str(literal.value.to_str().into())),
-            Expr::Name(name) => self.look_up(&name.id),
-            Expr::Tuple(tuple) => self.display(SequenceKind::Tuple, &tuple.elts),
-            Expr::List(list) => self.display(SequenceKind::List, &list.elts),
-            Expr::ListComp(each) => self.comprehension(&each.elt, &each.generators),
+            Expr::Name(name) => self.variable(&name.id),
+            Expr::Tuple(tuple) => self.display(SequenceKind::Tuple, &tuple.elts, expr),
+            Expr::List(list) => self.display(SequenceKind::List, &list.elts, expr),
+            Expr::ListComp(each) => {
+                let items =
+                    self.comprehension(&each.generators, &|tracer| tracer.eval(&each.elt))?;
+                self.at(each);
+                self.sequence(SequenceKind::List, items)
+            }
+            Expr::Dict(dict) => self.dictionary_display(dict),
+            Expr::DictComp(each) => self.dictionary_comprehension(each),
+            Expr::Generator(each) => self.generator(expr, each),
+            Expr::Named(named) => {
+                if !named.target.as_name_expr().is_some_and(|name| self.scopes.is_local(&name.id)) {
+                    let message = "`:=` in a comprehension is not supported";
+                    return Err(self.refuse(message, "use a `for` statement"));
+                }
+                let value = self.eval(&named.value)?;
+                self.check_storable(&value)?;
+                self.set(&named.target, value.clone()).map(|()| value)
+            }
             Expr::Slice(slice) => self.slice_of(slice),
             Expr::Subscript(subscript) => {
                 let (whole, key) = self.whole_and_key(subscript)?;
@@ -83,13 +111,17 @@ impl Tracer<'_> {
         }
     }
 
+    fn variable(&mut self, name: &str) -> Result<Value> {
+        let value = self.look_up(name)?;
+        if value.is_iterator() {
+            self.take_iterator(name, &value)?;
+        }
+        Ok(value)
+    }
+
     fn refuse_expression(&self, expr: &Expr) -> Stop {
         let (what, advice) = match expr {
-            Expr::Dict(_) | Expr::DictComp(_) | Expr::Set(_) | Expr::SetComp(_) => {
-                ("dictionaries and sets are", "use tuples")
-            }
-            Expr::Generator(_) => ("a generator in this place is", "use a list comprehension"),
-            Expr::Named(_) => ("`:=` is", "assign in a statement of its own"),
+            Expr::Set(_) | Expr::SetComp(_) => ("sets are", "use tuples"),
             _ => ("this expression is", MOVE_OUT),
         };
         self.refuse(format!("{what} not supported"), advice)
@@ -117,13 +149,14 @@ impl Tracer<'_> {
         &mut self,
         subscript: &ast::ExprSubscript,
     ) -> Result<(Value, Value)> {
-        let pair = (self.eval(&subscript.value)?, self.eval(&subscript.slice)?);
+        let (whole, key) = (self.eval(&subscript.value)?, self.eval(&subscript.slice)?);
         self.at(subscript);
-        Ok(pair)
+        Ok((self.current(whole)?, key))
     }
 
-    fn display(&mut self, kind: SequenceKind, parts: &[Expr]) -> Result<Value> {
+    fn display(&mut self, kind: SequenceKind, parts: &[Expr], code: &Expr) -> Result<Value> {
         let items = self.spread(parts)?;
+        self.at(code);
         self.sequence(kind, items)
     }
 
@@ -149,45 +182,9 @@ impl Tracer<'_> {
         for link in links.into_iter().rev() {
             let right = self.eval(&link.right)?;
             self.at(link);
-            value = self.binary_operator(link.op, value, right)?;
+            let left = self.current(value)?;
+            value = self.binary_operator(link.op, left, right)?;
         }
         Ok(value)
-    }
-
-    fn comprehension(&mut self, element: &Expr, clauses: &[ast::Comprehension]) -> Result<Value> {
-        // The first iterable belongs to the enclosing scope.
-        let first = self.eval(&clauses[0].iter)?;
-        let locals = clauses.iter().flat_map(|clause| Names::of_target(&clause.target)).collect();
-        let mut items = Vec::new();
-        self.in_scope(Outer::Scope(self.scopes.current()), Rc::new(locals), |tracer| {
-            tracer.generate(element, clauses, &first, &mut items)
-        })?;
-        self.sequence(SequenceKind::List, items)
-    }
-
-    fn generate(
-        &mut self,
-        element: &Expr,
-        clauses: &[ast::Comprehension],
-        iterable: &Value,
-        items: &mut Vec<Value>,
-    ) -> Result<()> {
-        self.at(&clauses[0].iter);
-        'items: for item in self.items(iterable)? {
-            self.set(&clauses[0].target, item)?;
-            for filter in &clauses[0].ifs {
-                if !self.condition(filter)? {
-                    continue 'items;
-                }
-            }
-            if let Some(inner) = clauses.get(1) {
-                let iterable = self.eval(&inner.iter)?;
-                self.generate(element, &clauses[1..], &iterable, items)?;
-            } else {
-                items.push(self.eval(element)?);
-                self.check_length(items.len())?;
-            }
-        }
-        Ok(())
     }
 }

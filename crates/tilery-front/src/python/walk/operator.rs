@@ -27,7 +27,11 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn unary_operator(&mut self, op: ast::UnaryOp, operand: Value) -> Result<Value> {
+    pub(in crate::python) fn unary_operator(
+        &mut self,
+        op: ast::UnaryOp,
+        operand: Value,
+    ) -> Result<Value> {
         let ufunc = match op {
             ast::UnaryOp::Not => {
                 let truth = self.truth(&operand)?;
@@ -46,6 +50,9 @@ impl Tracer<'_> {
         a: Value,
         b: Value,
     ) -> Result<Value> {
+        if let Some(result) = self.object_operator(op, &a, &b)? {
+            return Ok(result);
+        }
         match (op, &a, &b) {
             (Operator::Mod, Value::Str(template), _) => self.printf(template, &b),
             (Operator::Add, Value::Str(_) | Value::Text(_), Value::Str(_) | Value::Text(_)) => {
@@ -76,8 +83,8 @@ impl Tracer<'_> {
     pub(super) fn in_place_operator(&mut self, op: Operator, a: Value, b: Value) -> Result<Value> {
         match &a {
             Value::Array(out) => self.ufunc(self.ufunc_of(op)?, &[a.clone(), b], Some(out)),
-            Value::Sequence(Sequence { kind: SequenceKind::List, .. }) => {
-                Err(self.refuse_list_change())
+            _ if a.is_dict() || a.is_sequence(SequenceKind::List) => {
+                self.update_container(op, a, b)
             }
             _ => self.binary_operator(op, a, b),
         }
@@ -114,6 +121,9 @@ impl Tracer<'_> {
         a: &Value,
         b: &Value,
     ) -> Result<Value> {
+        if let Some(holds) = self.object_comparison(op, a, b)? {
+            return Ok(self.literal(holds).into());
+        }
         let is_numeric = |value: &Value| matches!(value, Value::Number(_) | Value::Array(_));
         let comparison = match op {
             CmpOp::Eq if is_numeric(a) && is_numeric(b) => Comparison::Equal,
@@ -198,6 +208,7 @@ impl Tracer<'_> {
                 Err(self.raise(VALUE_ERROR, message))
             }
             Value::Function(..) | Value::Closure(_) => Ok(true),
+            Value::Record(_) | Value::Other(..) => self.object_truth(value),
             _ => Err(self.refuse_value(value, "as a condition")),
         }
     }

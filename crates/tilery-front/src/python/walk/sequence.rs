@@ -3,14 +3,20 @@
 use tilery_program::Index;
 
 use crate::python::stop::{Stop, TYPE_ERROR};
-use crate::python::value::{Range, Sequence, SequenceKind};
+use crate::python::value::{Range, Record, RecordKind, Sequence, SequenceKind};
 use crate::python::{Result, Tracer, Value};
 
 impl Tracer<'_> {
     /// How many items iterating over `value` gives.
     pub(in crate::python) fn length(&mut self, value: &Value) -> Result<Index> {
         match value {
-            Value::Sequence(sequence) => Ok((sequence.items.len() as i64).into()),
+            Value::Sequence(_) | Value::Record(Record { kind: RecordKind::Dict, .. }) => {
+                Ok((self.current(value.clone())?.elements().len() as i64).into())
+            }
+            Value::Record(Record { kind: RecordKind::Lazy(lazy), items, .. }) => {
+                self.lazy_length(*lazy, items)
+            }
+            Value::Str(text) => Ok((text.chars().count() as i64).into()),
             Value::Range(range) => {
                 self.at_least(range.count.clone(), 0.into(), "whether this range is empty")
             }
@@ -31,9 +37,18 @@ impl Tracer<'_> {
     /// The item at a position that is in range.
     pub(in crate::python) fn item(&mut self, value: &Value, position: Index) -> Result<Value> {
         match value {
-            Value::Sequence(sequence) => {
-                let at = self.pin(&position, "this index into a tuple or list")?;
-                let item = sequence.items.get(at as usize).cloned();
+            Value::Record(Record { kind: RecordKind::Lazy(lazy), items, .. }) => {
+                self.lazy_item(*lazy, items, position)
+            }
+            Value::Sequence(_) | Value::Record(_) | Value::Str(_) => {
+                let at = self.pin(&position, "this index into a tuple or list")? as usize;
+                let item = match self.current(value.clone())? {
+                    Value::Str(text) => {
+                        text.chars().nth(at).map(|one| Value::Str(one.to_string().into()))
+                    }
+                    Value::Record(dict) => dict.keys.get(at).cloned(),
+                    sequence => sequence.elements().get(at).cloned(),
+                };
                 // Only a pending error lets an index into an empty sequence get this far.
                 item.ok_or_else(|| {
                     self.pending.clone().unwrap_or_else(|| self.not_a_sequence(value))
@@ -47,42 +62,62 @@ impl Tracer<'_> {
         }
     }
 
-    /// All the items, whose number is then guarded.
-    pub(in crate::python) fn items(&mut self, value: &Value) -> Result<Vec<Value>> {
+    /// The number of items to unfold, which is then guarded.
+    pub(super) fn item_count(&mut self, value: &Value) -> Result<i64> {
         let length = self.length(value)?;
         let length = self.pin(&length, "the length of this sequence")?;
         self.check_length(length as usize)?;
         self.steps += length as usize;
-        (0..length).map(|position| self.item(value, position.into())).collect()
+        Ok(length)
+    }
+
+    /// All the items, whose number is then guarded.
+    pub(in crate::python) fn items(&mut self, value: &Value) -> Result<Vec<Value>> {
+        let value = &self.exhausted(value)?;
+        let count = self.item_count(value)?;
+        if let Value::Sequence(sequence) = value {
+            return Ok(sequence.items.to_vec());
+        }
+        self.without_writes(|tracer| (0..count).map(|at| tracer.item(value, at.into())).collect())
     }
 
     /// `whole[key]`.
-    pub(super) fn get_item(&mut self, whole: &Value, key: &Value) -> Result<Value> {
+    pub(in crate::python) fn get_item(&mut self, whole: &Value, key: &Value) -> Result<Value> {
         match (whole, key) {
             (Value::Array(view), _) => self.get_cells(view, key),
             (Value::Library(name), _) => self.subscript_library(name, key),
-            (Value::Sequence(Sequence { kind: SequenceKind::Iterator, .. }), _) => {
+            _ if whole.is_iterator() => {
                 Err(self.raise(TYPE_ERROR, "an iterator is not subscriptable"))
+            }
+            _ if whole.is_dict() => self.entry(whole, key)?.ok_or_else(|| self.missing_key(key)),
+            (Value::Str(_), Value::Slice(_)) => {
+                let letters = Value::tuple(self.items(whole)?);
+                let picked = self.get_item(&letters, key)?;
+                self.call_named("builtins.str.join", [Value::Str("".into()), picked])
             }
             (Value::Sequence(sequence), Value::Slice(slice)) => {
                 let picked = self.slice(slice, &(sequence.items.len() as i64).into())?;
                 self.pick(whole, sequence.kind, &picked)
             }
-            (Value::Sequence(_) | Value::Range(_), Value::Number(_)) => {
+            (Value::Sequence(_) | Value::Range(_) | Value::Str(_), Value::Number(_)) => {
                 let (index, length) = (self.index(key)?, self.length(whole)?);
                 let position = self.position(index, &length, None)?;
                 self.item(whole, position)
             }
             (Value::Number(number), _) if number.weak => Err(self.not_a_sequence(whole)),
             (Value::None, _) => Err(self.not_a_sequence(whole)),
-            _ => Err(self.refuse_value(whole, "with this subscript")),
+            _ => {
+                let found = self.special_method("__getitem__", &[whole.clone(), key.clone()])?;
+                found.ok_or_else(|| self.refuse_value(whole, "with this subscript"))
+            }
         }
     }
 
     fn pick(&mut self, whole: &Value, kind: SequenceKind, positions: &Range) -> Result<Value> {
         let count = self.pin(&positions.count, "the length of this slice")?;
         let items = (0..count).map(|at| self.item(whole, positions.item(at.into())));
-        Ok(Value::sequence(kind, items.collect::<Result<_>>()?))
+        let items = items.collect::<Result<_>>()?;
+        self.sequence(kind, items)
     }
 
     pub(super) fn concatenate(&mut self, a: &Sequence, b: &Sequence) -> Result<Value> {

@@ -4,8 +4,8 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
 use crate::python::source::{Definition, Site};
-use crate::python::stop::{MOVE_OUT, Stop, TYPE_ERROR, VALUE_ERROR};
-use crate::python::value::{Sequence, SequenceKind};
+use crate::python::stop::{MOVE_OUT, Stop, VALUE_ERROR};
+use crate::python::value::SequenceKind;
 use crate::python::{Result, Tracer, Value};
 
 /// Where control goes after a statement.
@@ -72,6 +72,16 @@ impl Tracer<'_> {
                 let closure = self.closure(Definition::of_def(self.file(), def))?;
                 self.bind(&def.name, closure)?;
             }
+            Stmt::Delete(ast::StmtDelete { targets, .. })
+                if targets.iter().all(Expr::is_subscript_expr) =>
+            {
+                for subscript in targets.iter().filter_map(Expr::as_subscript_expr) {
+                    let (whole, key) = self.whole_and_key(subscript)?;
+                    self.delete_element(&whole, &key)?;
+                }
+            }
+            Stmt::Import(code) => self.import_modules(code)?,
+            Stmt::ImportFrom(code) => self.import_members(code)?,
             Stmt::Assert(assertion) => return self.assertion(assertion),
             Stmt::Raise(raise) => return Err(self.explicit_raise(raise)?),
             _ => return Err(self.refuse_statement(statement)),
@@ -83,9 +93,6 @@ impl Tracer<'_> {
         let (what, advice) = match statement {
             Stmt::Global(_) | Stmt::Nonlocal(_) => {
                 ("assignment to outer variables", "return the new value")
-            }
-            Stmt::Import(_) | Stmt::ImportFrom(_) => {
-                ("`import` inside a function", "move it to the top of the file")
             }
             Stmt::FunctionDef(_) => ("a decorator inside a function", "define it outside"),
             Stmt::Delete(_) => ("`del`", "leave it out: arrays are freed after their last use"),
@@ -119,10 +126,12 @@ impl Tracer<'_> {
                 let (whole, key) = self.whole_and_key(subscript)?;
                 self.set_item(&whole, &key, &value)
             }
-            _ => {
-                Err(self
-                    .refuse("cannot assign to an attribute", "write into it, as in `x.u[:] = ...`"))
+            Expr::Attribute(attribute) => {
+                let whole = self.eval(&attribute.value)?;
+                self.at(attribute);
+                self.set_attribute(&whole, &attribute.attr, value)
             }
+            _ => Err(self.refuse("cannot assign to this", MOVE_OUT)),
         }
     }
 
@@ -137,7 +146,7 @@ impl Tracer<'_> {
         }
         if let Some(at) = star {
             let rest = items.drain(at..at + got - wanted).collect();
-            items.insert(at, Value::sequence(SequenceKind::List, rest));
+            items.insert(at, self.sequence(SequenceKind::List, rest)?);
         }
         for (target, item) in targets.iter().zip(items) {
             self.set(target.as_starred_expr().map_or(target, |starred| &starred.value), item)?;
@@ -148,23 +157,18 @@ impl Tracer<'_> {
     fn set_item(&mut self, whole: &Value, key: &Value, value: &Value) -> Result<()> {
         match whole {
             Value::Array(view) => self.set_cells(view, key, value),
-            Value::Sequence(Sequence { kind: SequenceKind::List, .. }) => {
-                Err(self.refuse_list_change())
-            }
-            Value::Other(..) => Err(self.refuse_value(whole, "as an array")),
-            _ => {
-                let message = format!("{} does not support item assignment", self.describe(whole));
-                Err(self.raise(TYPE_ERROR, message))
-            }
+            _ => self.set_element(whole, key, value),
         }
-    }
-
-    pub(in crate::python) fn refuse_list_change(&self) -> Stop {
-        self.refuse("cannot change a list", "build a new one with `+` or a comprehension")
     }
 
     /// `target op= value`.
     fn update(&mut self, update: &ast::StmtAugAssign) -> Result<()> {
+        if let Expr::Attribute(attribute) = &*update.target {
+            let whole = self.eval(&attribute.value)?;
+            let old = self.attribute(&whole, &attribute.attr)?;
+            let new = self.updated(update, old)?;
+            return self.set_attribute(&whole, &attribute.attr, new);
+        }
         let Expr::Subscript(subscript) = &*update.target else {
             let old = self.eval(&update.target)?;
             let new = self.updated(update, old)?;
@@ -172,12 +176,8 @@ impl Tracer<'_> {
         };
         let (whole, key) = self.whole_and_key(subscript)?;
         let old = self.get_item(&whole, &key)?;
-        let new = self.updated(update, old.clone())?;
-        let in_place = matches!(old, Value::Array(_));
-        match whole {
-            Value::Sequence(Sequence { kind: SequenceKind::List, .. }) if in_place => Ok(()),
-            _ => self.set_item(&whole, &key, &new),
-        }
+        let new = self.updated(update, old)?;
+        self.set_item(&whole, &key, &new)
     }
 
     fn updated(&mut self, update: &ast::StmtAugAssign, old: Value) -> Result<Value> {

@@ -1,0 +1,13 @@
+//! Lists, dictionaries, objects and iterators, which exist only at compile time.
+
+mod attribute;
+mod class;
+mod dictionary;
+mod import;
+mod iterator;
+mod operator;
+mod returned;
+mod slot;
+mod table;
+
+pub(in crate::python) use self::slot::Slots;
