@@ -20,6 +20,7 @@ use crate::{Base, Fresh, Returned, Signature};
 impl Tracer<'_> {
     pub(super) fn finish(&mut self, value: &Value) -> Result<Traced> {
         let returned = self.returned(value)?;
+        self.drop_unused_counts();
         self.hoist_checks();
         self.draft.program.body = std::mem::take(&mut self.draft.nodes);
         let overlaps = self.overlaps();

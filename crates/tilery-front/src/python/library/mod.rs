@@ -27,11 +27,6 @@ struct Call<'a> {
 }
 
 const TABLES: &[&[Entry]] = &[
-    arrays::literal::FUNCTIONS,
-    arrays::reduce::FUNCTIONS,
-    arrays::reshape::FUNCTIONS,
-    arrays::roll::FUNCTIONS,
-    arrays::statistics::FUNCTIONS,
     builtins::FUNCTIONS,
     containers::FUNCTIONS,
     dtypes::FUNCTIONS,
@@ -43,7 +38,7 @@ const TABLES: &[&[Entry]] = &[
 ];
 
 fn entries() -> impl Iterator<Item = &'static Entry> {
-    TABLES.iter().copied().flatten()
+    TABLES.iter().chain(arrays::TABLES).copied().flatten()
 }
 
 fn entry(name: &str) -> Option<&'static Entry> {
@@ -89,6 +84,8 @@ impl Tracer<'_> {
     pub(super) fn subscript_library(&mut self, name: &str, key: &Value) -> Result<Value> {
         match name {
             "numpy.s_" => Ok(key.clone()),
+            "numpy.r_" | "numpy.c_" => self.join_subscript(key, name == "numpy.c_"),
+            "numpy.mgrid" | "numpy.ogrid" => self.grid(key, name == "numpy.ogrid"),
             _ => Err(self.refuse_value(&Value::Library(name.into()), "with this subscript")),
         }
     }
@@ -172,6 +169,12 @@ impl Call<'_> {
             return Err(self.refuse(tracer, &names.join(", ")));
         }
         self.bind(tracer, required, optional)
+    }
+
+    /// Whether an argument is given, even as `None`.
+    fn gives(&self, position: usize, name: &str) -> bool {
+        let Arguments { positional, keywords } = &self.arguments;
+        positional.len() > position || keywords.iter().any(|(given, _)| given == name)
     }
 
     /// A method's call with its numbers in one tuple: `a.reshape(2, 3)` as `a.reshape((2, 3))`.

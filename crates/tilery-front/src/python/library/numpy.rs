@@ -23,17 +23,15 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.ndarray.fill", fill),
     ("numpy.ones", |t, call| filled(t, &call, Some(1))),
     ("numpy.ones_like", |t, call| filled_like(t, &call, Some(1))),
-    ("numpy.shape", |t, call| Ok(shape_of(t, array(t, &call.only(t)?)?))),
-    ("numpy.where", |t, call| t.select(&call.bind(t, ["condition", "x", "y"], [])?.0)),
+    ("numpy.where", choose),
     ("numpy.zeros", |t, call| filled(t, &call, Some(0))),
     ("numpy.zeros_like", |t, call| filled_like(t, &call, Some(0))),
 ];
 
 /// The methods that are functions of the same name, with the array first.
-const METHODS: [&str; 22] = [
-    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min",
-    "prod", "ravel", "repeat", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var",
-    "nonzero",
+const METHODS: [&str; 20] = [
+    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "dot", "max", "mean", "min", "prod",
+    "ravel", "repeat", "squeeze", "std", "sum", "swapaxes", "take", "var", "nonzero",
 ];
 
 pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<Option<Value>> {
@@ -47,6 +45,13 @@ pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<O
             .or_else(|| entry(&format!("numpy.{name}")).filter(|_| METHODS.contains(&name)))
             .map(|(name, _)| Value::Method(view.clone(), name)),
     })
+}
+
+fn choose(t: &mut Tracer, call: Call) -> Result<Value> {
+    match call.positional(t)? {
+        [condition] => t.nonzero(condition),
+        _ => t.select(&call.bind(t, ["condition", "x", "y"], [])?.0),
+    }
 }
 
 fn array<'v>(t: &Tracer, value: &'v Value) -> Result<&'v View> {
@@ -68,17 +73,19 @@ fn shape_of(t: &mut Tracer, view: &View) -> Value {
     Value::tuple(view.shape().into_iter().map(|extent| t.integer(extent)).collect())
 }
 
-fn to_shape(t: &mut Tracer, value: &Value) -> Result<Vec<Index>> {
-    let extents =
-        if let Value::Sequence(_) = value { t.items(value)? } else { vec![value.clone()] };
-    let extent = |extent: &Value| {
-        let extent = t.index(extent)?;
-        if t.decide(extent.below(0), "the sign of this size")? {
-            return Err(t.raise(VALUE_ERROR, "negative dimensions are not allowed"));
-        }
-        Ok(extent)
-    };
-    extents.iter().map(extent).collect()
+impl Tracer<'_> {
+    pub(super) fn to_shape(&mut self, value: &Value) -> Result<Vec<Index>> {
+        let is_several = matches!(value, Value::Sequence(_) | Value::Array(_));
+        let extents = if is_several { self.items(value)? } else { vec![value.clone()] };
+        let extent = |extent: &Value| {
+            let extent = self.index(extent)?;
+            if self.decide(extent.below(0), "the sign of this size")? {
+                return Err(self.raise(VALUE_ERROR, "negative dimensions are not allowed"));
+            }
+            Ok(extent)
+        };
+        extents.iter().map(extent).collect()
+    }
 }
 
 /// What an array is made with, where the call does not say.
@@ -90,12 +97,12 @@ struct Template {
 
 impl Template {
     fn of_shape(t: &mut Tracer, shape: &Value, dtype: DType) -> Result<Self> {
-        let shape = to_shape(t, shape)?;
+        let shape = t.to_shape(shape)?;
         Ok(Self { dtype, order: (0..shape.len()).collect(), shape })
     }
 
-    fn like(t: &Tracer, prototype: &Value) -> Result<Self> {
-        let view = array(t, prototype)?;
+    fn like(t: &mut Tracer, prototype: &Value) -> Result<Self> {
+        let view = &t.to_array(prototype)?;
         Ok(Self { dtype: t.array(view.array).dtype, shape: view.shape(), order: t.order(view) })
     }
 
@@ -152,8 +159,13 @@ fn copy(t: &mut Tracer, call: &Call, usual_order: &str) -> Result<Value> {
 }
 
 fn astype(t: &mut Tracer, call: Call) -> Result<Value> {
-    let ([source, dtype], [order]) = call.bind(t, ["a", "dtype"], ["order"])?;
-    let dtype = Value::DType(t.to_dtype(&dtype)?);
+    let ([source, dtype], [order, copy]) =
+        call.bind_named(t, ["a", "dtype"], ["order", "copy"], 3)?;
+    let dtype = t.to_dtype(&dtype)?;
+    if copy != Value::None && !t.truth(&copy)? && dtype_of(t, &source)? == dtype {
+        return call.bind(t, ["a", "dtype"], ["copy"]).map(|_| source);
+    }
+    let dtype = Value::DType(dtype);
     Template::like(t, &source)?.make(t, [dtype, order], Some(source))
 }
 
@@ -166,7 +178,7 @@ fn fill(t: &mut Tracer, call: Call) -> Result<Value> {
 }
 
 fn copy_to(t: &mut Tracer, call: Call) -> Result<Value> {
-    let ([target, source], []) = call.bind(t, ["dst", "src"], [])?;
+    let ([target, source], [mask]) = call.bind_named(t, ["dst", "src"], ["where"], 2)?;
     let target = array(t, &target)?;
     let from = dtype_of(t, &source)?;
     let to = t.array(target.array).dtype;
@@ -177,5 +189,13 @@ fn copy_to(t: &mut Tracer, call: Call) -> Result<Value> {
     if !is_allowed {
         return Err(t.raise(TYPE_ERROR, format!("cannot cast array data from {from} to {to}")));
     }
+    let source = match mask {
+        Value::None => source,
+        _ => {
+            let converted = t.copied(target)?;
+            t.assign(&converted, &source)?;
+            t.select(&[mask, converted.into(), target.clone().into()])?
+        }
+    };
     t.set_cells(target, &Value::Ellipsis, &source).map(|()| Value::None)
 }

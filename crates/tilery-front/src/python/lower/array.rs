@@ -1,16 +1,19 @@
 //! Making arrays, broadcasting them, and storing into them.
 
 mod notes;
+mod selection;
 mod view;
 
 use std::collections::BTreeSet;
 
 use cranelift_entity::EntityRef;
 use tilery_program::{
-    Access, Array, ArrayId, DType, Expr, ExprId, Index, Layout, Node, Reduction, Storage, Term, Var,
+    Access, Array, ArrayId, DType, Expr, ExprId, Index, Layout, Node, Origin, Reduction, Statement,
+    Storage, Term, Var,
 };
 
 pub(in crate::python) use self::notes::{MAX_COMPONENTS, Notes};
+pub(in crate::python) use self::selection::{Selections, identity};
 pub(in crate::python) use self::view::point;
 use crate::python::stop::{Stop, VALUE_ERROR};
 use crate::python::value::{Identity, Number, View};
@@ -78,6 +81,7 @@ impl Tracer<'_> {
         let array = Array { name, dtype, shape, layout, storage: Storage::Temporary };
         let array = self.draft.program.arrays.push(array);
         self.note_made(array);
+        self.spread_out(array)?;
         Ok(self.whole(array))
     }
 
@@ -156,7 +160,11 @@ impl Tracer<'_> {
         reduction: Option<Reduction>,
     ) -> Result<()> {
         self.note_write(target.array, value)?;
-        self.emit(extents, target, value)?;
+        let statement = Statement { extents, target, value, reduction, origin: Origin::default() };
+        if let Some(Statement { extents, target, value, .. }) = self.spread_statement(&statement)? {
+            return self.write(extents, target, value, reduction);
+        }
+        self.emit(statement.extents, statement.target, value)?;
         if let Some(Node::Statement(statement)) = self.draft.nodes.last_mut() {
             statement.reduction = reduction;
         }
@@ -198,7 +206,8 @@ impl Tracer<'_> {
 
     pub(in crate::python) fn is_writable(&self, array: ArrayId) -> bool {
         let arrays = &self.outside.operands.arrays;
-        self.operands_of(array).into_iter().all(|operand| arrays[operand].writable)
+        !self.is_read_only(array)
+            && self.operands_of(array).into_iter().all(|operand| arrays[operand].writable)
     }
 
     pub(in crate::python) fn check_writable(&self, view: &View, role: &str) -> Result<()> {

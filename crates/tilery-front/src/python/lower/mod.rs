@@ -16,8 +16,8 @@ use tilery_program::{
     Program, Scalar, Statement, UnaryOp, Var,
 };
 
-use self::array::Notes;
-pub(super) use self::array::{MAX_COMPONENTS, point};
+pub(super) use self::array::{MAX_COMPONENTS, identity, point};
+use self::array::{Notes, Selections};
 pub(super) use self::integer::MAX_PARAM;
 pub(super) use self::run_time::{Part, Text};
 pub(super) use self::ufunc::{UFUNCS, Ufunc, casts_within_kind};
@@ -35,6 +35,7 @@ pub(super) struct Draft {
     pub loops: usize,
     pub reports: Vec<Report>,
     notes: Notes,
+    selections: Selections,
     pub rotations: BTreeMap<ArrayId, Rotation>,
     /// Guards that keep index arithmetic far from overflow.
     pub bounds: Vec<Condition<Var>>,

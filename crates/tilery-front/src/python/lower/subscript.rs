@@ -15,6 +15,9 @@ const MAX_STEP: u64 = 1 << 30;
 impl Tracer<'_> {
     /// `view[key]`.
     pub(in crate::python) fn get_cells(&mut self, view: &View, key: &Value) -> Result<Value> {
+        if self.has_arrays(key)? {
+            return self.get_picked(view, key);
+        }
         let part = self.subscript(view, key)?;
         if !is_element(&part, key) {
             return Ok(part.into());
@@ -34,6 +37,9 @@ impl Tracer<'_> {
         value: &Value,
     ) -> Result<()> {
         self.check_writable(view, "assignment destination")?;
+        if self.has_arrays(key)? {
+            return self.set_picked(view, key, value, None);
+        }
         let part = self.subscript(view, key)?;
         if is_element(&part, key) && matches!(value, Value::Array(source) if source.rank() > 0) {
             return Err(self.raise(VALUE_ERROR, "setting an array element with a sequence."));
@@ -41,7 +47,7 @@ impl Tracer<'_> {
         self.assign(&part, value)
     }
 
-    fn subscript(&mut self, view: &View, key: &Value) -> Result<View> {
+    pub(in crate::python) fn subscript(&mut self, view: &View, key: &Value) -> Result<View> {
         let mut window = Window { origin: view.window.origin.clone(), axes: Vec::new() };
         let mut axes = view.window.axes.iter().enumerate();
         for part in self.spell_out(key, view.rank())? {
@@ -81,7 +87,9 @@ impl Tracer<'_> {
         }
         if let Some(part) = parts.iter().find(|part| self.is_advanced(part)) {
             let message = format!("cannot use {} as an array's index", self.describe(part));
-            return Err(self.refuse(message, "use integers and slices, and `np.where` for masks"));
+            return Err(
+                self.refuse(message, "use integers, slices, and arrays of integers or booleans")
+            );
         }
         let Some(missing) = rank.checked_sub(given) else {
             let message = format!(
@@ -98,12 +106,17 @@ impl Tracer<'_> {
     fn is_advanced(&self, part: &Value) -> bool {
         match part {
             Value::Number(number) => self.dtype(*number) == DType::Bool,
-            Value::Array(_) | Value::Sequence(_) | Value::Range(_) | Value::Other(..) => true,
+            Value::Other(..) => true,
             _ => false,
         }
     }
 
-    fn array_position(&mut self, part: &Value, extent: &Index, axis: usize) -> Result<Index> {
+    pub(in crate::python) fn array_position(
+        &mut self,
+        part: &Value,
+        extent: &Index,
+        axis: usize,
+    ) -> Result<Index> {
         if !matches!(part, Value::Number(number) if self.dtype(*number).is_integer()) {
             let message =
                 "only integers, slices (`:`), ellipsis (`...`) and None are valid indices";

@@ -3,7 +3,7 @@
 use tilery_program::{Comparison, DType, Expr, ExprId, Index, Var};
 
 use crate::python::library::{Call, Entry};
-use crate::python::value::{Identity, Sequence, SequenceKind, View};
+use crate::python::value::{Sequence, SequenceKind, View};
 use crate::python::{Result, Tracer, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
@@ -93,7 +93,7 @@ impl Tracer<'_> {
     }
 
     /// An expression that picks among row-major `cells` by the positions from `axis` on.
-    fn table(&mut self, cells: &[ExprId], shape: &[Index], axis: usize) -> ExprId {
+    pub(super) fn table(&mut self, cells: &[ExprId], shape: &[Index], axis: usize) -> ExprId {
         let Some(length) = shape.get(axis).and_then(Index::as_constant) else { return cells[0] };
         let position = self.index_expr(Index::var(Var::Axis(axis)));
         let mut picked = None;
@@ -131,20 +131,15 @@ impl Tracer<'_> {
     }
 }
 
-fn optional_dtype(t: &Tracer, value: &Value) -> Result<Option<DType>> {
-    if *value == Value::None { Ok(None) } else { t.to_dtype(value).map(Some) }
-}
-
 fn array(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [dtype, copy, order]) =
         call.bind_named(t, ["object"], ["dtype", "copy", "order"], 2)?;
-    let names_copy = call.arguments.keywords.iter().any(|(name, _)| name == "copy");
-    if names_copy && !t.truth(&copy)? {
+    if call.gives(2, "copy") && !t.truth(&copy)? {
         return Err(t.refuse("`np.array` without a copy is not supported", "use `np.asarray`"));
     }
     let is_new = !matches!(source, Value::Array(_));
     let source =
-        if is_new { t.new_array(&source, optional_dtype(t, &dtype)?)?.into() } else { source };
+        if is_new { t.new_array(&source, t.optional_dtype(&dtype)?)?.into() } else { source };
     if is_new && order == Value::None {
         return Ok(source);
     }
@@ -154,7 +149,7 @@ fn array(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn as_array(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [dtype]) = call.bind(t, ["a"], ["dtype"])?;
-    match (&source, optional_dtype(t, &dtype)?) {
+    match (&source, t.optional_dtype(&dtype)?) {
         (Value::Array(_), Some(dtype)) => t.retyped(source, dtype),
         (Value::Array(_), None) => Ok(source),
         (_, dtype) => Ok(t.new_array(&source, dtype)?.into()),
@@ -174,7 +169,7 @@ fn as_contiguous(t: &mut Tracer, call: Call) -> Result<Value> {
     if is_contiguous.is_none() && given == [source] {
         t.note_mirror(&copy, &view);
     }
-    Ok(View { identity: Identity::Base, ..copy }.into())
+    Ok(copy.into())
 }
 
 /// A cell as one of Python's own numbers.

@@ -1,20 +1,44 @@
 //! NumPy's functions on whole arrays, and the readers of arguments that they share.
 
-pub(super) mod literal;
-pub(super) mod reduce;
-pub(super) mod reshape;
-pub(super) mod roll;
-pub(super) mod statistics;
+mod advanced;
+mod axes;
+mod calculus;
+mod gather;
+mod grids;
+mod join;
+mod literal;
+mod pad;
+mod products;
+mod reduce;
+mod reshape;
+mod roll;
+mod statistics;
 
 use ruff_python_ast::Operator;
 use tilery_program::{DType, Expr, ExprId, Index};
 
+use super::Entry;
 use crate::Exception;
 use crate::python::lower::Ufunc;
 use crate::python::stop::{Stop, VALUE_ERROR};
 use crate::python::value::{Number, View};
 use crate::python::walk::Arguments;
 use crate::python::{Result, Tracer, Value};
+
+pub(super) const TABLES: &[&[Entry]] = &[
+    advanced::FUNCTIONS,
+    axes::FUNCTIONS,
+    calculus::FUNCTIONS,
+    grids::FUNCTIONS,
+    join::FUNCTIONS,
+    literal::FUNCTIONS,
+    pad::FUNCTIONS,
+    products::FUNCTIONS,
+    reduce::FUNCTIONS,
+    reshape::FUNCTIONS,
+    roll::FUNCTIONS,
+    statistics::FUNCTIONS,
+];
 
 const AXIS_ERROR: Exception = Exception::Builtin("AxisError");
 
@@ -78,14 +102,22 @@ impl Tracer<'_> {
     }
 
     fn dtype_or(&self, value: &Value, default: DType) -> Result<DType> {
-        if *value == Value::None { Ok(default) } else { self.to_dtype(value) }
+        Ok(self.optional_dtype(value)?.unwrap_or(default))
+    }
+
+    fn optional_dtype(&self, value: &Value) -> Result<Option<DType>> {
+        if *value == Value::None { Ok(None) } else { self.to_dtype(value).map(Some) }
     }
 
     fn cell_type(&self, view: &View) -> DType {
         self.array(view.array).dtype
     }
 
-    pub(in crate::python) fn library<const N: usize>(&mut self, name: &str, values: [Value; N]) -> Result<Value> {
+    pub(in crate::python) fn library<const N: usize>(
+        &mut self,
+        name: &str,
+        values: [Value; N],
+    ) -> Result<Value> {
         self.call_library(name, Arguments { positional: values.into(), keywords: Vec::new() })
     }
 

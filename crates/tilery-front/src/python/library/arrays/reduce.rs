@@ -3,12 +3,11 @@
 //! A reduction is one statement that initialises its target and one that combines into it. Over a
 //! short axis of components it is spelled out, in NumPy's order, so that it fuses like a stencil.
 
-use tilery_program::{
-    BinaryOp, Comparison, DType, ExprId, Index, Order, Reduction, Scalar, UnaryOp,
-};
+use tilery_program::{BinaryOp, Comparison, DType, ExprId, Index, Order, Reduction, UnaryOp};
 
 use crate::python::library::{Call, Entry};
-use crate::python::lower::{MAX_COMPONENTS, Ufunc, point};
+use crate::python::lower::{MAX_COMPONENTS, Ufunc, identity, point};
+use crate::python::stop::VALUE_ERROR;
 use crate::python::value::{Number, View};
 use crate::python::{Result, Tracer, Value};
 
@@ -167,9 +166,16 @@ impl Tracer<'_> {
     }
 
     fn check_not_empty(&mut self, field: &Field, over: &Over, op: BinaryOp) -> Result<()> {
-        for &axis in &over.axes {
-            if self.is_empty(&field.shape[axis])? {
-                return Err(self.value_error(no_identity(op)));
+        let name = Ufunc::Binary(op).name();
+        let message =
+            format!("zero-size array to reduction operation {name} which has no identity");
+        for extent in over.axes.iter().map(|&axis| &field.shape[axis]) {
+            if self.facts.is_bound(extent) {
+                let length = self.index_expr(extent.clone());
+                let is_empty = self.compare(length, Comparison::Equal, 0.0);
+                self.raise_if(is_empty, VALUE_ERROR, &message, &[])?;
+            } else if self.is_empty(extent)? {
+                return Err(self.value_error(message));
             }
         }
         Ok(())
@@ -257,23 +263,6 @@ impl Tracer<'_> {
     }
 }
 
-pub(super) fn no_identity(op: BinaryOp) -> String {
-    let name = Ufunc::Binary(op).name();
-    format!("zero-size array to reduction operation {name} which has no identity")
-}
-
-pub(super) fn identity(op: BinaryOp, dtype: DType) -> Scalar {
-    let value = match (op, dtype.range().filter(|_| dtype.is_integer())) {
-        (BinaryOp::Minimum, Some(range)) => Scalar::from(*range.end() as i64),
-        (BinaryOp::Maximum, Some(range)) => Scalar::from(*range.start() as i64),
-        (BinaryOp::Minimum, None) => f64::INFINITY.into(),
-        (BinaryOp::Maximum, None) => f64::NEG_INFINITY.into(),
-        (BinaryOp::Multiply | BinaryOp::And, _) => 1_i64.into(),
-        _ => 0_i64.into(),
-    };
-    value.cast(dtype)
-}
-
 /// The type in which NumPy sums and multiplies.
 pub(super) fn accumulator(dtype: DType) -> DType {
     match dtype {
@@ -334,9 +323,8 @@ fn count_nonzero(t: &mut Tracer, call: Call) -> Result<Value> {
 
 /// A ufunc's `reduce` is the function of that meaning, but over the first axis unless told.
 fn by_ufunc(t: &mut Tracer, mut call: Call, function: &str) -> Result<Value> {
-    let names_axis = call.arguments.keywords.iter().any(|(name, _)| name == "axis");
     match call.arguments.positional.len() {
-        1 if !names_axis => call.arguments.positional.push(t.integer(0.into())),
+        1 if !call.gives(1, "axis") => call.arguments.positional.push(t.integer(0.into())),
         3.. => return Err(call.refuse(t, "array, axis")),
         _ => {}
     }

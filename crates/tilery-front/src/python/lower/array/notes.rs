@@ -34,6 +34,7 @@ pub struct Notes {
     subscripted: BTreeMap<Index, u64>,
     /// For a copy that stands in for a view, the array that it shows and when it was made.
     mirrors: BTreeMap<ArrayId, (ArrayId, Instant)>,
+    read_only: BTreeSet<ArrayId>,
 }
 
 /// A point in the trace.
@@ -122,6 +123,19 @@ impl Tracer<'_> {
         })
     }
 
+    /// `expr`, which mentions no axis, with constants for the cells of small arguments.
+    pub(in crate::python) fn with_known_cells(&mut self, expr: ExprId) -> ExprId {
+        self.rebuild(expr, &mut |t, leaf| {
+            let Expr::Load(Access { array, indices }) = leaf else { return None };
+            let mut axes = indices.iter().zip(&t.array(*array).shape);
+            let at = axes.try_fold(0, |at, (index, extent)| {
+                Some(at * t.facts.value(extent)? + index.as_constant()?)
+            })?;
+            let cell = *t.known_cells(*array)?.get(at as usize)?;
+            Some(t.constant(cell))
+        })
+    }
+
     /// `expr` with definitions in place of loads, `depth` times over. Two arrays that were computed
     /// alike give the same expression.
     pub(in crate::python) fn with_definitions(&mut self, expr: ExprId, depth: usize) -> ExprId {
@@ -177,7 +191,7 @@ impl Tracer<'_> {
     }
 
     /// Rebuilds an expression around other leaves, and folds what becomes constant or affine.
-    fn rebuild(
+    pub(super) fn rebuild(
         &mut self,
         root: ExprId,
         replace: &mut dyn FnMut(&mut Self, &Expr) -> Option<ExprId>,
@@ -218,6 +232,14 @@ impl Tracer<'_> {
     pub(in crate::python) fn note_mirror(&mut self, copy: &View, source: &View) {
         let shown = (self.mirrored(source.array), self.now());
         self.draft.notes.mirrors.insert(copy.array, shown);
+    }
+
+    pub(in crate::python) fn note_read_only(&mut self, view: &View) {
+        self.draft.notes.read_only.insert(view.array);
+    }
+
+    pub(super) fn is_read_only(&self, array: ArrayId) -> bool {
+        self.candidates(array).iter().any(|array| self.draft.notes.read_only.contains(array))
     }
 
     /// The array that `array` stands for a view of, or else itself.
@@ -265,7 +287,7 @@ impl Tracer<'_> {
             let mut others =
                 family.filter(|&a| a != array && self.mirrored(a) == self.mirrored(array));
             let is_mirror = self.mirrored(array) != array;
-            if is_mirror && self.outlasts(array)
+            if is_mirror && (self.outlasts(array) || self.is_read_only(array))
                 || others.any(|a| self.array(a).storage == Storage::Result)
             {
                 return Err(self.refuse_mirror());

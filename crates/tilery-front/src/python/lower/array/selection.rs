@@ -1,0 +1,274 @@
+//! The cells that a mask selects, computed in place without being gathered.
+//!
+//! `u[mask]` is an array whose length is an index `c` bound to the mask's count. No array of that
+//! length is ever stored. Each has a *spread* twin with the mask's axes in place of `c`, and a
+//! statement over `c` is rewritten to run over the whole mask:
+//!
+//! ```text
+//! b[i0] = 2 * a[i0] over [c]      becomes      B[i0, i1] = 2 * A[i0, i1] over [m, n]
+//! s += a[i0] over [c]             becomes      s += mask[i0, i1] ? A[i0, i1] : 0 over [m, n]
+//! ```
+//!
+//! So masked updates are stencils, and fuse with their neighbours. A statement that depends on a
+//! cell's position among the selected ones is refused.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tilery_program::{
+    Access, ArrayId, BinaryOp, DType, Expr, ExprId, Index, LoopId, Node, Order, Reduction, Scalar,
+    Statement, Var,
+};
+
+use super::notes::Instant;
+use super::point;
+use crate::python::lower::{MAX_PARAM, for_each_node};
+use crate::python::value::View;
+use crate::python::{Result, Stop, Tracer};
+
+/// How many definitions deep two masks are compared.
+const MASK_DEPTH: usize = 6;
+
+#[derive(Default)]
+pub struct Selections {
+    /// By the index that holds the count.
+    masks: BTreeMap<LoopId, Mask>,
+    twins: BTreeMap<ArrayId, Twin>,
+}
+
+#[derive(Clone)]
+struct Mask {
+    /// A copy, which nothing writes.
+    cells: View,
+    /// What was copied, and how that was computed.
+    spellings: [ExprId; 2],
+    taken: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct Twin {
+    spread: ArrayId,
+    count: LoopId,
+    axis: usize,
+}
+
+/// What a reduction starts from, and what leaves it as it is.
+pub fn identity(op: BinaryOp, dtype: DType) -> Scalar {
+    let value = match (op, dtype.range().filter(|_| dtype.is_integer())) {
+        (BinaryOp::Minimum, Some(range)) => Scalar::from(*range.end() as i64),
+        (BinaryOp::Maximum, Some(range)) => Scalar::from(*range.start() as i64),
+        (BinaryOp::Minimum, None) => f64::INFINITY.into(),
+        (BinaryOp::Maximum, None) => f64::NEG_INFINITY.into(),
+        (BinaryOp::Multiply | BinaryOp::And, _) => 1_i64.into(),
+        _ => 0_i64.into(),
+    };
+    value.cast(dtype)
+}
+
+fn as_index(count: LoopId) -> Index {
+    Index::var(Var::Loop(count))
+}
+
+fn spliced<T: Clone>(items: &[T], at: usize, with: &[T]) -> Vec<T> {
+    [&items[..at], with, &items[at + 1..]].concat()
+}
+
+impl Tracer<'_> {
+    /// How many cells `mask` selects, and a copy of it. Equal masks give the same index.
+    pub(in crate::python) fn selected(&mut self, mask: &View) -> Result<(Index, View)> {
+        let cell = self.load(mask);
+        let spellings = [cell, self.with_definitions(cell, MASK_DEPTH)];
+        if let Some((count, earlier)) = self.earlier_mask(&mask.shape(), spellings) {
+            return Ok((as_index(count), earlier));
+        }
+        let (cells, taken) = (self.copied(mask)?, self.now());
+        let (zero, cell) = (self.constant(0_i64), self.load(&cells));
+        let (total, one) =
+            (self.fresh_array(Vec::new(), Vec::new(), zero)?, self.cast(cell, DType::I64));
+        let sum = Reduction { op: BinaryOp::Add, order: Order::Free };
+        self.write(cells.shape(), total.cell(&[]), one, Some(sum))?;
+        let total = self.load(&total);
+        let count = self.bind_index(total, 0.into(), MAX_PARAM.into());
+        let id = self.facts.innermost(&count).expect("a bound index");
+        self.draft.selections.masks.insert(id, Mask { cells: cells.clone(), spellings, taken });
+        Ok((count, cells))
+    }
+
+    /// Only a count that is bound in a block that is still open can be used again.
+    fn earlier_mask(&mut self, shape: &[Index], spellings: [ExprId; 2]) -> Option<(LoopId, View)> {
+        let bound = self.draft.nodes.iter().filter_map(|node| match node {
+            Node::Bind { id, .. } => Some((*id, self.draft.selections.masks.get(id)?.clone())),
+            _ => None,
+        });
+        for (count, mask) in bound.collect::<Vec<_>>() {
+            let mut shared = spellings.into_iter().filter(|x| mask.spellings.contains(x));
+            if mask.cells.rank() == shape.len()
+                && shared.any(|spelling| self.reads_unchanged(spelling, mask.taken))
+                && mask.cells.shape().iter().zip(shape).all(|(a, b)| self.facts.holds(a.equals(b)))
+            {
+                return Some((count, mask.cells));
+            }
+        }
+        None
+    }
+
+    fn count_in(&self, extent: &Index) -> Option<LoopId> {
+        let id = self.facts.innermost(extent)?;
+        (self.draft.selections.masks.contains_key(&id) && *extent == as_index(id)).then_some(id)
+    }
+
+    /// The mask that an axis of this length is selected by.
+    pub(in crate::python) fn mask_of(&self, extent: &Index) -> Option<View> {
+        self.count_in(extent).map(|count| self.draft.selections.masks[&count].cells.clone())
+    }
+
+    /// Gives a new array its spread twin, if one of its axes is a selection's.
+    pub(super) fn spread_out(&mut self, array: ArrayId) -> Result<()> {
+        let made = self.array(array).clone();
+        let mut counts =
+            made.shape.iter().enumerate().filter_map(|(at, x)| Some((at, self.count_in(x)?)));
+        let Some((axis, count)) = counts.next() else { return Ok(()) };
+        let mask = self.draft.selections.masks[&count].cells.clone();
+        let inner = self.order(&mask);
+        let order = made.layout.order.iter().flat_map(|&at| match at.cmp(&axis) {
+            std::cmp::Ordering::Less => vec![at],
+            std::cmp::Ordering::Equal => inner.iter().map(|inner| axis + inner).collect(),
+            std::cmp::Ordering::Greater => vec![at + mask.rank() - 1],
+        });
+        let shape = spliced(&made.shape, axis, &mask.shape());
+        let spread = self.temporary(made.dtype, shape, order.collect())?.array;
+        self.draft.selections.twins.insert(array, Twin { spread, count, axis });
+        Ok(())
+    }
+
+    /// The spread twin of a whole array that was made with a selection's length.
+    pub(in crate::python) fn spread_twin(&self, view: &View) -> View {
+        self.whole(self.draft.selections.twins[&view.array].spread)
+    }
+
+    pub(super) fn is_selection(&self, array: ArrayId) -> bool {
+        self.array(array).shape.iter().any(|extent| self.count_in(extent).is_some())
+    }
+
+    /// The statement over the whole mask, if this one touches a selection.
+    pub(super) fn spread_statement(&mut self, statement: &Statement) -> Result<Option<Statement>> {
+        if self.draft.selections.masks.is_empty() {
+            return Ok(None);
+        }
+        let Statement { extents, target, value, reduction, origin } = statement.clone();
+        let accesses = self.draft.program.exprs.loads(value).chain([&target]);
+        if !accesses.into_iter().any(|access| self.is_selection(access.array)) {
+            return Ok(None);
+        }
+        let mut counts =
+            extents.iter().enumerate().filter_map(|(at, x)| Some((at, self.count_in(x)?)));
+        let (axis, count) = counts.next().ok_or_else(|| self.refuse_selection())?;
+        let mask = self.draft.selections.masks[&count].cells.clone();
+        let spreader = Spreader { count, axis, cell: point(axis + mask.rank()).split_off(axis) };
+        let mut is_pointwise = true;
+        let mut value = self.rebuild(value, &mut |t, leaf| {
+            let (spread, dtype) = match leaf {
+                Expr::Load(at) => (spreader.access(t, at).map(Expr::Load), t.array(at.array).dtype),
+                Expr::Index(index) => (spreader.index(index).map(Expr::Index), DType::I64),
+                _ => return None,
+            };
+            is_pointwise &= spread.is_some();
+            spread.map(|spread| t.add(spread, dtype))
+        });
+        let target = spreader.access(self, &target).filter(|_| is_pointwise);
+        let target = target.ok_or_else(|| self.refuse_selection())?;
+        if let Some(Reduction { op, .. }) = reduction {
+            let dtype = self.array(target.array).dtype;
+            let is_selected = self.add(Expr::Load(mask.cell(&spreader.cell)), DType::Bool);
+            let neutral = self.constant(identity(op, dtype));
+            value = self.add(Expr::Select([is_selected, value, neutral]), dtype);
+        }
+        let extents = spliced(&extents, axis, &mask.shape());
+        Ok(Some(Statement { extents, target, value, reduction, origin }))
+    }
+
+    pub(in crate::python) fn refuse_selection(&self) -> Stop {
+        let advice = "compute with it cell by cell, reduce it, or assign it through the same mask";
+        self.refuse("the cells that a mask selects cannot be used by their positions", advice)
+    }
+
+    /// Drops the counts that only stood for lengths, so that their masks need not be counted.
+    pub(in crate::python) fn drop_unused_counts(&mut self) {
+        let unused = std::cell::RefCell::new(BTreeSet::from_iter(
+            self.draft.selections.masks.keys().copied(),
+        ));
+        if unused.borrow().is_empty() {
+            return;
+        }
+        let note = |index: &Index| {
+            index.mentions(&|var| {
+                if let Var::Loop(id) = var {
+                    unused.borrow_mut().remove(id);
+                }
+                false
+            });
+        };
+        let program = &self.draft.program;
+        let note_access = |access: &Access| {
+            access.indices.iter().chain(&program.arrays[access.array].shape).for_each(note);
+        };
+        for_each_node(&self.draft.nodes, &mut |node| {
+            match node {
+                Node::Statement(statement) => {
+                    statement.extents.iter().for_each(note);
+                    note_access(&statement.target);
+                }
+                Node::Loop(inner) => inner.count.iter().for_each(note),
+                _ => {}
+            }
+            for id in node.values().iter().flat_map(|&value| program.exprs.reachable(value)) {
+                match &program.exprs[id] {
+                    Expr::Index(index) => note(index),
+                    Expr::Load(access) => note_access(access),
+                    _ => {}
+                }
+            }
+        });
+        drop_binds(&mut self.draft.nodes, &unused.into_inner());
+    }
+}
+
+fn drop_binds(nodes: &mut Vec<Node>, unused: &BTreeSet<LoopId>) {
+    nodes.retain(|node| !matches!(node, Node::Bind { id, .. } if unused.contains(id)));
+    nodes.iter_mut().flat_map(Node::lists_mut).for_each(|list| drop_binds(list, unused));
+}
+
+/// Puts the axes of a mask in place of a statement's `axis`.
+struct Spreader {
+    count: LoopId,
+    axis: usize,
+    /// The positions along them.
+    cell: Vec<Index>,
+}
+
+impl Spreader {
+    fn index(&self, index: &Index) -> Option<Index> {
+        let moved = |var: &Var| match *var {
+            Var::Axis(at) if at > self.axis => Index::var(Var::Axis(at + self.cell.len() - 1)),
+            other => Index::var(other),
+        };
+        (!index.mentions(&|var| *var == Var::Axis(self.axis))).then(|| index.substitute(&moved))
+    }
+
+    fn indices(&self, indices: &[Index]) -> Option<Vec<Index>> {
+        indices.iter().map(|index| self.index(index)).collect()
+    }
+
+    fn access(&self, t: &Tracer, access: &Access) -> Option<Access> {
+        let Access { array, indices } = access;
+        if !t.is_selection(*array) {
+            return Some(Access { array: *array, indices: self.indices(indices)? });
+        }
+        let Twin { spread, count, axis } = *t.draft.selections.twins.get(array)?;
+        if count != self.count || indices[axis] != Index::var(Var::Axis(self.axis)) {
+            return None;
+        }
+        let (before, after) =
+            (self.indices(&indices[..axis])?, self.indices(&indices[axis + 1..])?);
+        Some(Access { array: spread, indices: [before, self.cell.clone(), after].concat() })
+    }
+}
