@@ -1,7 +1,8 @@
 """A polyhedral compiler for NumPy stencils: add `@tilery.jit`, and get NumPy's answer faster."""
 
+from tilery import fd
 from tilery._errors import CompileError
 from tilery._jit import Jitted, jit
 from tilery._native import __version__
 
-__all__ = ["CompileError", "Jitted", "__version__", "jit"]
+__all__ = ["CompileError", "Jitted", "__version__", "fd", "jit"]

@@ -3,6 +3,7 @@ from typing import Any, Literal, Self
 
 __version__: str
 
+def exact_weights(order: int, offsets: list[float], at: float) -> list[float]: ...
 def run_command(arguments: list[str]) -> int: ...
 
 class Function:

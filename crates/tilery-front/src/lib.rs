@@ -16,6 +16,7 @@ mod memory;
 pub mod python;
 mod signature;
 mod text;
+mod weights;
 
 pub use environment::{
     Action, Environment, MAX_TABLE_CELLS, Object, ObjectId, Operands, Place, Source, Trait,
@@ -24,3 +25,4 @@ pub use error::{Error, ErrorKind, Exception, Location};
 pub use event::{Effect, Report};
 pub use memory::{ArrayRef, Dims};
 pub use signature::{Admitted, Base, Fresh, Returned, Signature, Window, WindowAxis};
+pub use weights::exact_weights;

@@ -107,6 +107,11 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| tilery::command::main(arguments))
 }
 
+#[pyfunction]
+fn exact_weights(order: i64, offsets: Vec<f64>, at: f64) -> PyResult<Vec<f64>> {
+    tilery::front::exact_weights(order, &offsets, at).map_err(PyValueError::new_err)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     // A panic reaches the user as an exception that carries its message, so it need not be printed.
@@ -115,5 +120,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(exact_weights, module)?)?;
     module.add_class::<Function>()
 }

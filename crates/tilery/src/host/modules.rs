@@ -14,14 +14,14 @@ const BUILTINS: &str = "abs all any bool callable complex dict divmod enumerate 
     open pow print range repr reversed round set slice sorted str sum tuple type zip";
 /// The built-ins that `from numpy import *` hides.
 const HIDDEN_BY_NUMPY: &str = "abs all any bool divmod max min pow round sum";
-const FINITE_DIFFERENCES: &str = "";
+const FINITE_DIFFERENCES: &str = include_str!("fd.py");
 
 fn lists(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)
 }
 
 pub fn is_library(module: &str) -> bool {
-    lists(LIBRARIES, module.split('.').next().unwrap_or_default())
+    module == "tilery._native" || lists(LIBRARIES, module.split('.').next().unwrap_or_default())
 }
 
 pub fn is_builtin(name: &str) -> bool {

@@ -13,6 +13,7 @@ mod reduce;
 mod reshape;
 mod roll;
 mod statistics;
+mod weights;
 
 use ruff_python_ast::Operator;
 use tilery_program::{DType, Expr, ExprId, Index};
@@ -38,6 +39,7 @@ pub(super) const TABLES: &[&[Entry]] = &[
     reshape::FUNCTIONS,
     roll::FUNCTIONS,
     statistics::FUNCTIONS,
+    weights::FUNCTIONS,
 ];
 
 const AXIS_ERROR: Exception = Exception::Builtin("AxisError");
