@@ -25,8 +25,7 @@ from tilery._source import find_source, remember_source
 __all__ = ["find_source", "remember_source"]
 
 MODULES = (builtins, cmath, copy, dataclasses, functools, itertools, math, numbers, operator, types)
-LIBRARIES = {module.__name__: module for module in (*MODULES, np, np.linalg)}
-OWN_MODULES = ("tilery", "tilery.fd")
+LIBRARIES = {module.__name__: module for module in (*MODULES, np, np.linalg, _native)}
 SUBSCRIPTED = ("s_", "r_", "c_", "mgrid", "ogrid", "index_exp")
 
 # Descriptors that only fetch what is stored: slots, and the fields of named tuples.
@@ -37,10 +36,7 @@ METHODS = (types.FunctionType, staticmethod, classmethod, _native.Function)
 def library_name(value: object) -> str | None:
     """The full name of a module that the compiler knows, or of a function or class in one."""
     if isinstance(value, types.ModuleType):
-        known = LIBRARIES.get(value.__name__) is value or value.__name__ in OWN_MODULES
-        return value.__name__ if known else None
-    if isinstance(value, types.FunctionType) and value.__module__ == "tilery.fd":
-        return f"tilery.fd.{value.__name__}"
+        return value.__name__ if LIBRARIES.get(value.__name__) is value else None
     for subscripted in SUBSCRIPTED:
         if value is getattr(np, subscripted):
             return f"numpy.{subscripted}"
