@@ -427,10 +427,4 @@ def test_what_cannot_stay_a_loop_is_refused():
             u = u[1:]
         return u
 
-    def halfway(u, steps):
-        for t in range(steps):
-            if t < steps // 2:
-                u += 1
-
     assert "the type, shape or identity of `u`" in refusal(shrinking, rough(99), 50)
-    assert "this condition changes from one iteration" in refusal(halfway, rough(9), 50)

@@ -2,7 +2,9 @@
 
 mod assumptions;
 mod compact;
+mod count;
 mod preflight;
+mod twins;
 
 use std::collections::BTreeSet;
 
@@ -22,6 +24,8 @@ impl Tracer<'_> {
         let returned = self.returned(value)?;
         self.drop_unused_counts();
         self.hoist_checks();
+        let nodes = std::mem::take(&mut self.draft.nodes);
+        self.count_loops(nodes)?;
         self.draft.program.body = std::mem::take(&mut self.draft.nodes);
         let overlaps = self.overlaps();
         let draft = &self.draft.program;
