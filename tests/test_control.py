@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from oracle import check, check_midway, fields, refusal, rough
 
 import tilery
+from oracle import check, check_midway, fields, refusal, rough
 
 BACK_ENDS = pytest.mark.parametrize("back_end", [lambda f: f, tilery.jit], ids=["plain", "jit"])
 

@@ -69,7 +69,10 @@ impl Tracer<'_> {
 
     /// Turns an error that rests on a guess at an index from the data into a refusal.
     pub(super) fn unless_guessed(&self, mut stop: Stop) -> Stop {
-        if self.facts.guessed.take() && stop.text.is_none() && matches!(stop.kind, ErrorKind::Raises(_)) {
+        if self.facts.guessed.take()
+            && stop.text.is_none()
+            && matches!(stop.kind, ErrorKind::Raises(_))
+        {
             stop.kind = ErrorKind::Unsupported;
             stop.message = "the data decide whether the shapes here fit together".into();
             stop.advice = Some("give each slice the same bounds, or use a mask".into());
@@ -87,7 +90,10 @@ impl Tracer<'_> {
         let (how, advice) = if self.facts.is_bound(index) {
             ("is only known during the run", "compute it from sizes and arguments alone")
         } else {
-            ("changes from one iteration to another", "split the loop into ranges in which it stays the same")
+            (
+                "changes from one iteration to another",
+                "split the loop into ranges in which it stays the same",
+            )
         };
         let mut stop = self.refuse(format!("{what} {how}"), advice);
         stop.varies_in = self.facts.innermost(index);

@@ -136,17 +136,16 @@ impl Importer<'_> {
                     (Vec::from_iter(old.carried.iter().map(rename)), self.block(into, &old.body));
                 let (id, count) =
                     (compactor.loops[&old.id], old.count.as_ref().map(|c| compactor.index(c)));
-                (!body.is_empty() || !carried.is_empty() || count.is_none()).then_some(Node::Loop(Loop {
-                    id,
-                    count,
-                    carried,
-                    body,
-                }))
+                (!body.is_empty() || !carried.is_empty() || count.is_none())
+                    .then_some(Node::Loop(Loop { id, count, carried, body }))
             }
             Node::If { condition, then, otherwise } => {
                 let (then, otherwise) = (self.block(into, then), self.block(into, otherwise));
-                (!then.is_empty() || !otherwise.is_empty())
-                    .then(|| Node::If { condition: self.expr(into, *condition), then, otherwise })
+                (!then.is_empty() || !otherwise.is_empty()).then(|| Node::If {
+                    condition: self.expr(into, *condition),
+                    then,
+                    otherwise,
+                })
             }
             Node::Break => Some(Node::Break),
             Node::Bind { id, value } => {

@@ -34,19 +34,27 @@ impl Tracer<'_> {
     /// The statements that decide when a loop ends, if that is at its top and they are all scalar.
     fn rehearsal(&self, node: &Node) -> Option<Vec<Node>> {
         let Node::Loop(Loop { id, count: None, body, .. }) = node else { return None };
-        let (Node::If { condition, then, otherwise }, rest) = body.split_first()? else { return None };
+        let (Node::If { condition, then, otherwise }, rest) = body.split_first()? else {
+            return None;
+        };
         let (Node::Break, moves) = then.split_last()? else { return None };
         let is_scalar = |node: &Node| matches!(node, Node::Statement(to) if to.target.indices.is_empty() && to.extents.is_empty());
-        if !otherwise.is_empty() || !moves.iter().all(is_scalar) || breaks(rest) || !stops(node).is_empty() {
+        if !otherwise.is_empty()
+            || !moves.iter().all(is_scalar)
+            || breaks(rest)
+            || !stops(node).is_empty()
+        {
             return None;
         }
         let cells = self.cells_behind(*condition, rest)?;
-        let is_step = |node: &&Node| written(std::slice::from_ref(node)).iter().any(|to| cells.contains(to));
+        let is_step =
+            |node: &&Node| written(std::slice::from_ref(node)).iter().any(|to| cells.contains(to));
         let steps: Vec<_> = rest.iter().filter(is_step).cloned().collect();
         let exprs = &self.draft.program.exprs;
         let inner = LoopId::from_u32(id.as_u32() + 1);
         let is_bound = |id| matches!(&exprs[id], Expr::Index(index) if is_local(index, inner));
-        let mut used = steps.iter().flat_map(Node::values).flat_map(|&value| exprs.reachable(value));
+        let mut used =
+            steps.iter().flat_map(Node::values).flat_map(|&value| exprs.reachable(value));
         (steps.iter().all(is_scalar) && !used.any(is_bound)).then_some(steps)
     }
 
@@ -55,12 +63,15 @@ impl Tracer<'_> {
         let (mut cells, mut pending) = (BTreeSet::new(), vec![root]);
         while let Some(expr) = pending.pop() {
             for load in self.draft.program.exprs.loads(expr) {
-                if !load.indices.is_empty() || self.array(load.array).storage != Storage::Temporary {
+                if !load.indices.is_empty() || self.array(load.array).storage != Storage::Temporary
+                {
                     return None;
                 }
                 if cells.insert(load.array) {
                     for_each_node(nodes, &mut |node| match node {
-                        Node::Statement(to) if to.target.array == load.array => pending.push(to.value),
+                        Node::Statement(to) if to.target.array == load.array => {
+                            pending.push(to.value)
+                        }
                         _ => {}
                     });
                 }
@@ -73,12 +84,14 @@ impl Tracer<'_> {
         let Node::If { condition, then: mut moves, .. } = repeat.body.remove(0) else {
             unreachable!("the loop begins with its test")
         };
-        let (start, iteration) = (self.draft.nodes.len(), self.index_expr(Index::var(Var::Loop(repeat.id))));
+        let (start, iteration) =
+            (self.draft.nodes.len(), self.index_expr(Index::var(Var::Loop(repeat.id))));
         let total = self.fresh_array(Vec::new(), Vec::new(), iteration)?.array;
         let then = self.draft.nodes.drain(start..).chain([Node::Break]).collect();
         let body = [vec![Node::If { condition, then, otherwise: Vec::new() }], steps].concat();
         let mut twins = Twins::default();
-        let ahead = twins.copy(self, vec![Node::Loop(Loop { body, carried: Vec::new(), ..repeat })]);
+        let ahead =
+            twins.copy(self, vec![Node::Loop(Loop { body, carried: Vec::new(), ..repeat })]);
         let total = self.whole(twins.cells.remove(&total).expect("the loop writes its count"));
         for (cell, twin) in twins.cells {
             let value = self.load(&self.whole(cell));

@@ -34,7 +34,9 @@ impl<'e> Tracer<'e> {
         self.at(test);
         self.branch(verdict, &mut |tracer, holds| match rest.split_first() {
             _ if holds => tracer.block(body),
-            Some((next, rest)) => tracer.nested(|t| t.clauses(next.test.as_ref(), &next.body, rest)),
+            Some((next, rest)) => {
+                tracer.nested(|t| t.clauses(next.test.as_ref(), &next.body, rest))
+            }
             None => Ok(Flow::Next),
         })
     }
@@ -177,7 +179,9 @@ impl<'e> Tracer<'e> {
         otherwise.append(&mut paths[1].moves);
         let branch = match (then.is_empty(), otherwise.is_empty()) {
             (true, true) => return Ok(value),
-            (true, false) => Node::If { condition: self.not(condition), then: otherwise, otherwise: then },
+            (true, false) => {
+                Node::If { condition: self.not(condition), then: otherwise, otherwise: then }
+            }
             _ => Node::If { condition, then, otherwise },
         };
         self.draft.nodes.insert(region.nodes, branch);

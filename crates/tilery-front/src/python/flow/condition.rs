@@ -108,7 +108,9 @@ impl Tracer<'_> {
     pub(in crate::python) fn as_condition(&self, expr: ExprId) -> Option<(Condition<Var>, bool)> {
         let (op, [a, b]) = match *self.node(expr) {
             Expr::Compare(op, [a, b]) => (op, [self.as_index(a)?, self.as_index(b)?]),
-            Expr::Unary(UnaryOp::Not, inner) if self.draft.program.exprs.dtype(expr) == DType::Bool => {
+            Expr::Unary(UnaryOp::Not, inner)
+                if self.draft.program.exprs.dtype(expr) == DType::Bool =>
+            {
                 return self.as_condition(inner).map(|(condition, holds)| (condition, !holds));
             }
             _ => (Comparison::NotEqual, [self.as_index(expr)?, 0.into()]),

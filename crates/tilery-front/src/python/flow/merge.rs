@@ -75,7 +75,8 @@ impl Tracer<'_> {
 
     fn merge_variable(&mut self, meeting: &mut Meeting, name: String) -> Result<()> {
         let found: Vec<_> = meeting.paths.iter().map(|p| p.bindings.get(&name).cloned()).collect();
-        let is_untouched = |old| found.iter().all(|b| b.as_ref().is_some_and(|b| Rc::ptr_eq(b, old)));
+        let is_untouched =
+            |old| found.iter().all(|b| b.as_ref().is_some_and(|b| Rc::ptr_eq(b, old)));
         if meeting.region.bindings.get(&name).is_some_and(is_untouched) {
             return Ok(());
         }
@@ -126,7 +127,9 @@ impl Tracer<'_> {
                 !indices.into_iter().flatten().any(|index| is_local(index, first))
             }
             Value::Range(range) => !is_local(&range.start, first) && !is_local(&range.count, first),
-            Value::Closure(closure) => closure.defaults.values().all(|x| self.is_free_from(x, first)),
+            Value::Closure(closure) => {
+                closure.defaults.values().all(|x| self.is_free_from(x, first))
+            }
             _ => true,
         })
     }
@@ -166,7 +169,11 @@ impl Tracer<'_> {
         })
     }
 
-    fn merge_numbers(&mut self, meeting: &mut Meeting, numbers: &[Number]) -> Result<Option<Number>> {
+    fn merge_numbers(
+        &mut self,
+        meeting: &mut Meeting,
+        numbers: &[Number],
+    ) -> Result<Option<Number>> {
         let Some((dtype, weak)) = self.type_of_cases(numbers) else { return Ok(None) };
         let exprs: Vec<_> = numbers.iter().map(|number| self.cast(number.expr, dtype)).collect();
         let Region { first_loop, next_array, .. } = *meeting.region;
@@ -185,7 +192,12 @@ impl Tracer<'_> {
         Ok(Some(merged))
     }
 
-    fn cell_on_paths(&mut self, meeting: &mut Meeting, dtype: DType, exprs: &[ExprId]) -> Result<ExprId> {
+    fn cell_on_paths(
+        &mut self,
+        meeting: &mut Meeting,
+        dtype: DType,
+        exprs: &[ExprId],
+    ) -> Result<ExprId> {
         let cell = self.temporary(dtype, Vec::new(), Vec::new())?;
         for (path, &expr) in meeting.paths.iter_mut().zip(exprs) {
             self.store_on(&mut path.moves, &cell, expr)?;
@@ -193,7 +205,12 @@ impl Tracer<'_> {
         Ok(self.load(&cell))
     }
 
-    pub(super) fn store_on(&mut self, nodes: &mut Vec<Node>, cell: &View, expr: ExprId) -> Result<()> {
+    pub(super) fn store_on(
+        &mut self,
+        nodes: &mut Vec<Node>,
+        cell: &View,
+        expr: ExprId,
+    ) -> Result<()> {
         let start = self.draft.nodes.len();
         self.store(cell, expr)?;
         nodes.extend(self.draft.nodes.drain(start..));
@@ -220,7 +237,8 @@ impl Tracer<'_> {
             numbers.push(choice.which);
         }
         let which = self.cell_on_paths(meeting, DType::I64, &numbers)?;
-        let array = among.iter().copied().reduce(|array, other| self.pick_array(which, array, other));
+        let array =
+            among.iter().copied().reduce(|array, other| self.pick_array(which, array, other));
         let array = array.expect("there is a path");
         if among.len() > 1 {
             self.control.choices.insert(array, Choice { which, among });
@@ -235,7 +253,8 @@ impl Tracer<'_> {
         let (id, mut like) = (self.new_loop_id(), self.array(array).clone());
         like.layout.unit_stride &= like.layout == self.array(other).layout;
         let [picked, spare] = [(); 2].map(|()| {
-            let name = self.draft.program.arrays.push(Array { storage: Storage::Carried, ..like.clone() });
+            let name =
+                self.draft.program.arrays.push(Array { storage: Storage::Carried, ..like.clone() });
             self.draft.rotations.insert(name, Rotation { by: id, among: vec![array, other] });
             name
         });

@@ -25,13 +25,13 @@ pub(super) use self::condition::Verdict;
 pub(super) use self::exits::Exit;
 use self::merge::Choice;
 use self::promotion::Promoted;
+use super::facts::Facts;
 use super::lower::Part;
 use super::scope::Bindings;
+use super::scope::Scopes;
 use super::source::Site;
 use super::stop::Stop;
 use super::{Result, Traced, Tracer, Value};
-use super::facts::Facts;
-use super::scope::Scopes;
 use crate::ErrorKind;
 
 #[derive(Default)]

@@ -42,7 +42,11 @@ impl Tracer<'_> {
         if cases.iter().any(|&case| !self.same_type(case, merged)) {
             let was_integer = self.dtype(merged).is_float()
                 && cases.iter().any(|&case| self.dtype(case).is_integer());
-            self.control.promoted.push(Promoted { expr: merged.expr, was_integer, site: self.site });
+            self.control.promoted.push(Promoted {
+                expr: merged.expr,
+                was_integer,
+                site: self.site,
+            });
         }
     }
 
@@ -52,7 +56,8 @@ impl Tracer<'_> {
             return Ok(());
         };
         self.site = found.site;
-        let message = "the run decides whether this is a Python or a NumPy number, which matters later";
+        let message =
+            "the run decides whether this is a Python or a NumPy number, which matters later";
         Err(self.refuse(message, "give every case the same type, as with `np.float64(x)`"))
     }
 }
@@ -73,7 +78,10 @@ impl Promoted {
         let mut found = false;
         for_each_node(nodes, &mut |node| {
             for id in node.values().iter().flat_map(|&value| exprs.reachable(value)) {
-                if let user @ (Expr::Binary(_, [a, b]) | Expr::Compare(_, [a, b]) | Expr::Select([_, a, b])) = &exprs[id] {
+                if let user @ (Expr::Binary(_, [a, b])
+                | Expr::Compare(_, [a, b])
+                | Expr::Select([_, a, b])) = &exprs[id]
+                {
                     found = found || clashes(user, *a, *b) || clashes(user, *b, *a);
                 }
             }

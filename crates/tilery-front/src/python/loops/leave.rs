@@ -258,7 +258,9 @@ impl Tracer<'_> {
                     .into(),
                     None => return Ok(Value::Lost),
                 },
-                Value::Closure(_) | Value::Method(..) | Value::Text(_) | Value::Lost => return Ok(Value::Lost),
+                Value::Closure(_) | Value::Method(..) | Value::Text(_) | Value::Lost => {
+                    return Ok(Value::Lost);
+                }
                 other => other.clone(),
             });
         }

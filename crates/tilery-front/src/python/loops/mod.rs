@@ -79,7 +79,11 @@ struct Walk<'a> {
 #[derive(Clone, Copy)]
 enum Kind<'a> {
     /// With `until`, each iteration checks that it is below that count.
-    For { target: &'a Expr, iterable: &'a Value, until: Option<&'a Index> },
+    For {
+        target: &'a Expr,
+        iterable: &'a Value,
+        until: Option<&'a Index>,
+    },
     While,
 }
 

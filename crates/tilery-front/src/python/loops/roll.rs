@@ -28,13 +28,19 @@ struct Guess {
 
 impl Tracer<'_> {
     /// Traces the first pass for real, to see what it changes, and then all passes at once.
-    pub(super) fn roll(&mut self, walk: Walk, rolled: &Rolled, may_rotate: bool) -> Result<Attempt> {
+    pub(super) fn roll(
+        &mut self,
+        walk: Walk,
+        rolled: &Rolled,
+        may_rotate: bool,
+    ) -> Result<Attempt> {
         let (saved, trial) = (self.save(), self.moment());
         if let Some(attempt) = self.first_pass(walk, rolled)? {
             return Ok(attempt);
         }
         let after = self.scopes.bindings().clone();
-        let mut guess = Guess { after, late: BTreeSet::new(), may_stop_short: rolled.trips.is_none() };
+        let mut guess =
+            Guess { after, late: BTreeSet::new(), may_stop_short: rolled.trips.is_none() };
         'guesses: loop {
             self.restore(&saved);
             self.at(walk.header);
@@ -56,7 +62,8 @@ impl Tracer<'_> {
     /// How the attempt ends, if the first pass settles that.
     fn first_pass(&mut self, walk: Walk, rolled: &Rolled) -> Result<Option<Attempt>> {
         let (trips, spans) = (rolled.trips.clone().unwrap_or(1.into()), self.facts.loops.clone());
-        let may_not_run = !rolled.certain && (self.facts.is_unsure() || self.facts.is_bound(&trips));
+        let may_not_run =
+            !rolled.certain && (self.facts.is_unsure() || self.facts.is_bound(&trips));
         self.facts.assume_positive(&trips);
         let flow = self.iterations(walk, &rolled.first.into(), 0..rolled.period);
         self.facts.loops = spans;
@@ -125,7 +132,13 @@ impl Tracer<'_> {
         }
     }
 
-    fn any_pass(&mut self, walk: Walk, rolled: &Rolled, entry: &Entry, is_unsure: bool) -> Result<Flow> {
+    fn any_pass(
+        &mut self,
+        walk: Walk,
+        rolled: &Rolled,
+        entry: &Entry,
+        is_unsure: bool,
+    ) -> Result<Flow> {
         let (id, spans, held) = (entry.id, self.facts.loops.clone(), self.held.len());
         let trips = rolled.trips.clone().unwrap_or(MAX_PARAM.into());
         self.facts.assume_positive(&trips);

@@ -125,7 +125,9 @@ impl Tracer<'_> {
     }
 
     pub(super) fn finish_unless(&mut self, goes_on: Verdict) -> Result<Flow> {
-        self.branch(goes_on, &mut |_, goes_on| Ok(if goes_on { Flow::Next } else { Flow::Finished }))
+        self.branch(goes_on, &mut |_, goes_on| {
+            Ok(if goes_on { Flow::Next } else { Flow::Finished })
+        })
     }
 
     pub(super) fn finish_at(&mut self, position: &Index, count: &Index) -> Result<Flow> {

@@ -118,6 +118,10 @@ impl Tracer<'_> {
         let index = self.index(&Number { expr, weak: true }.into()).ok()?;
         let divides = matches!(op, BinaryOp::FloorDivide | BinaryOp::Remainder) && expr == all[1];
         let alternates = divides && (2..=MAX_PERIOD).contains(&value.to_i64());
-        if alternates { self.pin(&index, "this divisor").ok().map(Index::from) } else { Some(index) }
+        if alternates {
+            self.pin(&index, "this divisor").ok().map(Index::from)
+        } else {
+            Some(index)
+        }
     }
 }

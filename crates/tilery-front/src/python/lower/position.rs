@@ -26,7 +26,8 @@ impl Tracer<'_> {
             if self.dtype(x) != DType::U64 {
                 return signed;
             }
-            let (wraps, largest) = (self.compare(signed, Comparison::Less, 0.0), self.constant(i64::MAX));
+            let (wraps, largest) =
+                (self.compare(signed, Comparison::Less, 0.0), self.constant(i64::MAX));
             self.add(Expr::Select([wraps, largest, signed]), DType::I64)
         })
     }
@@ -73,7 +74,12 @@ impl Tracer<'_> {
     }
 
     /// The positions that a slice picks, where the run decides how its bounds are clamped.
-    pub(super) fn late_slice(&mut self, slice: &[Value], step: i64, length: &Index) -> Result<Range> {
+    pub(super) fn late_slice(
+        &mut self,
+        slice: &[Value],
+        step: i64,
+        length: &Index,
+    ) -> Result<Range> {
         let shift = i64::from(step < 0);
         let (low, high) = (Index::from(-shift), length.clone() - shift);
         let [least, most, size] = [&low, &high, length].map(|index| self.index_expr(index.clone()));
@@ -89,7 +95,8 @@ impl Tracer<'_> {
         };
         let [first, end] = if step < 0 { [most, least] } else { [least, most] };
         let (start, stop) = (bound(&slice[0], first)?, bound(&slice[1], end)?);
-        let span = self.integer_op(BinaryOp::Subtract, if step < 0 { [start, stop] } else { [stop, start] });
+        let span = self
+            .integer_op(BinaryOp::Subtract, if step < 0 { [start, stop] } else { [stop, start] });
         let [zero, slack, stride] = [0, step.abs() - 1, step.abs()].map(|x| self.constant(x));
         let padded = self.integer_op(BinaryOp::Add, [span, slack]);
         let count = self.integer_op(BinaryOp::FloorDivide, [padded, stride]);
@@ -110,8 +117,10 @@ impl Tracer<'_> {
         let start = self.draft.nodes.len();
         let shorter = self.integer_op(BinaryOp::Minimum, lengths);
         let broadcasts = self.compare(shorter, Comparison::Equal, 1.0);
-        let text = super::Text::filled("cannot broadcast a slice whose length the data decide", &[]);
-        let then = vec![self.raise_event(self.refuse("", "give both sides the same length"), &text)?];
+        let text =
+            super::Text::filled("cannot broadcast a slice whose length the data decide", &[]);
+        let then =
+            vec![self.raise_event(self.refuse("", "give both sides the same length"), &text)?];
         self.draft.nodes.push(Node::If { condition: broadcasts, then, otherwise: Vec::new() });
         let message = "operands could not be broadcast together: an axis has lengths {} and {}";
         self.raise_if(differ, VALUE_ERROR, message, &lengths)?;

@@ -129,7 +129,9 @@ impl Tracer<'_> {
         let spec = self.constant_text(&spec)?;
         let shows_code = field.debug_text.is_some();
         let conversion = match field.conversion {
-            ConversionFlag::None if shows_code && field.format_spec.is_none() => Some(Conversion::Repr),
+            ConversionFlag::None if shows_code && field.format_spec.is_none() => {
+                Some(Conversion::Repr)
+            }
             ConversionFlag::None => None,
             ConversionFlag::Str => Some(Conversion::Str),
             ConversionFlag::Repr | ConversionFlag::Ascii => Some(Conversion::Repr),
@@ -163,7 +165,9 @@ impl Tracer<'_> {
         let (conversion, kind, value) = match (spec.kind, value) {
             (Some('s'), _) => (Some(Conversion::Str), None, value.clone()),
             (Some('r'), _) => (Some(Conversion::Repr), None, value.clone()),
-            (Some('d' | 'i' | 'u'), Value::Number(x)) => (None, Some('d'), self.truncate(*x)?.into()),
+            (Some('d' | 'i' | 'u'), Value::Number(x)) => {
+                (None, Some('d'), self.truncate(*x)?.into())
+            }
             (kind, _) => (None, kind, value.clone()),
         };
         self.formatted(&value, Format { conversion, spec: Spec { kind, ..spec } })
@@ -193,7 +197,11 @@ impl Tracer<'_> {
     }
 
     /// The `str` or `repr` of some values, one after the other.
-    pub(in crate::python) fn as_string(&mut self, values: &[Value], how: Conversion) -> Result<Value> {
+    pub(in crate::python) fn as_string(
+        &mut self,
+        values: &[Value],
+        how: Conversion,
+    ) -> Result<Value> {
         let parts = self.joined(values, "", how)?;
         self.string(parts)
     }
@@ -211,7 +219,9 @@ impl Tracer<'_> {
             Value::Text(text) if is_plain && !is_repr => return Ok(text.0.clone()),
             Value::Sequence(sequence) if is_plain => return self.formatted_sequence(sequence),
             Value::Str(text) if !is_repr => text.to_string(),
-            Value::Str(text) if text.chars().all(|c| matches!(c, ' '..='~') && !"'\\".contains(c)) => {
+            Value::Str(text)
+                if text.chars().all(|c| matches!(c, ' '..='~') && !"'\\".contains(c)) =>
+            {
                 format!("'{text}'")
             }
             Value::None => "None".to_owned(),
@@ -254,9 +264,14 @@ impl Tracer<'_> {
         if parts.iter().map(size).sum::<usize>() > MAX_TEXT {
             return Err(self.limit(format!("this string is over {MAX_TEXT} bytes long")));
         }
-        let varies = |part: &Part| matches!(part, Part::Number(x, _) if self.as_constant(x.expr).is_none());
+        let varies =
+            |part: &Part| matches!(part, Part::Number(x, _) if self.as_constant(x.expr).is_none());
         let (is_constant, text) = (!parts.iter().any(varies), Text(parts));
-        Ok(if is_constant { Value::Str(self.constant_text(&text)?.into()) } else { Value::Text(Rc::new(text)) })
+        Ok(if is_constant {
+            Value::Str(self.constant_text(&text)?.into())
+        } else {
+            Value::Text(Rc::new(text))
+        })
     }
 
     /// Text whose numbers are constants, or integers that are then compiled in.
