@@ -136,7 +136,9 @@ def test_integers_that_would_outgrow_64_bits_are_refused():
             k += k
         return k
 
-    assert "64 bits" in refusal(doubling, 70)
+    check(doubling, 60)
+    with pytest.raises(tilery.CompileError, match="64 bits"):
+        evaluated(doubling)(70)
     assert "64 bits" in refusal(lambda a: a * a * a, 2**30)
     cube = evaluated(lambda a: a * a * a)
     assert_same(cube(1000), 10**9)

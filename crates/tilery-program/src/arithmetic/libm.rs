@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, c_char, c_void};
+
 use crate::{DType, Function, Scalar};
 
 macro_rules! functions {
@@ -12,7 +14,7 @@ macro_rules! functions {
             safe fn $single(x: f32) -> f32;
         )*}
 
-        pub(super) fn call(function: Function, x: Scalar) -> Scalar {
+        fn call_linked(function: Function, x: Scalar) -> Scalar {
             match function {$(
                 Function::$variant if x.dtype() == DType::F32 => $single(x.to_f32()).into(),
                 Function::$variant => $double(x.to_f64()).into(),
@@ -29,4 +31,33 @@ functions! {
     Sinh sinh sinhf, Cosh cosh coshf, Tanh tanh tanhf,
     Asinh asinh asinhf, Acosh acosh acoshf, Atanh atanh atanhf,
     Cbrt cbrt cbrtf, Erf erf erff, Erfc erfc erfcf
+}
+
+pub(super) fn call(function: Function, x: Scalar) -> Scalar {
+    // SAFETY: these are the functions' types in C.
+    let shared = unsafe {
+        match (function, x.dtype()) {
+            (Function::Cbrt, DType::F32) => find::<f32>(c"cbrtf").map(|f| f(x.to_f32()).into()),
+            (Function::Cbrt, _) => find::<f64>(c"cbrt").map(|f| f(x.to_f64()).into()),
+            _ => None,
+        }
+    };
+    shared.unwrap_or_else(|| call_linked(function, x))
+}
+
+/// The process's function of this name. Rust links in a `cbrt` of its own, which rounds otherwise.
+///
+/// # Safety
+/// It must take a `T` and give one.
+unsafe fn find<T>(name: &CStr) -> Option<extern "C" fn(T) -> T> {
+    unsafe extern "C" {
+        fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    }
+    let every_library = std::ptr::without_provenance_mut(if cfg!(target_os = "linux") {
+        0
+    } else {
+        usize::MAX - 1
+    });
+    // SAFETY: that is `RTLD_DEFAULT`, and a function that is missing gives null, which is `None`.
+    unsafe { std::mem::transmute(dlsym(every_library, name.as_ptr())) }
 }
