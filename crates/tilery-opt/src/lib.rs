@@ -42,7 +42,7 @@ pub struct Machine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     pub machine: Machine,
-    /// Whether a product and a sum may be rounded once.
+    /// Whether sums may be rearranged, quotients become products, and a product and a sum be rounded once.
     pub fastmath: bool,
 }
 
@@ -56,7 +56,7 @@ pub enum Error {
 
 pub fn optimise(program: &Program, options: &Options) -> Result<Module, Error> {
     let mut program = program.clone();
-    let aliases = simplify::simplify(&mut program);
+    let aliases = simplify::simplify(&mut program, options.fastmath);
     let plans = plan::plan(&mut program, &aliases, &options.machine)?;
     Ok(lower::lower(&program, &aliases, options, &plans)?)
 }

@@ -6,7 +6,7 @@ use tilery_program::{
 };
 
 use crate::alias::Aliases;
-use crate::fuse::{self, Fused, Request};
+use crate::fuse::{self, Fused, Request, is_wide};
 use crate::liveness::{Exits, Live, Liveness};
 use crate::nest::Nest;
 use crate::region::Space;
@@ -142,7 +142,7 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         for range in group::linked(self.program, run, after) {
             let (group, after) = (&run[range.clone()], &after[range]);
-            let is_direct = matches!(group, [only] if !self.has_hazard(only));
+            let is_direct = matches!(group, [only] if !self.has_hazard(only) && !is_wide(&self.program.exprs, only.value));
             let live = &after[group.len() - 1];
             if let Some(fused) = (!is_direct).then(|| self.fuse(group, None, live)).flatten() {
                 plans.push(Plan::Fused(fused, self.separately(group)?));

@@ -3,6 +3,7 @@
 use tilery_poly::Set;
 use tilery_program::{ArrayId, Expr};
 
+use super::is_wide;
 use super::place::{at_offset, grid_reads};
 use super::versions::{Graph, Kind, Piece, is_trivial};
 use crate::obstacle::Attempt;
@@ -35,6 +36,12 @@ impl Graph<'_> {
             if !is_only_read
                 || self.versions[source].kind == Kind::Entry
                 || self.is_carried(*source)?
+            {
+                continue;
+            }
+            let mut parts = self.versions[source].pieces.iter();
+            if self.versions[reader].kind == Kind::Sink
+                && parts.any(|it| is_wide(self.exprs, it.value))
             {
                 continue;
             }

@@ -19,7 +19,9 @@ mod skew;
 mod torus;
 mod versions;
 
-use tilery_program::{Condition, Index, Program, Statement, Var};
+use std::collections::BTreeMap;
+
+use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Var};
 
 use crate::Machine;
 use crate::alias::Aliases;
@@ -29,6 +31,7 @@ use crate::obstacle::{Attempt, Obstacle};
 use crate::region::Space;
 
 const MAX_STATEMENTS: usize = 256;
+const WIDE_STENCIL: usize = 18;
 
 pub struct Request<'a> {
     pub statements: &'a [Statement],
@@ -46,6 +49,13 @@ pub struct Fused {
     pub guards: Vec<Condition<Var>>,
     /// The fewest cells that repay the copies.
     pub fewest_cells: i64,
+}
+
+/// Whether a value has so many loads that it pays to compute it from and into aligned buffers.
+pub fn is_wide(exprs: &Exprs, value: ExprId) -> bool {
+    let mut loads = BTreeMap::<_, usize>::new();
+    exprs.loads(value).for_each(|load| *loads.entry(load.array).or_default() += 1);
+    loads.into_values().any(|count| count >= WIDE_STENCIL)
 }
 
 /// How many of the leading statements lie on one grid.

@@ -1,12 +1,10 @@
 //! Plans to IR.
 
-mod chunk_loop;
 mod control;
 mod memory;
 mod operators;
 mod partition;
-mod row_kernel;
-mod row_loop;
+mod row;
 mod scan;
 mod tiles;
 mod values;
@@ -39,7 +37,7 @@ struct Lowering<'a> {
     loop_depth: usize,
     /// Those of the axes of the nest that is being lowered.
     periods: Vec<Option<Value>>,
-    row_kernels: HashMap<(row_kernel::RowKernel, Vec<Type>), Callee>,
+    row_kernels: HashMap<(row::RowKernel, Vec<Type>), Callee>,
     splitter: Option<Callee>,
 }
 

@@ -8,9 +8,8 @@ use tilery_poly::ast::{BinaryOp as LoopOp, Expr, Node};
 use tilery_program::{BinaryOp, Var};
 
 use super::Lowering;
-use super::chunk_loop::identity;
 use super::operators::{self, Operator};
-use super::row_kernel::{Call, Uniform};
+use super::row::{Call, Uniform, identity};
 use crate::nest::{LOW, Scan, Step, Style, Symbol};
 use crate::simplify::reductions::CHUNK;
 

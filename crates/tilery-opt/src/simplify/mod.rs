@@ -6,6 +6,7 @@ mod hoist;
 pub mod order;
 mod orient;
 mod params;
+mod reassociate;
 pub mod reductions;
 mod walk;
 
@@ -17,13 +18,16 @@ use crate::alias::Aliases;
 use crate::coverage::first_pieces;
 
 /// Also gives what the optimiser needs to know of the arrays in the new program.
-pub fn simplify(program: &mut Program) -> Aliases {
+pub fn simplify(program: &mut Program, fastmath: bool) -> Aliases {
     let mut aliases = Aliases::of(program);
     params::substitute_equalities(program);
     components::split_components(program, &aliases);
     orient::orient_temporaries(program, &aliases);
     aliases.first_pieces = first_pieces(program, &aliases);
     forward::remove_temporaries(program, &aliases);
+    if fastmath {
+        reassociate::reassociate(program);
+    }
     hoist::hoist_invariants(program, &aliases);
     hoist::tabulate_scalars(program, &aliases);
     let mut aliases = Aliases::of(program);

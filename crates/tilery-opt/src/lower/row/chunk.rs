@@ -3,8 +3,8 @@
 use tilery_ir::{Builder, Type, Value};
 use tilery_program::{BinaryOp, DType, Scalar};
 
-use super::operators::{self, Operator};
-use super::row_loop::Body;
+use super::body::{Body, Position};
+use crate::lower::operators::{self, Operator};
 
 /// The order of a sum is that of vectors this wide, whatever the machine's are.
 const VIRTUAL_VECTOR_BYTES: usize = 64;
@@ -24,7 +24,7 @@ impl Body<'_> {
                 let cell = b.add_const(first, (n * lanes) as i64);
                 let rest = b.subi(count, cell);
                 let mask = is_tail.then(|| b.create_mask(rest, lanes));
-                let value = self.evaluate(b, &self.position(cell, mask))[node];
+                let value = self.evaluate(b, &Position { cell, mask, earlier: &[] }, &[node])[0];
                 let value = operators::to_memory(b, value, dtype);
                 let combined = combine(b, sum, value);
                 mask.map_or(combined, |mask| b.select(mask, combined, sum))

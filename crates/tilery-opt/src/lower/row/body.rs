@@ -1,9 +1,11 @@
 //! The vector loop of a row kernel.
 
+use std::collections::HashMap;
+
 use tilery_ir::{Builder, Callee, IntPredicate, Scalar, Type, Value, Visibility};
 
-use super::row_kernel::{Ending, RowKernel, RowNode};
-use super::{Lowering, operators};
+use super::kernel::{Ending, RowKernel, RowNode, Window};
+use crate::lower::{Lowering, operators};
 
 /// Keep in every cache but the nearest.
 const PREFETCH_LOCALITY: u8 = 2;
@@ -42,24 +44,21 @@ pub struct Body<'a> {
 }
 
 /// One vector of cells.
-pub struct Position {
-    cell: Value,
-    mask: Option<Value>,
-    /// For each row, its consecutive aligned vectors from `cell` on, if it is shuffled.
-    windows: Vec<Vec<Value>>,
+pub struct Position<'a> {
+    pub cell: Value,
+    pub mask: Option<Value>,
+    /// For each window, its values from the iterations before, the oldest first.
+    pub earlier: &'a [&'a [Value]],
 }
 
 impl Body<'_> {
-    pub fn position(&self, cell: Value, mask: Option<Value>) -> Position {
-        Position { cell, mask, windows: vec![Vec::new(); self.rows.len()] }
-    }
-
     fn masked(&self, b: &mut Builder, count: Value) {
         let lanes = self.kernel.lanes as i64;
         let (zero, step, whole) = (b.index(0), b.index(lanes), b.index(-lanes));
         let whole = b.andi(count, whole);
         let run = |b: &mut Builder, cell, mask| {
-            let values = self.stored_values(b, &self.position(cell, mask));
+            let values = self.evaluate(b, &Position { cell, mask, earlier: &[] }, &self.stored());
+            let values = self.in_stored_types(b, &values);
             self.store(b, &values, cell, mask);
             Vec::new()
         };
@@ -74,12 +73,7 @@ impl Body<'_> {
     fn overhanging(&self, b: &mut Builder, count: Value) {
         let (kernel, lanes) = (self.kernel, self.kernel.lanes as i64);
         let (zero, step) = (b.index(0), b.index(lanes));
-        let mut inits = Vec::new();
-        for (number, row) in kernel.rows.iter().enumerate() {
-            inits.extend(
-                (0..row.window as i64).map(|n| self.load(b, number, zero, n * lanes, None)),
-            );
-        }
+        let mut inits = self.first_windows(b);
         let is_delayed = kernel.ending == Ending::Delayed;
         for &(row, ..) in kernel.stores.iter().filter(|_| is_delayed) {
             inits.push(
@@ -87,13 +81,22 @@ impl Body<'_> {
             );
         }
         let last = b.for_loop(zero, count, step, &inits, |b, cell, carried| {
-            let (windows, pending) = self.windows(b, cell, carried);
+            let mut pending = carried;
+            let split =
+                |window: &Window| pending.split_off(..window.length).expect("a value for each");
+            let earlier: Vec<_> = kernel.windows.iter().map(split).collect();
             for &row in &kernel.prefetches {
                 b.prefetch(self.rows[row], &[cell], false, PREFETCH_LOCALITY);
             }
+            let roots: Vec<_> =
+                kernel.windows.iter().map(|it| it.node).chain(self.stored()).collect();
+            let computed =
+                self.evaluate(b, &Position { cell, mask: None, earlier: &earlier }, &roots);
+            let (newest, values) = computed.split_at(earlier.len());
+            let windows = earlier.iter().zip(newest);
             let mut yields: Vec<_> =
-                windows.iter().flat_map(|it| it.iter().skip(1)).copied().collect();
-            let values = self.stored_values(b, &Position { cell, mask: None, windows });
+                windows.flat_map(|(old, new)| old.iter().chain([new]).skip(1)).copied().collect();
+            let values = self.in_stored_types(b, values);
             if is_delayed {
                 let before = b.add_const(cell, -lanes);
                 self.store(b, pending, before, None);
@@ -110,28 +113,18 @@ impl Body<'_> {
         }
     }
 
-    /// Adds one fresh vector to each carried window. Also gives the rest of `carried`.
-    fn windows<'c>(
-        &self,
-        b: &mut Builder,
-        cell: Value,
-        mut carried: &'c [Value],
-    ) -> (Vec<Vec<Value>>, &'c [Value]) {
-        let mut windows = Vec::new();
-        for (number, row) in self.kernel.rows.iter().enumerate() {
-            let mut window = carried.split_off(..row.window).expect("a value for each").to_vec();
-            if row.window > 0 {
-                window.push(self.load(
-                    b,
-                    number,
-                    cell,
-                    (row.window * self.kernel.lanes) as i64,
-                    None,
-                ));
-            }
-            windows.push(window);
+    /// The windows' values from before the first cell.
+    fn first_windows(&self, b: &mut Builder) -> Vec<Value> {
+        let windows = &self.kernel.windows;
+        let mut values = vec![Vec::new(); windows.len()];
+        for back in (1..=windows.iter().map(|it| it.length).max().unwrap_or(0)).rev() {
+            let open: Vec<_> = (0..windows.len()).filter(|&n| windows[n].length >= back).collect();
+            let roots: Vec<_> = open.iter().map(|&n| windows[n].node).collect();
+            let cell = b.index(-((back * self.kernel.lanes) as i64));
+            let computed = self.evaluate(b, &Position { cell, mask: None, earlier: &[] }, &roots);
+            open.into_iter().zip(computed).for_each(|(n, value)| values[n].push(value));
         }
-        (windows, carried)
+        values.concat()
     }
 
     fn load(
@@ -153,38 +146,49 @@ impl Body<'_> {
         }
     }
 
-    /// The values to store, in their stored types.
-    fn stored_values(&self, b: &mut Builder, position: &Position) -> Vec<Value> {
-        let (values, nodes) = (self.evaluate(b, position), &self.kernel.nodes);
-        let stores = self.kernel.stores.iter();
-        stores.map(|&(_, _, node)| operators::to_memory(b, values[node], nodes[node].1)).collect()
+    fn stored(&self) -> Vec<usize> {
+        self.kernel.stores.iter().map(|&(_, _, node)| node).collect()
     }
 
-    /// The value of each node.
-    pub fn evaluate(&self, b: &mut Builder, position: &Position) -> Vec<Value> {
-        let (nodes, lanes) = (&self.kernel.nodes, self.kernel.lanes);
-        let mut values: Vec<Value> = Vec::new();
-        for (node, dtype) in nodes {
-            values.push(match *node {
-                RowNode::Uniform(number) => b.broadcast(self.uniforms[number], lanes),
+    fn in_stored_types(&self, b: &mut Builder, values: &[Value]) -> Vec<Value> {
+        let types = self.stored().into_iter().map(|node| self.kernel.nodes[node].1);
+        values
+            .iter()
+            .zip(types)
+            .map(|(&value, dtype)| operators::to_memory(b, value, dtype))
+            .collect()
+    }
+
+    /// The values of the nodes in `roots`.
+    pub fn evaluate(&self, b: &mut Builder, position: &Position, roots: &[usize]) -> Vec<Value> {
+        let (RowKernel { nodes, lanes, windows, .. }, mut values) = (self.kernel, HashMap::new());
+        let needed = self.kernel.needed(roots.iter().copied());
+        for (number, (node, dtype)) in
+            nodes.iter().enumerate().filter(|(number, _)| needed[*number])
+        {
+            let value = match *node {
+                RowNode::Uniform(number) => b.broadcast(self.uniforms[number], *lanes),
                 RowNode::Ramp(number, step) => {
-                    ramp(b, self.uniforms[number], step, position.cell, lanes)
+                    ramp(b, self.uniforms[number], step, position.cell, *lanes)
                 }
                 RowNode::Load(row, offset) => {
-                    let loaded = match &position.windows[row][..] {
-                        [] => self.load(b, row, position.cell, offset, position.mask),
-                        window => shifted(b, window, offset as usize, lanes),
-                    };
+                    let loaded = self.load(b, row, position.cell, offset, position.mask);
                     operators::from_memory(b, loaded, *dtype)
+                }
+                RowNode::Shifted(window, lane) => {
+                    let vectors =
+                        [position.earlier[window], &[values[&windows[window].node]]].concat();
+                    shifted(b, &vectors, lane, *lanes)
                 }
                 RowNode::Apply(operator, ref operands) => {
                     let arguments: Vec<_> =
-                        operands.iter().map(|&operand| values[operand]).collect();
+                        operands.iter().map(|operand| values[operand]).collect();
                     operator.apply(b, nodes[operands[0]].1, &arguments)
                 }
-            });
+            };
+            values.insert(number, value);
         }
-        values
+        roots.iter().map(|root| values[root]).collect()
     }
 }
 

@@ -1,0 +1,196 @@
+//! From a step's value to the nodes of a row kernel.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+use tilery_program::{Access, BinaryOp, DType, Expr, ExprId, Index, UnaryOp};
+
+use super::Call;
+use super::kernel::{Ending, Row, RowKernel, RowNode, Window};
+use super::survey::{Survey, Uniform};
+use super::windows::{Part, Reuse, Windows};
+use crate::Options;
+use crate::lower::operators::Operator;
+use crate::nest::Style;
+use crate::region::replacing;
+
+pub fn describe(survey: &Survey, options: &Options, jam: i64, reuse: Reuse) -> Call {
+    let chosen = Windows::choose(survey, jam, reuse, options.machine.vector_bytes);
+    let (nodes, rows, uniforms, windows) = Default::default();
+    let lanes = survey.lanes(options.machine.vector_bytes);
+    Describer { survey, options, chosen, lanes, nodes, rows, uniforms, windows }.call(jam)
+}
+
+struct Describer<'a> {
+    survey: &'a Survey<'a>,
+    options: &'a Options,
+    chosen: Windows,
+    lanes: usize,
+    nodes: IndexSet<(RowNode, DType)>,
+    /// Each row, and the least and greatest offset at which it is used.
+    rows: IndexMap<Access, [i64; 2]>,
+    uniforms: IndexSet<Uniform>,
+    /// By their columns.
+    windows: IndexMap<usize, Window>,
+}
+
+impl Describer<'_> {
+    fn call(mut self, jam: i64) -> Call {
+        let (survey, step) = (self.survey, self.survey.step);
+        let values: Vec<_> = (0..jam).map(|row| self.value((step.value, row), None)).collect();
+        let (mut stores, mut prefetches, mut ending) = (Vec::new(), Vec::new(), Ending::Masked);
+        if let Style::Chunks(op) = step.style {
+            ending = Ending::Reduced(op, values[0]);
+        } else {
+            for (row, value) in (0..).zip(values) {
+                let (target, offset) = self.row(&step.target, row, 0);
+                stores.push((target, offset, value));
+            }
+        }
+        if let Style::Padded(padding) = &step.style {
+            let upcoming = padding.prefetch.iter().filter(|it| survey.stride(it) == Some(1));
+            prefetches.extend(upcoming.map(|access| self.row(access, 0, 0).0));
+            let is_behind = |(node, _): &(RowNode, DType)| matches!(node, RowNode::Load(_, at) if *at < stores[0].1);
+            let looks_back = padding.in_place && self.nodes.iter().any(is_behind);
+            ending = if looks_back { Ending::Delayed } else { Ending::Overhanging };
+        }
+        let (nodes, windows) =
+            (self.nodes.iter().cloned().collect(), self.windows.values().copied().collect());
+        let mut kernel = RowKernel {
+            lanes: self.lanes,
+            ending,
+            rows: Vec::new(),
+            nodes,
+            windows,
+            stores,
+            prefetches,
+        };
+        self.reach_back(&kernel);
+        let rows = self.rebase(&mut kernel);
+        Call { kernel, jam, rows, uniforms: self.uniforms.into_iter().collect() }
+    }
+
+    /// Takes in the cells before the first, which fill the windows or take a delayed store.
+    fn reach_back(&mut self, kernel: &RowKernel) {
+        let mut widen = |row: usize, offset: i64, vectors: usize| {
+            self.rows[row][0] = self.rows[row][0].min(offset - (vectors * kernel.lanes) as i64);
+        };
+        for window in &kernel.windows {
+            for ((node, _), is_needed) in kernel.nodes.iter().zip(kernel.needed([window.node])) {
+                if let (&RowNode::Load(row, offset), true) = (node, is_needed) {
+                    widen(row, offset, window.length);
+                }
+            }
+        }
+        for &(row, offset, _) in kernel.stores.iter().filter(|_| kernel.ending == Ending::Delayed) {
+            widen(row, offset, 1);
+        }
+    }
+
+    /// Starts each row at the first cell that the kernel touches, so that offsets count from zero.
+    fn rebase(&self, kernel: &mut RowKernel) -> Vec<(Access, i64)> {
+        let (survey, mut starts, mut rows) = (self.survey, Vec::new(), Vec::new());
+        let whole =
+            if matches!(survey.step.style, Style::Padded(_)) { self.lanes as i64 } else { 1 };
+        for (access, &[least, greatest]) in &self.rows {
+            let (dtype, start) =
+                (survey.program.arrays[access.array].dtype, least.div_euclid(whole) * whole);
+            kernel.rows.push(Row { dtype, stride: survey.stride(access) });
+            let moved = replacing(survey.along, Index::var(survey.along) + start);
+            rows.push((access.substitute(&moved), greatest - start + whole - 1));
+            starts.push(start);
+        }
+        for (node, _) in &mut kernel.nodes {
+            if let RowNode::Load(row, offset) = node {
+                *offset -= starts[*row];
+            }
+        }
+        kernel.stores.iter_mut().for_each(|(row, offset, _)| *offset -= starts[*row]);
+        rows
+    }
+
+    fn row(&mut self, access: &Access, row: i64, shift: i64) -> (usize, i64) {
+        let (access, offset) = self.survey.row(access, row);
+        let (entry, offset) = (self.rows.entry(access), offset + shift);
+        let number = entry.index();
+        let [least, greatest] = entry.or_insert([offset; 2]);
+        (*least, *greatest) = (offset.min(*least), offset.max(*greatest));
+        (number, offset)
+    }
+
+    fn add(&mut self, node: RowNode, dtype: DType) -> usize {
+        self.nodes.insert_full((node, dtype)).0
+    }
+
+    fn uniform(&mut self, value: ExprId, row: i64) -> usize {
+        self.uniforms.insert_full(self.survey.uniform(value, row)).0
+    }
+
+    /// The node for a part of the value; or for a column, moved `ahead` to fill its window.
+    fn value(&mut self, (root, row): Part, ahead: Option<i64>) -> usize {
+        let (survey, exprs) = (self.survey, &self.survey.program.exprs);
+        let (mut known, mut pending) = (HashMap::new(), vec![root]);
+        while let Some(&id) = pending.last() {
+            let (expr, dtype) = (&exprs[id], exprs.dtype(id));
+            let window = self.chosen.uses.get(&(id, row)).copied().filter(|_| ahead.is_none());
+            let missing = expr.operands().iter().find(|&operand| !known.contains_key(operand));
+            let node = match (expr, window, missing) {
+                _ if !survey.variations[&id].along => RowNode::Uniform(self.uniform(id, row)),
+                (_, Some((column, offset)), _) => self.shifted(column, offset),
+                (_, _, Some(&operand)) => {
+                    pending.push(operand);
+                    continue;
+                }
+                (Expr::Load(access), ..) => {
+                    let (number, offset) = self.row(access, row, ahead.unwrap_or(0));
+                    RowNode::Load(number, offset)
+                }
+                (Expr::Index(index), ..) => {
+                    RowNode::Ramp(self.uniform(id, row), index.coefficient(&survey.along))
+                }
+                _ => {
+                    let operands = expr.operands().iter().map(|operand| known[operand]).collect();
+                    self.operation(Operator::of(expr, dtype).expect("not a leaf"), operands, dtype)
+                }
+            };
+            known.insert(id, self.add(node, dtype));
+            pending.pop();
+        }
+        known[&root]
+    }
+
+    fn shifted(&mut self, shape: usize, offset: i64) -> RowNode {
+        let column = self.chosen.columns[&shape];
+        let [oldest, newest] = column.ends;
+        let number = self.windows.get_index_of(&shape).unwrap_or_else(|| {
+            let node = self.value(column.example, Some(newest - column.offset));
+            let length = (newest - oldest) as usize / self.lanes;
+            self.windows.insert_full(shape, Window { node, length }).0
+        });
+        RowNode::Shifted(number, (offset - oldest) as usize)
+    }
+
+    /// Under `fastmath`, a sum or difference takes in a product.
+    fn operation(&mut self, operator: Operator, operands: Vec<usize>, dtype: DType) -> RowNode {
+        let subtracts = operator == Operator::Binary(BinaryOp::Subtract);
+        let contracts = self.options.fastmath && self.options.machine.has_fma && dtype.is_float();
+        if contracts && (subtracts || operator == Operator::Binary(BinaryOp::Add)) {
+            for side in [1, 0] {
+                if let RowNode::Apply(Operator::Binary(BinaryOp::Multiply), factors) =
+                    &self.nodes[operands[side]].0
+                {
+                    let mut fused = vec![factors[0], factors[1], operands[1 - side]];
+                    if subtracts {
+                        let negated = &mut fused[if side == 1 { 0 } else { 2 }];
+                        *negated = self.add(
+                            RowNode::Apply(Operator::Unary(UnaryOp::Negate), vec![*negated]),
+                            dtype,
+                        );
+                    }
+                    return RowNode::Apply(Operator::MultiplyAdd, fused);
+                }
+            }
+        }
+        RowNode::Apply(operator, operands)
+    }
+}
