@@ -3,8 +3,9 @@
 //! [`optimise`] simplifies a [`Program`], plans its statements as tiled loop nests, and lowers
 //! those to one public function. That function takes, in order:
 //!
-//! 1. the program's arguments and results, by [`ArrayId`](tilery_program::ArrayId);
-//! 2. its inputs;
+//! 1. the program's arguments and results, by [`ArrayId`](tilery_program::ArrayId), and then
+//!    the imaginary parts of the complex ones;
+//! 2. its inputs, and then their imaginary parts likewise;
 //! 3. the most threads that it may use;
 //! 4. if the program reports any names, an `i64` array for the id of the array that each ends on.
 
@@ -48,6 +49,8 @@ pub struct Options {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("{0} cannot be compiled")]
+    Unsupported(&'static str),
     #[error("the loops cannot be generated: {0}")]
     Loops(#[from] tilery_poly::Error),
     #[error("the generated code is malformed: {0}")]
@@ -56,6 +59,7 @@ pub enum Error {
 
 pub fn optimise(program: &Program, options: &Options) -> Result<Module, Error> {
     let mut program = program.clone();
+    simplify::complex::split_complex(&mut program)?;
     let aliases = simplify::simplify(&mut program, options.fastmath);
     let plans = plan::plan(&mut program, &aliases, &options.machine)?;
     Ok(lower::lower(&program, &aliases, options, &plans)?)

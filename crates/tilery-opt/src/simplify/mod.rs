@@ -1,5 +1,6 @@
 //! Rewrites that make a program smaller and its equal things look equal.
 
+pub mod complex;
 mod components;
 mod forward;
 mod hoist;
