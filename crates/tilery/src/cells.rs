@@ -18,10 +18,6 @@ pub(crate) fn pass_arrays<'a>(
     }
 }
 
-pub(crate) fn scalar_words(value: Scalar) -> impl Iterator<Item = u64> {
-    [value.bits()].into_iter()
-}
-
 /// The same for its numbers.
 pub(crate) fn pass_numbers(
     numbers: impl Iterator<Item = Scalar> + Clone,

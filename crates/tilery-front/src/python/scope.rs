@@ -94,6 +94,20 @@ impl Scopes {
         self.current
     }
 
+    /// The variables that a closure of `scope` sees, innermost first, and the function that all
+    /// this is in. Those of `top` are left out.
+    pub fn captured(&self, mut scope: ScopeId, top: ScopeId) -> (ObjectId, Vec<(String, Value)>) {
+        let mut variables = Vec::new();
+        loop {
+            let bindings = self.all[scope.0].bindings.iter().filter(|_| scope != top);
+            variables.extend(bindings.map(|(name, binding)| (name.clone(), binding.value.clone())));
+            match self.all[scope.0].outer {
+                Outer::Scope(outer) => scope = outer,
+                Outer::Function(function) => return (function, variables),
+            }
+        }
+    }
+
     /// The value of every variable that is still alive.
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         self.all.iter().flat_map(|scope| scope.bindings.values()).map(|binding| &binding.value)

@@ -20,6 +20,7 @@ use crate::{Error, Jit, Options, Target, export};
 /// and numbers do not. Any number of threads may call it at once.
 pub struct Kernel {
     pub(crate) top: TopLevel,
+    entry: Value,
     pub(crate) function: Arc<Callable>,
     /// Its own copies of the global arrays.
     pub(crate) heap: Mutex<Heap>,
@@ -55,9 +56,9 @@ impl Kernel {
     }
 
     fn new(top: TopLevel, name: &str) -> Result<Self, Error> {
-        let (function, options) = (top.function(name)?, Options::default());
+        let ((entry, function), options) = (top.function(name)?, Options::default());
         let (heap, jit) = (Mutex::default(), Jit::new(options));
-        let mut kernel = Self { top, function: function.clone(), heap, options, jit };
+        let mut kernel = Self { top, entry, function: function.clone(), heap, options, jit };
         let (step, keywords) = &function.options;
         for (keyword, code) in keywords {
             kernel = match (keyword.as_str(), kernel.top.value_of(code, *step, &[])?.0) {
@@ -138,14 +139,14 @@ impl Kernel {
     }
 
     pub(crate) fn run(&self, arguments: &[Passed], listener: Listener) -> Result<Value, Error> {
-        let mut call = Call::new((&self.top, &self.heap), &self.function, arguments, listener);
+        let mut call = Call::new((&self.top, &self.heap), &self.entry, arguments, listener);
         let result = self.jit.call(&mut call);
         call.finish(result)
     }
 
-    /// The arguments' cells are not touched, and need not exist.
+    /// Looks at a call that is not made.
     pub(crate) fn inspect<T>(&self, arguments: &[Passed], look: impl FnOnce(&mut Call) -> T) -> T {
-        look(&mut Call::new((&self.top, &self.heap), &self.function, arguments, &mut |_| false))
+        look(&mut Call::new((&self.top, &self.heap), &self.entry, arguments, &mut |_| false))
     }
 
     pub(crate) fn export(&self, target: Target, arguments: &[Passed]) -> Result<String, Error> {

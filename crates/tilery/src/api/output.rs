@@ -36,7 +36,7 @@ impl Output<'_> {
     }
 
     fn items(&self) -> Option<Vec<Self>> {
-        Some(self.0.items()?.iter().cloned().map(Self::new).collect())
+        Some(self.0.elements()?.into_iter().cloned().map(Self::new).collect())
     }
 
     fn mismatch<T>(&self, wanted: impl fmt::Display) -> Result<T, Error> {

@@ -9,7 +9,7 @@ use tilery_program::{DType, Scalar};
 use super::arguments::{Function, Given};
 use super::{Result, files, say, wrong};
 use crate::host::{Array, Value};
-use crate::{Kernel, Target};
+use crate::{Error, Kernel, Target};
 
 /// The code is made for a typical call. These lengths of an axis, and values of an integer, are
 /// tried in turn: an integer may be a step count, a size or a radius.
@@ -55,12 +55,17 @@ impl Emit {
     pub fn execute(self) -> Result<()> {
         let kernel = self.function.kernel()?;
         let [first, others @ ..] = EXAMPLES;
-        let mut given = self.example(&kernel, first)?;
-        if let Err(error) = kernel.inspect(&given.passed(), |call| call.trace()) {
-            let fits = |given: &Given| kernel.inspect(&given.passed(), |call| call.trace().is_ok());
-            let examples = others.into_iter().filter_map(|sizes| self.example(&kernel, sizes).ok());
-            given = examples.into_iter().find(fits).ok_or(error)?;
-        }
+        let check = |given: Given| {
+            kernel.inspect(&given.passed(), |call| {
+                call.has_examples = true;
+                call.trace()
+            })?;
+            Ok(given)
+        };
+        let given = check(self.example(&kernel, first)?).or_else(|error: Error| {
+            let fitting = |sizes| self.example(&kernel, sizes).and_then(check).ok();
+            others.into_iter().find_map(fitting).ok_or(error)
+        })?;
         let inputs = [&given.files[..], &kernel.top.files()].concat();
         files::check(self.output.as_slice(), &inputs, "Choose another file")?;
         let target = match self.to {

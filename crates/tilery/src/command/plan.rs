@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tilery_front::python::Traced;
-use tilery_front::{Base, Returned};
+use tilery_front::{Action, Base, Returned};
 use tilery_runtime::RunError;
 
 use super::arguments::Given;
@@ -73,9 +73,10 @@ pub fn advance(arguments: &mut [(String, Value)], results: &[Value], feed: &[Opt
 /// What is in a returned value's tuples, lists and dicts, from left to right.
 pub fn flatten(returned: &Value) -> Result<Vec<Value>> {
     fn leaves(value: &Value) -> Vec<Value> {
-        value
-            .items()
-            .map_or_else(|| vec![value.clone()], |items| items.iter().flat_map(leaves).collect())
+        value.contents().map_or_else(
+            || vec![value.clone()],
+            |items| items.into_iter().flat_map(leaves).collect(),
+        )
     }
     let all = if matches!(returned, Value::None) { Vec::new() } else { leaves(returned) };
     let is_plain = |x: &&Value| {
@@ -100,6 +101,14 @@ fn stand_in(call: &Call, traced: &Traced, returned: &Returned) -> Result<Value> 
         Returned::Str(text) => Value::Str(text.as_str().into()),
         Returned::Object(id) => call.object(*id).clone(),
         Returned::Tuple(items) | Returned::List(items) => Value::tuple(all(items)?),
+        Returned::Apply(action, operands) => {
+            let operands: Vec<_> = all(operands)?;
+            match action {
+                Action::Dict => Value::tuple(operands.into_iter().skip(1).step_by(2).collect()),
+                Action::Instance => Value::instance(operands[0].clone(), &operands[1..]),
+                _ => operands.last().cloned().unwrap_or(Value::None),
+            }
+        }
         Returned::Array(base, window) => {
             let array = &program.arrays[match *base {
                 Base::Array(id) => id,

@@ -7,7 +7,6 @@ use tilery_front::Effect;
 use tilery_program::{ArrayId, DType, Scalar};
 
 use super::{Interface, Slot, extents};
-use crate::cells;
 use crate::host::Array;
 
 /// The room for an event's numbers in `runtime.h`.
@@ -76,40 +75,59 @@ impl Interface<'_> {
         format!("{runtime}\n{events}\n{} {{\n  {}\n}}\n", self.prototype(), body.join("\n  "))
     }
 
+    /// As [`cells::pass_arrays`](crate::cells::pass_arrays) orders them: in each group, the
+    /// imaginary parts follow the rest.
     fn words(&self) -> Vec<String> {
-        let program = &self.traced.program;
-        let slot = |&(slot, at): &(Slot, Option<usize>)| match slot {
-            Slot::Number(id) if at.is_none() => {
-                cells::scalar_words(self.value(id)).map(|word| format!("{word:#x}u")).collect()
+        let (program, mut words) = (&self.traced.program, Vec::new());
+        for &(slot, at) in &self.slots {
+            let dtype = match slot {
+                Slot::Array(id) => program.arrays[id].dtype,
+                Slot::Number(id) => program.inputs[id].dtype,
+            };
+            for offset in (0..dtype.bytes()).step_by(dtype.part().bytes()) {
+                let order = (matches!(slot, Slot::Number(_)), offset > 0);
+                words.push((order, self.part_words(slot, at.is_some(), offset)));
             }
-            Slot::Number(id) => {
-                let dtype = program.inputs[id].dtype;
-                let (bytes, offsets) = (dtype.part().bytes(), 0..dtype.bytes());
-                offsets
-                    .step_by(bytes)
-                    .map(|at| format!("word_of((char *)&{id} + {at}, {bytes})"))
-                    .collect()
-            }
-            Slot::Array(id) => {
-                let array = &program.arrays[id];
-                let (lengths, mut stride) =
-                    (extents(id, array.shape.len()), array.dtype.bytes().to_string());
-                let mut strides = lengths.clone();
-                for &axis in array.layout.order.iter().rev() {
-                    strides[axis].clone_from(&stride);
-                    stride += &format!(" * {}", lengths[axis]);
-                }
-                [vec![format!("(u64){id}")], lengths, strides].concat()
-            }
-        };
-        let mut words: Vec<_> =
-            self.slots.iter().map(slot).map(|x: Vec<String>| x.join(", ")).collect();
+        }
+        words.sort_by_key(|(order, _)| *order);
+        let mut words: Vec<_> = words.into_iter().map(|(_, text)| text).collect();
         words.push("THREADS".into());
         words.extend(
             (!program.reported.is_empty())
                 .then(|| format!("(u64)named, {}, 8", program.reported.len())),
         );
         words
+    }
+
+    /// The words for the real or imaginary parts that start `offset` bytes into each number.
+    fn part_words(&self, slot: Slot, is_passed: bool, offset: usize) -> String {
+        let program = &self.traced.program;
+        let start = |address: String| {
+            if offset == 0 { address } else { format!("(char *){address} + {offset}") }
+        };
+        match slot {
+            Slot::Number(id) if is_passed => {
+                format!(
+                    "word_of({}, {})",
+                    start(format!("&{id}")),
+                    program.inputs[id].dtype.part().bytes()
+                )
+            }
+            Slot::Number(id) if offset == 0 => format!("{:#x}u", self.value(id).bits()),
+            Slot::Number(id) => format!("{:#x}u", self.value(id).imag().bits()),
+            Slot::Array(id) => {
+                let array = &program.arrays[id];
+                let lengths = extents(id, array.shape.len());
+                let (mut strides, mut stride) = (lengths.clone(), array.dtype.bytes().to_string());
+                for &axis in array.layout.order.iter().rev() {
+                    strides[axis].clone_from(&stride);
+                    stride += &format!(" * {}", lengths[axis]);
+                }
+                [vec![format!("(u64)({})", start(id.to_string()))], lengths, strides]
+                    .concat()
+                    .join(", ")
+            }
+        }
     }
 
     /// The function that prints, or ends the run with an exception's message.

@@ -122,6 +122,11 @@ impl Writer<'_> {
             Expr::Constant(value) => value.to_string(),
             Expr::Input(input) => input.to_string(),
             Expr::Extent(array, axis) => format!("{array}_n{axis}"),
+            Expr::Index(index)
+                if matches!(index.terms(), [(_, 1)]) && index.constant_term() == 0 =>
+            {
+                self.index(index)
+            }
             Expr::Index(index) => format!("({})", self.index(index)),
             Expr::Compare(op, _) => format!("({})", operands.join(sign(*op))),
             Expr::Unary(op, _) => self.call(format!("{op:?}"), &operands),

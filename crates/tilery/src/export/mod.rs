@@ -33,6 +33,7 @@ struct Interface<'a> {
 }
 
 pub fn source(call: &mut Call, target: Target, fastmath: bool) -> Result<String, Error> {
+    call.has_examples = true;
     let traced = call.trace()?;
     let code = pipeline::emit(&traced.program, target, fastmath)?;
     let interface = Interface::new(call, &traced);
@@ -134,14 +135,18 @@ impl<'a> Interface<'a> {
         let name = &self.traced.program.name;
         let mut lines = vec![format!("`{name}`, compiled by Tilery. @kernel takes, in order:")];
         lines.extend(self.slots.iter().map(|&(slot, at)| self.describe(slot, at.is_some())));
+        let dtypes = self.traced.program.arrays.values().map(|array| array.dtype);
+        if dtypes
+            .chain(self.traced.program.inputs.values().map(|x| x.dtype))
+            .any(|x| x.is_complex())
+        {
+            lines.push("  (complex ones give their real parts: the imaginary parts follow all arrays, or all numbers)".into());
+        }
         lines.push("  the most threads that it may use".into());
         if !self.traced.program.reported.is_empty() {
             lines.push(format!("  named: i64[{}], written", self.traced.program.reported.len()));
         }
-        lines.push(
-            "a0_n1 is the length of axis 1 of a0. The caller defines any function that is".into(),
-        );
-        lines.push("only declared below. Each may do nothing, and return false.".into());
+        lines.push("a0_n1 stands for the length of axis 1 of a0.".into());
         lines.extend(self.contract(false));
         lines
     }

@@ -1,15 +1,15 @@
 //! Arrays, and the memory of those that are not borrowed.
 
 use std::alloc::{self, Layout};
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::{ptr, slice};
 
 use smallvec::smallvec;
 use tilery_front::{ArrayRef, Dims};
 use tilery_program::DType;
 use tilery_runtime::RunError;
+
+use super::value::new_identity;
 
 const CACHE_LINE: usize = 64;
 
@@ -24,7 +24,7 @@ pub struct Array {
 #[derive(Debug)]
 pub struct Buffer {
     /// Shared by the copies that stand for one Python array at different times.
-    identity: u64,
+    pub(super) identity: u64,
     block: usize,
     layout: Layout,
 }
@@ -45,7 +45,7 @@ impl Buffer {
         self.block.next_multiple_of(CACHE_LINE)
     }
 
-    fn bytes(&self) -> &[u8] {
+    pub(super) fn bytes(&self) -> &[u8] {
         let start = ptr::with_exposed_provenance(self.address());
         // SAFETY: this is inside the block. Kernels only write to it during a call, when the
         // caller has it to itself and holds no such slice.
@@ -58,7 +58,7 @@ impl Buffer {
         unsafe { slice::from_raw_parts_mut(start, self.layout.size() - CACHE_LINE) }
     }
 
-    fn copy(&self) -> Result<Self, RunError> {
+    pub(super) fn copy(&self) -> Result<Self, RunError> {
         let mut copy = Self::new(self.bytes().len(), self.identity)?;
         copy.bytes_mut().copy_from_slice(self.bytes());
         Ok(copy)
@@ -78,9 +78,8 @@ impl Array {
         (dtype, shape, strides): (DType, &[i64], &[i64]),
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
     ) -> Result<Self, E> {
-        static IDENTITIES: AtomicU64 = AtomicU64::new(0);
         let bytes = shape.iter().fold(dtype.bytes(), |size, &n| size.saturating_mul(n as usize));
-        let mut buffer = Buffer::new(bytes, IDENTITIES.fetch_add(1, Ordering::Relaxed))?;
+        let mut buffer = Buffer::new(bytes, new_identity())?;
         fill(buffer.bytes_mut())?;
         let (address, shape, strides) = (buffer.address(), shape.into(), strides.into());
         let cells = ArrayRef { address, dtype, shape, strides, writable: true };
@@ -138,51 +137,9 @@ impl Array {
     }
 
     /// The same cells in another copy of its buffer.
-    fn moved_to(&self, copy: &Arc<Buffer>) -> Self {
+    pub(super) fn moved_to(&self, copy: &Arc<Buffer>) -> Self {
         let old = self.buffer.as_ref().map_or(0, |buffer| buffer.address());
         let address = self.cells.address.wrapping_sub(old).wrapping_add(copy.address());
         Self { cells: ArrayRef { address, ..self.cells.clone() }, buffer: Some(copy.clone()) }
-    }
-}
-
-/// The copies of global arrays that some code works on. The originals never change, so that
-/// statements can be run in any order.
-#[derive(Default)]
-pub struct Heap(BTreeMap<u64, Lent>);
-
-struct Lent {
-    original: Arc<Buffer>,
-    copy: Arc<Buffer>,
-}
-
-impl Heap {
-    /// The array in its copy, or `None` if that was made of its buffer at another time.
-    pub fn lend(&mut self, array: &Array) -> Result<Option<Array>, RunError> {
-        let Some(buffer) = &array.buffer else { return Ok(Some(array.clone())) };
-        if !self.0.contains_key(&buffer.identity) {
-            let lent = Lent { original: buffer.clone(), copy: Arc::new(buffer.copy()?) };
-            self.0.insert(buffer.identity, lent);
-        }
-        let Lent { original, copy } = &self.0[&buffer.identity];
-        Ok(Arc::ptr_eq(original, buffer).then(|| array.moved_to(copy)))
-    }
-
-    pub fn has(&self, array: &Array) -> bool {
-        array.identity().is_some_and(|identity| self.0.contains_key(&identity))
-    }
-
-    /// Drops the copies that have not changed.
-    pub fn settle(&mut self) {
-        for Lent { original, copy } in self.0.values_mut() {
-            if original.bytes() == copy.bytes() {
-                *copy = original.clone();
-            }
-        }
-    }
-
-    /// The array as the code left it.
-    pub fn updated(&self, array: &Array) -> Array {
-        let lent = array.identity().and_then(|identity| self.0.get(&identity));
-        lent.map_or_else(|| array.clone(), |lent| array.moved_to(&lent.copy))
     }
 }

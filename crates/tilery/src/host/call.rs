@@ -1,19 +1,18 @@
 //! One call of a function, or one run of an excerpt, as the compiler sees it.
 
-use std::collections::BTreeSet;
-use std::convert::Infallible;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cranelift_entity::EntityRef;
 use tilery_front::python::Traced;
 use tilery_front::python::script::Excerpt;
-use tilery_front::{Environment, Object, Operands, Place};
+use tilery_front::{Environment, Object, ObjectId, Operands, Place};
 use tilery_program::{DType, Node};
 use tilery_runtime::{Listener, RunError};
 
+use super::places::cell;
 use super::top_level::{Step, Stop};
-use super::value::Kind;
-use super::{Array, Callable, Heap, TopLevel, Value};
+use super::{Array, Heap, TopLevel, Value};
 use crate::{Caller, Error, Jit, Made, Options, pipeline};
 
 /// An excerpt that computes more points than this is worth compiling.
@@ -23,31 +22,40 @@ const MAX_EVALUATED_POINTS: i64 = 200_000;
 pub type Passed<'a> = (Option<&'a str>, Value);
 
 pub struct Call<'a> {
-    top: &'a TopLevel,
-    code: Code<'a>,
-    arguments: &'a [Passed<'a>],
+    pub(super) top: &'a TopLevel,
+    pub(super) code: Code<'a>,
+    pub(super) arguments: &'a [Passed<'a>],
     listener: Listener<'a>,
     heap: &'a Mutex<Heap>,
     /// Held from the first use of a global array, so that calls which share one take turns.
     turn: Option<MutexGuard<'a, Heap>>,
     /// What was read, by `ObjectId`.
-    reads: Arc<Vec<Read>>,
+    pub(super) reads: Arc<Vec<Read>>,
     /// The names that could not be read, and why.
-    problems: Vec<(String, Stop)>,
+    pub(super) problems: Vec<(String, Stop)>,
+    /// What went wrong with a read, if the code must not go on without it.
+    pub(super) failure: Option<Error>,
+    /// The objects that an excerpt has returned, by their numbers.
+    pub(super) shared: BTreeMap<i64, Value>,
+    /// Whether the arguments only show their types, so that their cells must not be read.
+    pub has_examples: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Code<'a> {
-    Function(&'a Arc<Callable>),
+pub(super) enum Code<'a> {
+    Function(&'a Value),
     /// With the step that it runs at, and names that come before the module's own.
     Excerpt(&'a Excerpt, Step, &'a [(String, Value)]),
 }
 
 #[derive(Clone)]
-enum Read {
+pub(super) enum Read {
     Argument(usize),
     /// The same in every call that has like arguments.
     Fixed(Value),
+    /// The cells that an array has in this call, and the one of them at a position.
+    Cells(ObjectId, Value),
+    Cell(ObjectId, usize, Value),
 }
 
 impl Read {
@@ -59,14 +67,15 @@ impl Read {
 pub struct Witness {
     arguments: Vec<(Option<String>, Value)>,
     reads: Arc<Vec<Read>>,
-    uses_heap: bool,
+    /// If it uses the heap, how often that had changed.
+    changes: Option<u64>,
 }
 
 impl<'a> Call<'a> {
     /// The cells of the arguments must stay valid for as long as it is run.
     pub fn new(
         (top, heap): (&'a TopLevel, &'a Mutex<Heap>),
-        function: &'a Arc<Callable>,
+        function: &'a Value,
         arguments: &'a [Passed<'a>],
         listener: Listener<'a>,
     ) -> Self {
@@ -80,8 +89,20 @@ impl<'a> Call<'a> {
         arguments: &'a [Passed<'a>],
         listener: Listener<'a>,
     ) -> Self {
-        let (reads, problems) = Default::default();
-        Self { top, code, arguments, listener, heap, turn: None, reads, problems }
+        let (reads, problems, failure, shared, has_examples) = Default::default();
+        Self {
+            top,
+            code,
+            arguments,
+            listener,
+            heap,
+            turn: None,
+            reads,
+            problems,
+            failure,
+            shared,
+            has_examples,
+        }
     }
 
     /// Runs an excerpt. Gives its value, and what it made of the arrays that it found.
@@ -95,8 +116,7 @@ impl<'a> Call<'a> {
         let value = Call::of(top, &heap, Code::Excerpt(excerpt, step, extra), &[], quiet).run()?;
         let mut heap = heap.into_inner().unwrap_or_else(PoisonError::into_inner);
         heap.settle();
-        let Ok(value) = value.map_arrays::<Infallible>(&mut |array| Ok(heap.updated(array)));
-        Ok((value, heap))
+        Ok((heap.updated(&value), heap))
     }
 
     fn run(mut self) -> Result<Value, Stop> {
@@ -112,14 +132,18 @@ impl<'a> Call<'a> {
     /// The program for this call, which is not made.
     pub fn trace(&mut self) -> Result<Traced, Error> {
         self.start_over();
-        pipeline::trace(self, &BTreeSet::new()).map_err(|error| self.explain(error))
+        let traced = pipeline::trace(self, &BTreeSet::new()).map_err(|error| self.explain(error));
+        self.failure.take().map_or(traced, Err)
     }
 
     /// What the call gives, with nothing in it that a later call could change.
-    pub fn finish(self, result: Result<Value, Error>) -> Result<Value, Error> {
-        let value = result.map_err(|error| self.explain(error))?;
+    pub fn finish(&mut self, result: Result<Value, Error>) -> Result<Value, Error> {
+        let value =
+            result.map_err(|error| self.failure.take().unwrap_or_else(|| self.explain(error)))?;
         let Some(heap) = &self.turn else { return Ok(value) };
-        Ok(value.map_arrays(&mut |x| if heap.has(x) { x.copy() } else { Ok(x.clone()) })?)
+        Ok(heap
+            .updated(&value)
+            .map_arrays(&mut |x| if heap.has(x) { x.copy() } else { Ok(x.clone()) })?)
     }
 
     /// The tracer only learns that a name is missing. This puts the reason in front.
@@ -141,7 +165,7 @@ impl<'a> Call<'a> {
     }
 
     /// The position among the arguments of an object that was read, if it is one of them.
-    pub fn argument(&self, id: tilery_front::ObjectId) -> Option<usize> {
+    pub fn argument(&self, id: ObjectId) -> Option<usize> {
         self.reads[id.index()].argument()
     }
 
@@ -151,93 +175,33 @@ impl<'a> Call<'a> {
         numbers.map(Read::argument).collect()
     }
 
-    pub fn object(&self, id: tilery_front::ObjectId) -> &Value {
+    pub fn object(&self, id: ObjectId) -> &Value {
         self.value(&self.reads[id.index()])
     }
 
-    fn value<'r>(&'r self, read: &'r Read) -> &'r Value {
+    pub(super) fn value<'r>(&'r self, read: &'r Read) -> &'r Value {
         match read {
             Read::Argument(at) => &self.arguments[*at].1,
-            Read::Fixed(value) => value,
+            Read::Fixed(value) | Read::Cells(_, value) | Read::Cell(_, _, value) => value,
         }
     }
 
-    fn take_turn(&mut self) -> &mut Heap {
+    /// Repeats a read. It fails if a table has fewer cells than it had.
+    fn add_operand(&self, read: &Read, operands: &mut Operands) -> Option<()> {
+        match (read, self.value(read)) {
+            (Read::Cell(table, at, _), _) => {
+                let Value::Array(array) = self.object(*table) else { return None };
+                operands.numbers.push(cell(&array.cells, *at)?);
+            }
+            (_, Value::Array(array)) => operands.arrays.push(array.cells.clone()),
+            (_, Value::Number { value, .. }) => operands.numbers.push(*value),
+            _ => {}
+        }
+        Some(())
+    }
+
+    pub(super) fn take_turn(&mut self) -> &mut Heap {
         self.turn.get_or_insert_with(|| self.heap.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn find(&mut self, place: &Place) -> Option<Read> {
-        let value = match (place, self.code) {
-            (Place::Argument(at), _) => return Some(Read::Argument(*at)),
-            (Place::Function, Code::Function(function)) => Value::Function(function.clone()),
-            (Place::Function, Code::Excerpt(..)) => Value::None,
-            (Place::Item(whole, at), _) => self.object(*whole).item(*at)?,
-            (Place::Global(_, name) | Place::Default(_, name) | Place::Attribute(_, name), _) => {
-                let found = match self.code {
-                    Code::Function(_) => {
-                        self.top.settle(|| self.named(place)).map_err(Stop::Failed)
-                    }
-                    Code::Excerpt(..) => self.named(place),
-                };
-                let lent = found.and_then(|found| found.map(|x| self.lend(name, &x)).transpose());
-                lent.map_err(|stop| self.problems.push((name.clone(), stop))).ok()??
-            }
-            #[allow(unreachable_patterns)]
-            _ => return None,
-        };
-        Some(Read::Fixed(value))
-    }
-
-    fn named(&self, place: &Place) -> Result<Option<Value>, Stop> {
-        match place {
-            Place::Global(reader, name) => match (self.object(*reader), self.code) {
-                (Value::Function(function), _) => self.global(function.step.0, name),
-                (_, Code::Excerpt(_, step, extra)) => match extra.iter().find(|(x, _)| x == name) {
-                    Some((_, value)) => Ok(Some(value.clone())),
-                    None => self.top.global(step, name),
-                },
-                _ => Ok(None),
-            },
-            Place::Default(function, name) => {
-                let Value::Function(callable) = self.object(*function) else { return Ok(None) };
-                let default = callable.function.defaults.iter().find(|(x, _)| x == name);
-                let evaluate =
-                    |(_, code): &(_, _)| Self::evaluate(self.top, code, callable.step, &[]);
-                Ok(default.map(evaluate).transpose()?.map(|(value, _)| value))
-            }
-            Place::Attribute(whole, name) => self.top.attribute(self.object(*whole), name),
-            _ => Ok(None),
-        }
-    }
-
-    /// A global as a function of `module` sees it now.
-    fn global(&self, module: usize, name: &str) -> Result<Option<Value>, Stop> {
-        match self.code {
-            Code::Excerpt(excerpt, step, _) if step.0 == module => {
-                let value = self.top.global(step, name)?;
-                let is_copied = value.as_ref().is_some_and(Value::has_lists);
-                let is_stale =
-                    excerpt.binds(name) || is_copied && excerpt.outputs().contains(&name);
-                if is_stale && excerpt.has_parts() {
-                    return Err(self
-                        .top
-                        .modules
-                        .get(module)
-                        .script
-                        .cannot_follow(step.1, name)
-                        .into());
-                }
-                Ok(value)
-            }
-            _ => self.top.global(self.top.end(module), name),
-        }
-    }
-
-    fn lend(&mut self, name: &str, value: &Value) -> Result<Value, Stop> {
-        let lost = || format!("cannot follow how the top level changes the memory of `{name}`");
-        let lend =
-            &mut |array: &Array| self.take_turn().lend(array)?.ok_or_else(|| Error::Usage(lost()));
-        Ok(if value.is_mutable() { value.map_arrays(lend)? } else { value.clone() })
     }
 }
 
@@ -264,7 +228,7 @@ impl Environment for Call<'_> {
 
     fn read(&mut self, place: &Place) -> Option<Object> {
         let read = self.find(place)?;
-        let object = self.value(&read).object();
+        let object = self.describe(&read);
         Arc::make_mut(&mut self.reads).push(read);
         Some(object)
     }
@@ -286,6 +250,7 @@ unsafe impl Caller for Call<'_> {
     }
 
     fn witness(&mut self) -> Result<Witness, Error> {
+        self.failure.take().map_or(Ok(()), Err)?;
         let kept = |(keyword, value): &Passed| {
             // Only the kind of an array matters, so its memory need not be kept.
             let value = match value {
@@ -295,7 +260,11 @@ unsafe impl Caller for Call<'_> {
             (keyword.map(str::to_owned), value)
         };
         let arguments = self.arguments.iter().map(kept).collect();
-        Ok(Witness { arguments, reads: self.reads.clone(), uses_heap: self.turn.is_some() })
+        Ok(Witness {
+            arguments,
+            reads: self.reads.clone(),
+            changes: self.turn.as_ref().map(|heap| heap.changes),
+        })
     }
 
     fn replay(&mut self, witness: &Witness, operands: &mut Operands) -> bool {
@@ -305,18 +274,11 @@ unsafe impl Caller for Call<'_> {
         {
             return false;
         }
-        if witness.uses_heap {
-            self.take_turn();
+        if witness.changes.is_some_and(|changes| changes != self.take_turn().changes) {
+            return false;
         }
         self.reads = witness.reads.clone();
-        for read in witness.reads.iter() {
-            match self.value(read) {
-                Value::Array(array) => operands.arrays.push(array.cells.clone()),
-                Value::Number { value, .. } => operands.numbers.push(*value),
-                _ => {}
-            }
-        }
-        true
+        witness.reads.iter().all(|read| self.add_operand(read, operands).is_some())
     }
 
     fn allocate(
@@ -331,20 +293,7 @@ unsafe impl Caller for Call<'_> {
     }
 
     fn make(&mut self, value: Made<'_, Value>) -> Result<Value, Error> {
-        Ok(match value {
-            Made::None => Value::None,
-            Made::Str(text) => Value::Str(text.into()),
-            Made::Object(id) => self.object(id).clone(),
-            Made::Number { value, weak } => Value::Number { value, weak },
-            Made::View { base, cells } => {
-                let buffer = if let Value::Array(base) = base { base.buffer } else { None };
-                Value::Array(Array { cells, buffer })
-            }
-            Made::Tuple(items) => Value::tuple(items),
-            Made::List(items) => Value::Group(Kind::List, items.into()),
-            #[allow(unreachable_patterns)]
-            _ => return Err(Error::Usage("cannot return such an object without Python".into())),
-        })
+        self.build(value)
     }
 
     fn blocking<T: Send>(

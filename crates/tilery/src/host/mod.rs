@@ -3,11 +3,17 @@
 
 mod array;
 mod call;
+mod class;
+mod heap;
+mod imports;
+mod made;
 mod modules;
+mod places;
 mod top_level;
 mod value;
 
-pub(crate) use self::array::{Array, Heap};
+pub(crate) use self::array::Array;
 pub(crate) use self::call::{Call, Passed, Witness};
+pub(crate) use self::heap::Heap;
 pub(crate) use self::top_level::TopLevel;
 pub(crate) use self::value::{Callable, Value};

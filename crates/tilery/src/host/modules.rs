@@ -8,13 +8,17 @@ use tilery_front::python::script::Script;
 
 use crate::Error;
 
-const LIBRARIES: &str = "builtins cmath functools itertools math numpy operator";
+const LIBRARIES: &str = "builtins cmath copy dataclasses functools itertools math numbers numpy \
+    operator types";
 const BUILTINS: &str = "abs all any bool callable complex dict divmod enumerate filter float \
     format frozenset getattr hasattr input int isinstance iter len list map max min next object \
-    open pow print range repr reversed round set slice sorted str sum tuple type zip";
+    open pow print range repr reversed round set setattr slice sorted str sum super tuple type zip";
 /// The built-ins that `from numpy import *` hides.
 const HIDDEN_BY_NUMPY: &str = "abs all any bool divmod max min pow round sum";
 const FINITE_DIFFERENCES: &str = include_str!("fd.py");
+/// The package itself. A function that a compiled one calls is compiled with it.
+const TILERY: &str = "def jit(function=None, /, *, fastmath=False, threads=None):
+    return jit if function is None else function";
 
 fn lists(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)
@@ -75,6 +79,7 @@ impl Modules {
         let stem = self.directory.as_ref().map(|directory| directory.join(name.replace('.', "/")));
         let files = stem.iter().flat_map(|x| [x.join("__init__.py"), x.with_extension("py")]);
         let script = match files.into_iter().find(|file| file.is_file()) {
+            _ if name == "tilery" => Script::parse("tilery/__init__.py", TILERY)?,
             _ if name == "tilery.fd" => Script::parse("tilery/fd.py", FINITE_DIFFERENCES)?,
             Some(file) => read(&file)?,
             None if stem.is_some_and(|stem| stem.is_dir()) => Script::parse(name, "")?,

@@ -1,14 +1,14 @@
 //! The values of globals. Each top-level statement is run at most once, when it is first needed.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tilery_front::ErrorKind;
 use tilery_front::python::script::{Binding, Excerpt, Import};
 
-use super::modules::{Modules, hides_builtin, is_builtin, is_library};
+use super::modules::{Modules, is_builtin};
+use super::value::Kind;
 use super::{Call, Callable, Heap, Value};
 use crate::Error;
 
@@ -53,24 +53,36 @@ struct Outcome {
 pub struct TopLevel {
     pub(super) modules: Modules,
     outcomes: Mutex<BTreeMap<Step, Result<Arc<Outcome>, Failure>>>,
+    /// Names as they are just before a step, and the defaults of the functions that it defines.
+    known: Mutex<BTreeMap<(Step, String), Value>>,
 }
 
 impl TopLevel {
     pub fn of_text(text: &str) -> Result<Self, Error> {
-        Ok(Self { modules: Modules::of_text(text)?, outcomes: Mutex::default() })
+        Ok(Self {
+            modules: Modules::of_text(text)?,
+            outcomes: Mutex::default(),
+            known: Mutex::default(),
+        })
     }
 
     pub fn of_file(path: &Path) -> Result<Self, Error> {
-        Ok(Self { modules: Modules::of_file(path)?, outcomes: Mutex::default() })
+        Ok(Self {
+            modules: Modules::of_file(path)?,
+            outcomes: Mutex::default(),
+            known: Mutex::default(),
+        })
     }
 
     /// The function that the first file leaves under `name`.
-    pub fn function(&self, name: &str) -> Result<Arc<Callable>, Error> {
+    pub fn function(&self, name: &str) -> Result<(Value, Arc<Callable>), Error> {
         let script = &self.modules.get(0).script;
-        let problem = match self.settle(|| self.global(self.end(0), name))? {
-            Some(Value::Function(callable)) => return Ok(callable),
-            Some(Value::Unusable(_)) => "does not define it with `def`",
-            _ => "has no such function",
+        let problem = match self.settle(|| self.bound(self.end(0), name, 0))? {
+            Some(ref value) if let Some(callable) = value.callable() => {
+                return Ok((value.clone(), callable.clone()));
+            }
+            Some(other) => format!("makes it {}", other.describe()),
+            None => "has no such function".into(),
         };
         let (path, known) = (script.path(), self.function_names());
         Err(Error::Usage(format!("cannot call `{name}`: {path} {problem}. It defines {known}")))
@@ -131,26 +143,50 @@ impl TopLevel {
 
     /// Runs a statement and keeps its outcome, or says which other one must be run first.
     fn run(&self, step: Step) -> Result<(), Step> {
-        let excerpt = self.modules.get(step.0).script.statement(step.1);
-        let outcome = match Call::evaluate(self, &excerpt, step, &[]) {
+        let outcome = match self.execute(step) {
             Err(Stop::Needs(other)) => return Err(other),
             Err(Stop::Failed(failure)) => Err(failure),
-            Ok((Value::Group(_, values), heap)) => {
-                let names = excerpt.outputs().into_iter().map(str::to_owned);
-                Ok(Arc::new(Outcome { names: names.zip(values.iter().cloned()).collect(), heap }))
-            }
-            Ok(_) => unreachable!("a statement gives a tuple"),
+            Ok(outcome) => Ok(Arc::new(outcome)),
         };
-        self.outcomes().entry(step).or_insert(outcome);
+        lock(&self.outcomes).entry(step).or_insert(outcome);
         Ok(())
     }
 
-    fn outcome(&self, step: Step) -> Result<Arc<Outcome>, Stop> {
-        Ok(self.outcomes().get(&step).ok_or(Stop::Needs(step))?.clone()?)
+    fn execute(&self, step: Step) -> Result<Outcome, Stop> {
+        let script = &self.modules.get(step.0).script;
+        if let Some(class) = script.class(step.1)? {
+            let names = [(class.name.clone(), self.define(step, class)?)].into();
+            return Ok(Outcome { names, heap: Heap::default() });
+        }
+        let excerpt = script.statement(step.1);
+        let (values, heap) = Call::evaluate(self, &excerpt, step, &[])?;
+        let names = excerpt.outputs().into_iter().zip(values.elements().unwrap_or_default());
+        Ok(Outcome { names: names.map(|(name, x)| (name.to_owned(), x.clone())).collect(), heap })
     }
 
-    fn outcomes(&self) -> MutexGuard<'_, BTreeMap<Step, Result<Arc<Outcome>, Failure>>> {
-        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+    fn outcome(&self, step: Step) -> Result<Arc<Outcome>, Stop> {
+        Ok(lock(&self.outcomes).get(&step).ok_or(Stop::Needs(step))?.clone()?)
+    }
+
+    /// The first value that is found for a key is the one that lasts.
+    fn remember(
+        &self,
+        key: (Step, String),
+        find: impl FnOnce() -> Result<Option<Value>, Stop>,
+    ) -> Result<Option<Value>, Stop> {
+        if let Some(known) = lock(&self.known).get(&key) {
+            return Ok(Some(known.clone()));
+        }
+        Ok(find()?.map(|value| lock(&self.known).entry(key).or_insert(value).clone()))
+    }
+
+    pub(super) fn default(&self, callable: &Callable, name: &str) -> Result<Option<Value>, Stop> {
+        let Callable { step, function, .. } = callable;
+        let Some((_, code)) = function.defaults.iter().find(|(x, _)| x == name) else {
+            return Ok(None);
+        };
+        let key = (*step, format!("{name} of line {}", function.source.line));
+        self.remember(key, || Ok(Some(Call::evaluate(self, code, *step, &[])?.0)))
     }
 
     fn circle(&self, (module, at): Step) -> Failure {
@@ -169,23 +205,17 @@ impl TopLevel {
         Ok(self.bound(step, name, 0)?.or_else(builtin))
     }
 
-    pub(super) fn attribute(&self, whole: &Value, name: &str) -> Result<Option<Value>, Stop> {
-        self.member(whole, name, 0)
+    /// The same, leaving out the built-ins. `depth` counts the imports that led here.
+    pub(super) fn bound(
+        &self,
+        step: Step,
+        name: &str,
+        depth: usize,
+    ) -> Result<Option<Value>, Stop> {
+        self.remember((step, name.to_owned()), || self.follow(step, name, depth))
     }
 
-    fn member(&self, whole: &Value, name: &str, depth: usize) -> Result<Option<Value>, Stop> {
-        let package = match *whole {
-            Value::Tilery if name == "fd" => "tilery".to_owned(),
-            Value::Module(id) => match self.bound(self.end(id), name, depth + 1)? {
-                Some(value) => return Ok(Some(value)),
-                None => self.modules.get(id).name.clone(),
-            },
-            _ => return Ok(None),
-        };
-        Ok(self.modules.find(&format!("{package}.{name}"))?.map(Value::Module))
-    }
-
-    fn bound(&self, (id, before): Step, name: &str, depth: usize) -> Result<Option<Value>, Stop> {
+    fn follow(&self, (id, before): Step, name: &str, depth: usize) -> Result<Option<Value>, Stop> {
         let module = self.modules.get(id);
         let Some((at, binding)) = module.script.binding(name, before)? else { return Ok(None) };
         if depth > MAX_IMPORT_DEPTH {
@@ -205,7 +235,7 @@ impl TopLevel {
         }
         if let Value::Unusable(phrase) = &value {
             let message = format!("cannot keep {phrase} in `{name}` without Python");
-            let advice = "use a number, an array, a `def`, or a tuple, list or dict of them";
+            let advice = "use numbers, arrays, functions, and containers and objects of them";
             return Err(module.script.refuse_step(at, &message, advice).into());
         }
         Ok(Some(value))
@@ -219,22 +249,14 @@ impl TopLevel {
         binding: Binding,
         depth: usize,
     ) -> Result<Option<Value>, Stop> {
-        let callable = |callable| Value::Function(Arc::new(callable));
         Ok(match binding {
             Binding::Computed => self.outcome(step)?.names.get(name).cloned(),
-            Binding::Function(function) => Some(callable(Callable {
-                step,
-                options: (step, function.options.clone()),
-                function,
-            })),
+            Binding::Function(function) => Some(Value::function(step, function, Vec::new())),
             Binding::Wrapped(inner, options) => match self.bound(step, &inner, depth + 1)? {
-                Some(Value::Function(inner)) => {
-                    let function = inner.function.clone();
-                    Some(callable(Callable {
-                        step: inner.step,
-                        function,
-                        options: (step, options),
-                    }))
+                Some(Value::Group(ref group)) if let Kind::Function(inner) = &group.kind => {
+                    let (function, options) = (inner.function.clone(), (step, options));
+                    let callable = Arc::new(Callable { step: inner.step, function, options });
+                    Some(Value::group(Kind::Function(callable), group.items.clone()))
                 }
                 other => other,
             },
@@ -249,80 +271,6 @@ impl TopLevel {
         })
     }
 
-    fn import(&self, (id, at): Step, module: &str) -> Result<Value, Stop> {
-        let importer = self.modules.get(id);
-        if is_library(module) {
-            return Ok(Value::Library(module.into()));
-        } else if module == "tilery" {
-            return Ok(Value::Tilery);
-        }
-        let found = self.modules.find(&importer.resolve(module))?.map(Value::Module);
-        let message = format!("cannot import `{module}` without Python");
-        let advice = "a kernel can use numpy, math, tilery and the files beside its own";
-        Ok(found.ok_or_else(|| importer.script.refuse_step(at, &message, advice))?)
-    }
-
-    fn import_member(
-        &self,
-        step: Step,
-        module: &str,
-        name: &str,
-        depth: usize,
-    ) -> Result<Option<Value>, Stop> {
-        let importer = self.modules.get(step.0);
-        if is_library(module) {
-            let excerpt = Excerpt::member(&importer.script, module, name);
-            return Ok(Some(Call::evaluate(self, &excerpt, step, &[])?.0));
-        } else if module == "." {
-            let sibling = self.modules.find(&importer.resolve(&format!(".{name}")))?;
-            if sibling.is_some() {
-                return Ok(sibling.map(Value::Module));
-            }
-        }
-        self.member(&self.import(step, module)?, name, depth)
-    }
-
-    /// `name`, if `from module import *` gives it.
-    fn import_all(
-        &self,
-        step: Step,
-        module: &str,
-        name: &str,
-        depth: usize,
-    ) -> Result<Option<Value>, Stop> {
-        let script = &self.modules.get(step.0).script;
-        let is_doubtful = match self.import(step, module)? {
-            _ if name.starts_with('_') => return Ok(None),
-            Value::Library(_) if is_builtin(name) && !hides_builtin(module, name) => {
-                return Ok(None);
-            }
-            // There is no list of a library's names, to tell whether it hides an earlier one.
-            Value::Library(_) => match script.binding(name, step.1)? {
-                Some((_, Binding::Import(import)))
-                    if is_library(&import.module) && import.member.is_none() =>
-                {
-                    return Ok(None);
-                }
-                Some((_, Binding::Star(earlier))) => !is_library(&earlier),
-                earlier => earlier.is_some(),
-            },
-            Value::Module(id) => {
-                let other = &self.modules.get(id).script;
-                other
-                    .binding("__all__", other.end())?
-                    .is_some_and(|(_, x)| matches!(x, Binding::Computed))
-                    && (is_builtin(name) || script.binding(name, step.1)?.is_some())
-                    && other.binding(name, other.end())?.is_some()
-            }
-            _ => false,
-        };
-        if is_doubtful {
-            let message = format!("cannot tell whether this import replaces `{name}`");
-            return Err(script.refuse_step(step.1, &message, "import the names you need").into());
-        }
-        self.import_member(step, module, name, depth)
-    }
-
     /// The value of `name` after a statement that may change it `through` some names.
     fn after(
         &self,
@@ -335,10 +283,6 @@ impl TopLevel {
         let mut is_affected = false;
         for other in through {
             let before = if other == name { None } else { self.bound(step, other, 0)? };
-            if before.as_ref().is_some_and(|other| other.has_lists() && value.has_lists()) {
-                // Lists have no identity here, so only their own name can change them.
-                return Err(script.cannot_follow(step.1, name).into());
-            }
             is_affected |=
                 other == name || before.is_some_and(|other| value.may_share_with(&other));
         }
@@ -353,8 +297,10 @@ impl TopLevel {
             }
             needs => needs,
         })?;
-        let Ok(updated) =
-            value.map_arrays::<Infallible>(&mut |array| Ok(outcome.heap.updated(array)));
-        Ok(outcome.names.get(name).cloned().unwrap_or(updated))
+        Ok(outcome.heap.updated(&value))
     }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

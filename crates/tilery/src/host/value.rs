@@ -1,12 +1,16 @@
 //! Python's objects, as far as a kernel can use them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tilery_front::Object;
-use tilery_front::python::script::{self, Excerpt, Tag};
+use tilery_front::python::script::{self, Excerpt};
 use tilery_program::{DType, Scalar};
 
 use super::Array;
+use super::class::Class;
+use super::top_level::Step;
 
 #[derive(Clone)]
 pub enum Value {
@@ -19,32 +23,95 @@ pub enum Value {
     },
     Array(Array),
     DType(DType),
-    /// Items, or the start, stop and step of a slice or range.
-    Group(Kind, Arc<[Value]>),
-    Function(Arc<Callable>),
+    Group(Group),
     Library(Arc<str>),
     /// One of the [`TopLevel`](super::TopLevel)'s modules.
     Module(usize),
-    /// The package `tilery`.
-    Tilery,
     /// Something that cannot outlive the statement that made it, and a phrase for it.
     Unusable(Arc<str>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// An object that is made of others, as it is at one time.
+#[derive(Clone)]
+pub struct Group {
+    pub kind: Kind,
+    /// Shared by the versions of one object.
+    pub identity: u64,
+    pub items: Arc<[Value]>,
+}
+
+/// Each says what the items are. "Entries" are names and values by turns.
+#[derive(Clone)]
 pub enum Kind {
     Tuple,
     List,
+    /// Keys and values by turns.
+    Dict,
+    /// Start, stop and step.
     Slice,
     Range,
+    /// Its class, and then its fields.
+    NamedTuple,
+    /// Entries: its attributes, and `__class__` unless it is a namespace.
+    Instance,
+    /// Entries: its functions and constants.
+    Class(Arc<Class>),
+    /// Entries: the variables that a closure keeps, and its defaults as `=name`.
+    Function(Arc<Callable>),
+    /// Entries: the defaults of a class's fields, as `=name`.
+    Constructor,
+    /// Entries: `__func__` and `__self__`.
+    Method,
+    /// Entries: `func`, `args` and `keywords`.
+    Partial,
 }
 
 pub struct Callable {
     /// The module and the statement that define it.
-    pub step: (usize, usize),
+    pub step: Step,
     pub function: script::Function,
     /// The keywords of its `tilery.jit`, and the step that gives them.
-    pub options: ((usize, usize), Vec<(String, Excerpt)>),
+    pub options: (Step, Vec<(String, Excerpt)>),
+}
+
+pub fn new_identity() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+impl Group {
+    pub fn holding(&self, items: impl Into<Arc<[Value]>>) -> Self {
+        Self { items: items.into(), ..self.clone() }
+    }
+
+    pub fn entry(&self, name: &str) -> Option<&Value> {
+        self.position(name).map(|at| &self.items[at])
+    }
+
+    pub fn with_entry(&self, name: &str, value: Value) -> Self {
+        let mut items = self.items.to_vec();
+        match self.position(name) {
+            Some(at) => items[at] = value,
+            None => items.extend([name.into(), value]),
+        }
+        self.holding(items)
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        let is_named = |entry: &[Value]| matches!(&entry[0], Value::Str(key) if **key == *name);
+        self.items.chunks_exact(2).position(is_named).map(|at| 2 * at + 1)
+    }
+
+    /// Whether code can change it, or tell it from an equal one.
+    pub fn is_mutable(&self) -> bool {
+        matches!(self.kind, Kind::List | Kind::Dict | Kind::Instance | Kind::Class(_))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Str(text.into())
+    }
 }
 
 impl Value {
@@ -52,48 +119,84 @@ impl Value {
         Self::Number { value: value.into(), weak: true }
     }
 
-    /// A tuple, or the value that it stands for if it starts with a [`Tag`].
+    pub fn group(kind: Kind, items: impl Into<Arc<[Self]>>) -> Self {
+        Self::Group(Group { kind, identity: new_identity(), items: items.into() })
+    }
+
     pub fn tuple(items: Vec<Self>) -> Self {
-        let Some((Self::Str(head), parts)) = items.split_first() else {
-            return Self::Group(Kind::Tuple, items.into());
-        };
-        match (Tag::parse(head), parts) {
-            (Some(Tag::Slice), [_, _, _]) => Self::Group(Kind::Slice, parts.into()),
-            (Some(Tag::Range), [_, _, _]) => Self::Group(Kind::Range, parts.into()),
-            (Some(Tag::Ellipsis), []) => Self::Ellipsis,
-            (Some(Tag::DType), [Self::Number { value, .. }]) => Self::DType(value.dtype()),
-            (Some(Tag::Library), [Self::Str(name)]) => Self::Library(name.clone()),
-            (Some(Tag::Unusable), [Self::Str(phrase)]) => Self::Unusable(phrase.clone()),
-            _ => Self::Group(Kind::Tuple, items.into()),
-        }
+        Self::group(Kind::Tuple, items)
+    }
+
+    pub fn of_entries<'n>(kind: Kind, entries: impl IntoIterator<Item = (&'n str, Self)>) -> Self {
+        let items = entries.into_iter().flat_map(|(name, value)| [name.into(), value]);
+        Self::group(kind, items.collect::<Vec<_>>())
+    }
+
+    pub fn function(step: Step, function: script::Function, kept: Vec<Self>) -> Self {
+        let options = (step, function.options.clone());
+        Self::group(Kind::Function(Arc::new(Callable { step, function, options })), kept)
+    }
+
+    pub fn as_group(&self) -> Option<&Group> {
+        if let Self::Group(group) = self { Some(group) } else { None }
+    }
+
+    pub fn callable(&self) -> Option<&Arc<Callable>> {
+        if let Kind::Function(callable) = &self.as_group()?.kind { Some(callable) } else { None }
     }
 
     pub fn object(&self) -> Object {
-        match self {
-            Self::None => Object::None,
-            Self::Ellipsis => Object::Ellipsis,
-            Self::Str(text) => Object::Str(text.to_string()),
-            &Self::Number { value, weak } => Object::Number { value, weak },
-            Self::Array(array) => Object::Array(array.cells.clone()),
-            Self::DType(dtype) => Object::DType(*dtype),
-            Self::Group(Kind::Tuple, items) => Object::Tuple(items.len()),
-            Self::Group(Kind::List, items) => Object::List(items.len()),
-            Self::Group(Kind::Slice, _) => Object::Slice,
-            Self::Group(Kind::Range, _) => Object::Range,
-            Self::Function(callable) => Object::Function(Ok(callable.function.source.clone())),
-            Self::Library(name) => Object::Library(name.to_string()),
-            Self::Module(_) | Self::Tilery => Object::Other("a module".into()),
-            Self::Unusable(phrase) => Object::Other(phrase.to_string()),
+        let Group { kind, items, .. } = match self {
+            Self::None => return Object::None,
+            Self::Ellipsis => return Object::Ellipsis,
+            Self::Str(text) => return Object::Str(text.to_string()),
+            &Self::Number { value, weak } => return Object::Number { value, weak },
+            Self::Array(array) => return Object::Array(array.cells.clone()),
+            Self::DType(dtype) => return Object::DType(*dtype),
+            Self::Library(name) => return Object::Library(name.to_string()),
+            Self::Module(_) | Self::Unusable(_) => return Object::Other(self.describe()),
+            Self::Group(group) => group,
+        };
+        match kind {
+            Kind::Tuple => Object::Tuple(items.len()),
+            Kind::NamedTuple => Object::NamedTuple(items.len() - 1),
+            Kind::List => Object::List(items.len()),
+            Kind::Dict => Object::Dict,
+            Kind::Slice => Object::Slice,
+            Kind::Range => Object::Range,
+            Kind::Function(callable) => Object::Function(Ok(callable.function.source.clone())),
+            Kind::Constructor => Object::Function(Err("this constructor has no source".into())),
+            Kind::Method => Object::Method,
+            Kind::Partial => Object::Partial,
+            Kind::Instance | Kind::Class(_) => Object::Other(self.describe()),
         }
     }
 
-    /// What is in a tuple or list.
-    pub fn items(&self) -> Option<&[Self]> {
-        if let Self::Group(Kind::Tuple | Kind::List, items) = self { Some(items) } else { None }
+    /// What is in a tuple or list, or the values of a dict.
+    pub fn elements(&self) -> Option<Vec<&Self>> {
+        let Group { kind, items, .. } = self.as_group()?;
+        match kind {
+            Kind::Tuple | Kind::List => Some(items.iter().collect()),
+            Kind::NamedTuple => Some(items[1..].iter().collect()),
+            Kind::Dict => Some(items.iter().skip(1).step_by(2).collect()),
+            _ => None,
+        }
+    }
+
+    /// The same, or the attributes of an object.
+    #[cfg(feature = "command")]
+    pub fn contents(&self) -> Option<Vec<&Self>> {
+        let Self::Group(Group { kind: Kind::Instance, items, .. }) = self else {
+            return self.elements();
+        };
+        let is_own =
+            |entry: &&[Self]| !matches!(&entry[0], Self::Str(name) if &**name == "__class__");
+        Some(items.chunks(2).filter(is_own).map(|entry| &entry[1]).collect())
     }
 
     pub fn item(&self, at: usize) -> Option<Self> {
-        if let Self::Group(_, items) = self { items.get(at).cloned() } else { None }
+        let Group { kind, items, .. } = self.as_group()?;
+        items.get(at + usize::from(matches!(kind, Kind::NamedTuple))).cloned()
     }
 
     /// Whether a program that was traced with one as an argument may be right for the other.
@@ -105,34 +208,38 @@ impl Value {
             }
             (Self::Str(a), Self::Str(b)) | (Self::Library(a), Self::Library(b)) => a == b,
             (Self::DType(a), Self::DType(b)) => a == b,
-            (Self::Group(_, a), Self::Group(_, b)) => Arc::ptr_eq(a, b),
-            (Self::Function(a), Self::Function(b)) => Arc::ptr_eq(a, b),
+            (Self::Group(a), Self::Group(b)) => Arc::ptr_eq(&a.items, &b.items),
             _ => false,
         }
     }
 
-    /// Whether it, or anything inside it, passes `test`.
-    pub fn holds(&self, test: &impl Fn(&Self) -> bool) -> bool {
-        test(self) || matches!(self, Self::Group(_, items) if items.iter().any(|x| x.holds(test)))
+    /// Itself, and everything inside it.
+    pub fn parts(&self) -> Vec<&Self> {
+        let inside = self.as_group().into_iter().flat_map(|group| group.items.iter());
+        std::iter::once(self).chain(inside.flat_map(Self::parts)).collect()
     }
 
-    /// Whether it holds a container that can be changed.
-    pub fn has_lists(&self) -> bool {
-        self.holds(&|part| matches!(part, Self::Group(Kind::List, _)))
+    fn identity(&self) -> Option<u64> {
+        match self {
+            Self::Array(array) => array.identity(),
+            Self::Group(group) => group.is_mutable().then_some(group.identity),
+            _ => None,
+        }
     }
 
     pub fn is_mutable(&self) -> bool {
-        self.has_lists() || self.holds(&|part| matches!(part, Self::Array(_)))
+        self.parts().iter().any(|part| part.identity().is_some())
     }
 
-    /// Whether a change to one may show in the other.
+    /// Whether a change that is made through `other` may show in this.
     pub fn may_share_with(&self, other: &Self) -> bool {
-        let is_shared = |a: &Array| {
-            other.holds(&|part| matches!(part, Self::Array(b) if a.identity() == b.identity()))
-        };
-        self.has_lists() && other.has_lists()
-            || other.holds(&|part| matches!(part, Self::Unusable(_)))
-            || self.holds(&|part| matches!(part, Self::Array(array) if is_shared(array)))
+        let own: BTreeSet<_> = self.parts().into_iter().filter_map(Self::identity).collect();
+        let is_class = |x: &Self| matches!(x, Self::Group(Group { kind: Kind::Class(_), .. }));
+        // A change to an object leaves its class alone.
+        let mut reached = other.parts().into_iter().filter(|x| is_class(other) || !is_class(x));
+        reached.any(|x| {
+            matches!(x, Self::Unusable(_)) || x.identity().is_some_and(|id| own.contains(&id))
+        })
     }
 
     pub fn map_arrays<E>(
@@ -141,26 +248,31 @@ impl Value {
     ) -> Result<Self, E> {
         Ok(match self {
             Self::Array(array) => Self::Array(change(array)?),
-            Self::Group(kind, items) => {
-                let items = items.iter().map(|item| item.map_arrays(change));
-                Self::Group(*kind, items.collect::<Result<_, _>>()?)
+            Self::Group(group) => {
+                let items = group.items.iter().map(|item| item.map_arrays(change));
+                Self::Group(group.holding(items.collect::<Result<Vec<_>, _>>()?))
             }
             other => other.clone(),
         })
     }
 
-    /// A phrase for messages, such as "an array of f64 with shape (3, 4)".
+    /// A phrase for messages, such as "an array of f64 with shape [3, 4]".
     pub fn describe(&self) -> String {
         match self {
+            _ if let Some(items) = self.elements() => format!("{} values", items.len()),
             Self::None => "None".into(),
             Self::Str(_) => "a string".into(),
             Self::Number { value, .. } => format!("a number of type {}", value.dtype()),
             Self::Array(Array { cells, .. }) => {
                 format!("an array of {} with shape {:?}", cells.dtype, cells.shape)
             }
-            Self::Group(Kind::Tuple | Kind::List, items) => format!("{} values", items.len()),
+            Self::Group(Group { kind: Kind::Class(class), .. }) => {
+                format!("the class {}", class.name)
+            }
+            Self::Group(Group { kind: Kind::Function(_), .. }) => "a function".into(),
+            Self::Module(_) => "a module".into(),
             Self::Unusable(phrase) => phrase.to_string(),
-            _ => "another kind of object".into(),
+            _ => "an object".into(),
         }
     }
 }

@@ -78,6 +78,27 @@ fn threads_share_a_kernel_and_its_globals() {
 }
 
 #[test]
+fn a_change_to_a_global_object_lasts() {
+    let next =
+        kernel("STATE = {'t': 0.0}\ndef f(dt):\n    STATE['t'] += dt\n    return STATE['t']");
+    assert_eq!([1.0, 2.0].map(|dt| next.call((dt,)).unwrap().get::<f64>().unwrap()), [1.0, 3.0]);
+    let keep = kernel("KEPT = []\ndef f(u): KEPT.append(u)");
+    assert!(
+        keep.call((&array![1.0],)).unwrap_err().to_string().contains("cannot keep an argument")
+    );
+}
+
+#[test]
+fn a_table_of_offsets_may_change() {
+    let roll = kernel("def f(u, by): return np.roll(u, by[0])");
+    for (by, expected) in [(1, array![3, 1, 2]), (2, array![2, 3, 1]), (1, array![3, 1, 2])] {
+        let rolled: Array1<i32> =
+            roll.call((&array![1, 2, 3], &array![by])).unwrap().get().unwrap();
+        assert_eq!(rolled, expected);
+    }
+}
+
+#[test]
 fn a_listener_can_stop_a_run() {
     let endless = kernel("def f(u, n):\n    for _ in range(n):\n        u += 1");
     let mut u = Array1::<f64>::zeros(5000);

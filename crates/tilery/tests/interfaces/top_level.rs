@@ -65,6 +65,67 @@ fn changes_in_place_are_followed() {
 }
 
 #[test]
+fn containers_keep_their_identity() {
+    gives("A = [1]\nB = A\nB[0] = 2\nX = A[0]", 2.0);
+    gives("A = B = []\nA.append(slice(3))\nX = B[0].stop", 3.0);
+    gives("ROWS = [[0] * 2] * 2\nROWS[0][1] = 5\nX = ROWS[1][1]", 5.0);
+    gives("ROWS = [[0] for _ in range(2)]\nROWS[0][0] = 5\nX = ROWS[1][0]", 0.0);
+    gives("A = [1]\nD = {'a': A}\ndef grow(): A.append(2)\ngrow()\nX = len(D['a'])", 2.0);
+}
+
+#[test]
+fn closures_keep_their_variables() {
+    let make =
+        "def make(k):\n    def times(x, by=k + 1): return x * k + by + G\n    return times\n";
+    gives(&format!("{make}g = make(2)\nG = 100\nX = g(10)"), 123.0);
+    gives("FS = [lambda x, k=k: x + k for k in range(3)]\nX = FS[1](1)", 2.0);
+    gives(
+        "from functools import partial\ndef add(a, b): return a - b\ng = partial(add, b=1)\nX = g(5)",
+        4.0,
+    );
+}
+
+#[test]
+fn classes_hold_parameters() {
+    let grid = "
+from dataclasses import dataclass, field
+@dataclass
+class Grid:
+    'A grid.'
+    n: int
+    length: float = 2.0
+    u: np.ndarray = field(default_factory=lambda: np.ones(2))
+    @property
+    def dx(self): return self.length / self.n
+    def scale(self, k): self.u *= k; self.n += 4
+G = Grid(4)
+";
+    gives(&format!("{grid}X = G.dx + G.u[0]"), 1.5);
+    gives(&format!("{grid}G.scale(3)\nG.length = 4\nX = G.dx + G.u[0] + isinstance(G, Grid)"), 4.5);
+    gives(
+        "class P:\n    L = 2\n    DX = L / 8\n    @classmethod\n    def f(c): return c.DX\nX = P.f()",
+        0.25,
+    );
+    gives("class P:\n    def __init__(self, k): self.k = k\np = P(3)\nX = p.k", 3.0);
+    gives(
+        "import collections as c\nP = c.namedtuple('P', 'a, b')\np = P(1, b=2)\nX = p.b + p[0]",
+        3.0,
+    );
+    gives(
+        "from typing import NamedTuple\nclass P(NamedTuple):\n    a: int = 7\np = P()\nX = p.a",
+        7.0,
+    );
+    gives("from types import SimpleNamespace as S\np = S(a=1)\np.b = 2\nX = p.a + p.b", 3.0);
+}
+
+#[test]
+fn finite_differences_are_built_in() {
+    gives("from tilery import fd\nX = fd.laplacian(np.arange(5.0) ** 2, accuracy=4)[0]", 2.0);
+    gives("import tilery\nX = tilery.fd.weights(2, range(-1, 2))[1]", -2.0);
+    gives("from tilery.fd import weights\nX = weights(1, (0, 1))[0]", -1.0);
+}
+
+#[test]
 fn unrelated_code_does_not_matter() {
     let script = "
 import matplotlib.pyplot as plt, sys, missing
@@ -98,7 +159,8 @@ fn what_cannot_be_followed_is_refused() {
     refuses("import unknown\nW = np.ones(3)\nunknown.fill(W)\nX = W[0]", "", "`unknown`");
     refuses("X = 1\ndef start():\n    global X\n    X = 2\nstart()", "", lost);
     refuses("X = 1\nglobals()['X'] = 2", "", lost);
-    refuses("A = [1]\nB = A\nB[0] = 2\nX = A[0]", "", lost);
+    refuses("class P: N = 1\np = P()\nP.N = 2\nX = p.N", "", lost);
+    refuses("class P(dict): pass\nX = P.N", "", "such a class");
     refuses("def get(): return K\nK = 0\nfor K in (1, 2):\n    X = get()", "", lost);
     refuses("X = 1\nfrom unknown import *", "", "cannot import `unknown`");
     refuses("import sys\nX = float(sys.argv[1])", "", "`X` is needed at");

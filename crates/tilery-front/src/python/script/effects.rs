@@ -13,9 +13,9 @@ use super::imports::{self, Import};
 pub(super) type Names = BTreeSet<String>;
 
 /// Libraries whose functions only change their arguments in the ways that are listed below.
-const TRUSTED: &str = "IPython PIL cmath functools h5py imageio itertools json logging math \
+const TRUSTED: &str = "IPython PIL cmath collections copy dataclasses functools h5py imageio itertools json logging math \
     matplotlib mpl_toolkits numpy operator os pandas pathlib pickle pprint pylab random scipy \
-    seaborn sys tilery time tqdm";
+    seaborn sys tilery time tqdm types";
 const CHANGE_THEIR_OBJECT: &str = "append byteswap clear extend fill insert partition pop popitem \
     put remove resize reverse setdefault setfield setflags sort update";
 const CHANGE_THEIR_ARGUMENT: &str = "at copyto delattr delitem fill_diagonal iadd imul isub \
@@ -24,10 +24,10 @@ const CHANGE_THEIR_ARGUMENT: &str = "at copyto delattr delitem fill_diagonal iad
 const OUTPUT_SECOND: &str = "abs absolute cos exp log negative sin sqrt square tan tanh";
 const OUTPUT_THIRD: &str = "add clip divide dot maximum minimum multiply power subtract";
 /// Library functions and methods whose result may hold, or be a view of, what they are given.
-const SHARE: &str = "array as_strided asanyarray asarray ascontiguousarray asfortranarray astype \
-    atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to diag diagonal dict enumerate \
+const SHARE: &str = "SimpleNamespace array as_strided asanyarray asarray ascontiguousarray asfortranarray astype \
+    atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to copy diag diagonal dict enumerate \
     expand_dims filter flip fliplr flipud get getattr hsplit imag items iter list map meshgrid \
-    moveaxis nditer next partial pop ravel real reshape reversed rot90 setdefault \
+    moveaxis nditer next partial pop ravel real replace reshape reversed rot90 setdefault \
     sliding_window_view sorted split squeeze swapaxes transpose tuple values view vsplit zip";
 
 pub(super) fn lists(words: &str, word: &str) -> bool {
@@ -40,8 +40,7 @@ pub(super) struct Effects {
     /// What it binds, together with what the functions inside it do.
     pub assigns: Names,
     pub loop_targets: Names,
-    /// The names that it reads itself, and those that the functions it mentions read too.
-    pub mentions: Names,
+    /// What it reads, together with what the functions that it mentions do.
     pub reads: Names,
     /// Names whose objects may be changed in place.
     pub changes: Names,
@@ -75,6 +74,7 @@ pub(super) struct Context {
     /// Names that are assigned, and those of them that come from unknown code.
     pub variables: Names,
     pub unknown: Names,
+    pub classes: Names,
 }
 
 /// `names`, and all that the `links` join them to.
@@ -150,7 +150,7 @@ fn arguments(call: &ast::ExprCall) -> impl Iterator<Item = &Expr> {
 
 impl<'a> Scan<'a> {
     fn callee(&self, function: &'a Expr) -> Callee<'a> {
-        let Context { imports, functions, variables, unknown } = self.context;
+        let Context { imports, functions, variables, unknown, .. } = self.context;
         let root = root(function).unwrap_or_default();
         let is_variable = self.locals.contains(root) || variables.contains(root);
         let last = function.as_attribute_expr().map(|attribute| attribute.attr.as_str());
@@ -200,7 +200,13 @@ impl<'a> Scan<'a> {
                 Callee::Defined(summary) => {
                     let returns = &summary.effects.returns;
                     let passed: Names = all(&mut summary.passed(call, returns).into_iter());
-                    passed.into_iter().chain(summary.global(returns)).collect()
+                    let class =
+                        root(&call.func).filter(|name| self.context.classes.contains(*name));
+                    passed
+                        .into_iter()
+                        .chain(summary.global(returns))
+                        .chain(class.map(str::to_owned))
+                        .collect()
                 }
                 Callee::Trusted(name, _) if lists(SHARE, name) => all(&mut arguments(call)),
                 Callee::Method(whole, name) if lists(SHARE, name) => self.sources(whole),
@@ -259,6 +265,8 @@ impl<'a> Scan<'a> {
             Callee::Trusted(..) | Callee::Method(..) => {}
             Callee::Unknown => {
                 self.found.calls_unknown = true;
+                // It may be a method of any class.
+                self.context.classes.iter().for_each(|class| self.read(class));
                 let is_imported =
                     root(&call.func).is_some_and(|x| self.context.imports.contains_key(x));
                 self.change(arguments(call).chain((!is_imported).then_some(&*call.func)));
@@ -277,7 +285,6 @@ impl<'a> Scan<'a> {
 
     /// A function that is mentioned may be called, then or later.
     fn read(&mut self, name: &str) {
-        self.found.mentions.insert(name.to_owned());
         self.found.reads.insert(name.to_owned());
         let Some(summary) = self.context.functions.get(name) else { return };
         let (theirs, found) = (&summary.effects, &mut self.found);

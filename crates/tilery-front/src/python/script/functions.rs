@@ -2,11 +2,12 @@
 
 use std::slice;
 
+use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
 use super::effects::{Context, Names, Summary};
-use super::{Excerpt, Script};
+use super::{Excerpt, Import, Script};
 use crate::{Error, Source};
 
 /// A `def`, or a lambda that is given a name.
@@ -40,7 +41,7 @@ pub(super) fn defined(statement: &Stmt) -> Option<(&str, Option<&ast::Parameters
 }
 
 /// The two sides of `name = value`.
-fn assigned(statement: &Stmt) -> Option<(&str, &Expr)> {
+pub(super) fn assigned(statement: &Stmt) -> Option<(&str, &Expr)> {
     let assign = statement.as_assign_stmt()?;
     let [Expr::Name(name)] = &assign.targets[..] else { return None };
     Some((&name.id, &assign.value))
@@ -49,6 +50,8 @@ fn assigned(statement: &Stmt) -> Option<(&str, &Expr)> {
 impl Context {
     /// Sums up every function, again and again as they may call each other, until nothing is new.
     pub(super) fn summarise(&mut self, statements: &[Stmt]) {
+        let classes = statements.iter().filter_map(Stmt::as_class_def_stmt);
+        self.classes = classes.map(|class| class.name.to_string()).collect();
         loop {
             let mut summaries = self.functions.clone();
             for statement in statements {
@@ -103,24 +106,30 @@ impl Script {
     pub(super) fn function(&self, at: usize) -> Result<Option<Function>, Box<Error>> {
         let statement = &self.steps[at].statement;
         if let Stmt::FunctionDef(def) = statement {
-            let mut function =
-                self.described(def.name.start().into(), false, Some(&def.parameters));
+            let mut function = self.of_def(def);
             for decorator in &def.decorator_list {
                 let advice = "the only decorator that works without Python is `tilery.jit`";
                 let foreign = || self.refuse(decorator, "cannot apply this decorator", advice);
                 function.options = self.jit_options(&decorator.expression).ok_or_else(foreign)?;
             }
-            if let Some(Stmt::Return(ast::StmtReturn { value: Some(value), .. })) = def.body.last()
-            {
-                let items = value.as_tuple_expr().map_or(slice::from_ref(&**value), |x| &x.elts);
-                let name = |item: &Expr| Some(item.as_name_expr()?.id.to_string());
-                function.returns = items.iter().map(name).collect();
-            }
             return Ok(Some(function));
         }
-        Ok(assigned(statement).and_then(|(_, value)| value.as_lambda_expr()).map(|lambda| {
-            self.described(lambda.body.start().into(), true, lambda.parameters.as_deref())
-        }))
+        let lambda = assigned(statement).and_then(|(_, value)| value.as_lambda_expr());
+        Ok(lambda.map(|lambda| self.of_lambda(lambda)))
+    }
+
+    pub(super) fn of_def(&self, def: &ast::StmtFunctionDef) -> Function {
+        let mut function = self.described(def.name.start().into(), false, Some(&def.parameters));
+        if let Some(Stmt::Return(ast::StmtReturn { value: Some(value), .. })) = def.body.last() {
+            let items = value.as_tuple_expr().map_or(slice::from_ref(&**value), |x| &x.elts);
+            let name = |item: &Expr| Some(item.as_name_expr()?.id.to_string());
+            function.returns = items.iter().map(name).collect();
+        }
+        function
+    }
+
+    fn of_lambda(&self, lambda: &ast::ExprLambda) -> Function {
+        self.described(lambda.body.start().into(), true, lambda.parameters.as_deref())
     }
 
     /// For `name = tilery.jit(other, ...)`, the other name and the options.
@@ -153,8 +162,10 @@ impl Script {
     }
 
     /// The keywords of `tilery.jit` or of a call of it, if that is what `code` is.
-    fn jit_options(&self, code: &Expr) -> Option<Vec<(String, Excerpt)>> {
-        let Expr::Call(call) = code else { return self.is_jit(code).then(Vec::new) };
+    pub(super) fn jit_options(&self, code: &Expr) -> Option<Vec<(String, Excerpt)>> {
+        let Expr::Call(call) = code else {
+            return (self.full_name(code)? == "tilery.jit").then(Vec::new);
+        };
         let mut options = self.jit_options(&call.func)?;
         for keyword in &call.arguments.keywords {
             options.push((keyword.arg.as_ref()?.to_string(), self.expression(&keyword.value)));
@@ -162,15 +173,52 @@ impl Script {
         Some(options)
     }
 
-    fn is_jit(&self, code: &Expr) -> bool {
-        let (whole, attribute) = match code {
-            Expr::Attribute(part) => (&*part.value, Some(part.attr.as_str())),
-            _ => (code, None),
-        };
-        let import = whole.as_name_expr().and_then(|name| self.context.imports.get(&*name.id));
-        import.is_some_and(|import| {
-            let path: Vec<_> = import.member.as_deref().into_iter().chain(attribute).collect();
-            import.module == "tilery" && path == slice::from_ref(&"jit")
+    /// A dotted name, with its first part replaced by what was imported under it.
+    pub(super) fn full_name(&self, code: &Expr) -> Option<String> {
+        if let Expr::Attribute(part) = code {
+            return Some(format!("{}.{}", self.full_name(&part.value)?, part.attr));
+        }
+        let name = &*code.as_name_expr()?.id;
+        Some(match self.context.imports.get(name) {
+            Some(Import { module, member: Some(member) }) => format!("{module}.{member}"),
+            Some(Import { module, member: None }) => module.clone(),
+            None => name.to_owned(),
         })
+    }
+}
+
+impl Function {
+    /// The lambda that starts at an offset of a file, or the `def` whose name does.
+    pub fn inside(source: &Source, offset: usize) -> Option<Self> {
+        let script = Script::unanalysed(&source.path, source.text.clone());
+        let mut search = Search { script: &script, offset, found: None };
+        search.visit_body(ruff_python_parser::parse_module(&source.text).ok()?.suite());
+        search.found
+    }
+}
+
+struct Search<'a> {
+    script: &'a Script,
+    offset: usize,
+    found: Option<Function>,
+}
+
+impl<'a> Visitor<'a> for Search<'_> {
+    fn visit_stmt(&mut self, stmt: &'a Stmt) {
+        match stmt {
+            Stmt::FunctionDef(def) if def.name.start().to_usize() == self.offset => {
+                self.found = Some(self.script.of_def(def));
+            }
+            _ => walk_stmt(self, stmt),
+        }
+    }
+
+    fn visit_expr(&mut self, expr: &'a Expr) {
+        match expr {
+            Expr::Lambda(lambda) if lambda.start().to_usize() == self.offset => {
+                self.found = Some(self.script.of_lambda(lambda));
+            }
+            _ => walk_expr(self, expr),
+        }
     }
 }

@@ -10,10 +10,12 @@
 //! 2  W /= W.sum()         changes W, and binds it again
 //! ```
 
+mod classes;
 mod effects;
 mod excerpt;
 mod functions;
 mod imports;
+mod returnable;
 
 use std::ops::Range;
 use std::slice;
@@ -21,12 +23,14 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use ruff_python_ast::{self as ast, CmpOp, Expr, Stmt};
-use ruff_text_size::Ranged;
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
+pub use self::classes::{Class, Form, Member, Role};
 use self::effects::{Context, Effects, Names, linked, lists};
-pub use self::excerpt::{Excerpt, Tag};
+pub use self::excerpt::Excerpt;
 pub use self::functions::Function;
 pub use self::imports::Import;
+pub use self::returnable::Tag;
 use crate::{Error, ErrorKind, Exception, Location, Source};
 
 const PASS_IT_IN: &str = "pass the value as an argument, or move this under \
@@ -58,13 +62,16 @@ pub enum Binding {
 
 impl Script {
     pub fn parse(path: &str, text: &str) -> Result<Self, Box<Error>> {
-        let (path, text) = (path.to_owned(), text.into());
-        let mut script = Self { path, text, steps: Vec::new(), context: Context::default() };
+        let mut script = Self::unanalysed(path, text.into());
         let parsed = ruff_python_parser::parse_module(&script.text);
         let parsed = parsed.map_err(|error| script.syntax_error(&error))?;
         let statements: Vec<_> = parsed.into_suite().into_iter().flat_map(on_import).collect();
         script.analyse(statements);
         Ok(script)
+    }
+
+    fn unanalysed(path: &str, text: Arc<str>) -> Self {
+        Self { path: path.to_owned(), text, steps: Vec::new(), context: Context::default() }
     }
 
     fn analyse(&mut self, statements: Vec<Stmt>) {
@@ -131,10 +138,6 @@ impl Script {
     }
 
     fn classify(&self, at: usize) -> Result<Binding, Box<Error>> {
-        if let Stmt::ClassDef(class) = &self.steps[at].statement {
-            let advice = "use plain constants, tuples or dicts, or call the function from Python";
-            return Err(self.refuse(&class.name, "cannot use a class without Python", advice));
-        }
         let wrapped = || self.wrapped(at).map(|(inner, options)| Binding::Wrapped(inner, options));
         Ok(self.function(at)?.map(Binding::Function).or_else(wrapped).unwrap_or(Binding::Computed))
     }
@@ -199,10 +202,12 @@ impl Script {
     }
 
     pub fn refuse_step(&self, at: usize, message: &str, advice: &str) -> Box<Error> {
-        let whole = self.steps[at].statement.range();
-        let first_line = self.text[whole].lines().next().unwrap_or_default();
-        let length = ruff_text_size::TextSize::of(first_line);
-        self.refuse(ruff_text_size::TextRange::at(whole.start(), length), message, advice)
+        self.refuse(self.first_line(&self.steps[at].statement), message, advice)
+    }
+
+    fn first_line(&self, code: impl Ranged) -> TextRange {
+        let line = self.text[code.range()].lines().next().unwrap_or_default();
+        TextRange::at(code.start(), TextSize::of(line))
     }
 
     fn source(&self) -> Source {
