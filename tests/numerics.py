@@ -15,6 +15,15 @@ REAL = [np.dtype(bool), *INTEGERS, *FLOATS]
 DTYPES = [*REAL, *COMPLEX]
 
 
+def use_isa(monkeypatch, name):
+    """Compiles for these instructions, or skips the test if the CPU lacks them."""
+    monkeypatch.setenv("TILERY_ISA", name)
+    try:
+        tilery.jit(lambda: None).emit("c")
+    except RuntimeError as error:
+        pytest.skip(str(error))
+
+
 def edges(dtype):
     """The values of a type at which operations tend to go wrong."""
     dtype = np.dtype(dtype)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tilery
-from numerics import COMPLEX, DTYPES, assert_close, check_close, edges, pairs, spread, unless_half
+from numerics import COMPLEX, DTYPES, assert_close, check_close, edges, pairs, spread, unless_half, use_isa
 from oracle import assert_same, check, evaluated, refusal
 
 ENGINES = [evaluated, tilery.jit]
@@ -68,6 +68,43 @@ def test_parts_of_arrays_are_never_stale():
     assert "complex" in refusal(lambda z: np.maximum(z, 0), z)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_writes_to_parts(engine):
+    def leapfrog(z, x, steps):
+        z.real = x
+        for _ in range(steps):
+            z.imag[1:] += 0.5 * z.real[:-1]
+            z.real -= 0.5 * z.imag
+            z[::2].imag[z.real[::2] > 0] = 1
+        return z.real.copy()
+
+    check(engine(leapfrog), spread(9, complex), spread(9, float, 1), 4)
+
+
+def test_a_part_that_a_loop_rebinds_leaves_the_array_alone():
+    def shrink(z, steps):
+        x = z.real
+        for _ in range(steps):
+            x = x * 0.5
+        return x + 1
+
+    def turn(z, steps):
+        for _ in range(steps):
+            z = z * 1j
+        return z.real
+
+    for function in (shrink, turn):
+        check(function, spread(5, complex), 5)
+
+
+def test_cmath(load):
+    names = "exp log sqrt sin cos sinh cosh phase".split()
+    for name in names:
+        run = evaluated(load(f"import cmath\ndef f(z): return cmath.{name}(z) * cmath.pi").f)
+        for z in (0, -4.0, 0.3 - 2j, 1000 + 1j, np.complex64(1j)):
+            unless_half(check_close, run, z)
+
+
 def arithmetic(z, w, x, c):
     chosen = np.where(x > 0, z, c) - w.conj() + x
     return z * w, z / w, chosen, z == w, z.astype(np.complex64), np.exp(1j * x) * c, abs(z), z[2] * c
@@ -75,7 +112,7 @@ def arithmetic(z, w, x, c):
 
 @pytest.mark.parametrize(("isa", "dtype"), [("avx512", "c16"), ("avx2", "c8"), ("generic", "c16")])
 def test_compiled_arithmetic(monkeypatch, isa, dtype):
-    monkeypatch.setenv("TILERY_ISA", isa)
+    use_isa(monkeypatch, isa)
     special = pairs(edges(dtype), edges(dtype))
     z, w = (np.concatenate([x, spread(50, dtype, seed)]) for seed, x in enumerate(special))
     arguments = z, w, spread(len(z), z.real.dtype), 0.5 - 3j

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tilery
-from numerics import FLOATS, REAL, assert_close, check_close, edges, pairs, spread, unless_half
+from numerics import FLOATS, REAL, assert_close, check_close, edges, pairs, spread, unless_half, use_isa
 from oracle import assert_same, check, evaluated, rough
 
 ROUNDED = "exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh"
@@ -55,7 +55,7 @@ def test_rounded_functions_of_two_operands(function, name):
         "np.clip(a[1], 0, 1), np.clip(7, a, 2.5), np.clip(a, 2, 1), a.clip()",
         "np.clip(a, 300, 400)",
         "np.clip(a, 1, 3, out=a.copy())",
-        "np.round(a * 1.234, 2), (a * 123.4).round(-1), np.reciprocal(a[a.size // 2 :][:1] * 1.0)",
+        "np.round(a * 1.234, 2), (a * 123.4).round(-1), np.reciprocal(a[1:2])",
         "np.sinc(a[:2] / 3), np.sinc(0), np.nan_to_num(a * 1.0, nan=-1, posinf=9), np.divmod(a, 3)",
         "np.allclose(a, a), np.isclose(a, a, equal_nan=True), np.isclose(0.1 + 0.2, 0.3, atol=0)",
     ],
@@ -91,6 +91,24 @@ def test_whole_numbers(function):
     run = function("a << b, a >> b, a & 3, math.comb(a + 9, b), math.factorial(b), math.isqrt(b)")
     for a, b in [(5, 2), (-9, 3), (1, 20), (1, -1)]:
         check(run, a, b)
+
+
+def test_round_goes_by_the_exact_value(function):
+    run = function("round(a, b)")
+    ties = [n / 1000 for n in range(-305, 3000, 10)]
+    for x, digits in itertools.product([*ties, *NUMBERS, 2.0**52 + 1, -1e-9], (0, 2, 22)):
+        unless_half(check, run, x, digits)
+
+
+def test_methods_of_numbers(function):
+    run = function("a.conj(), a.astype('f4'), a.item(), a.clip(0, 1), a.round(), a.max(), b.conjugate()")
+    for a, b in [(np.float64(2.5), 1 + 2j), (np.uint8(3), 0.5)]:
+        assert check(run, a, b) is None
+
+
+def test_sequences_are_operands(function):
+    run = function("a * (1, 2), np.maximum([0.5, 2], a), np.clip(a, [0, 1], 1), a < range(2)")
+    assert check(run, rough(2, np.float32)) is None
 
 
 def test_hypot_of_numbers_is_libms(function):
@@ -143,7 +161,7 @@ def operands(dtype):
 @pytest.mark.parametrize("isa", ["avx512", "avx2", "generic"])
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_compiled_functions(monkeypatch, isa, dtype):
-    monkeypatch.setenv("TILERY_ISA", isa)
+    use_isa(monkeypatch, isa)
     run, (a, b) = tilery.jit(vectorised), operands(dtype)
     check_close(run, a, b)
     whole = run(a, b)

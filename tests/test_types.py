@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tilery
-from numerics import DTYPES, INTEGERS, REAL, check_close, edges, pairs, spread, unless_half
+from numerics import DTYPES, INTEGERS, REAL, check_close, edges, pairs, spread, unless_half, use_isa
 from oracle import check, evaluated, refusal
 
 PYTHON = [True, 0, 2, -1, 127, 128, 255, 300, -129, 2**31, 2**62, 0.5, -2.0]
@@ -128,7 +128,7 @@ def integer_operations(a, b):
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 def test_compiled_integers(monkeypatch, dtype):
-    monkeypatch.setenv("TILERY_ISA", ISAS[INTEGERS.index(dtype) % len(ISAS)])
+    use_isa(monkeypatch, ISAS[INTEGERS.index(dtype) % len(ISAS)])
     special = pairs(edges(dtype), edges(dtype))
     a, b = (np.concatenate([x, spread(333, dtype, seed)]) for seed, x in enumerate(special))
     check(tilery.jit(integer_operations), a, b)
@@ -142,5 +142,5 @@ def test_life_on_bytes(monkeypatch, isa):
             count = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
             grid[1:-1, 1:-1] = (count == 3) | ((count == 4) & (grid[1:-1, 1:-1] == 1))
 
-    monkeypatch.setenv("TILERY_ISA", isa)
+    use_isa(monkeypatch, isa)
     check(tilery.jit(life), spread(70 * 203, np.uint8).reshape(70, 203) & 1, 9)

@@ -74,6 +74,9 @@ impl Support {
         let register = shape.with_lanes(self.isa.vector_bytes() / shape.lane_bytes());
         let (lanes, parameters) = (&LANES[..operands.len()], &OPERANDS[..operands.len()]);
         self.call_lanewise(&format!("vector_{name}"), shape, operands, |support| {
+            if shape == register && shape.element == Scalar::F32 && name == "log" {
+                return support.through_doubles(name, shape);
+            }
             if shape == register {
                 return support.through_libmvec(name, shape, parameters);
             }
@@ -89,6 +92,20 @@ impl Support {
                 if shape.is_vector() { lane_by_lane(shape, "w[k]") } else { "return w[0];".into() };
             format!("{whole}\n{wanted}")
         })
+    }
+
+    /// libmvec's `logf` and NumPy's are each nearly 4 ULP out, and in opposite directions.
+    fn through_doubles(&mut self, name: &str, shape: Shape) -> String {
+        let half = shape.with_lanes(shape.count() / 2);
+        let doubles = half.with_element(Scalar::F64);
+        let lanes: Vec<_> = (0..shape.count()).collect();
+        let [low, high] = [&lanes[..half.count()], &lanes[half.count()..]].map(|picks| {
+            let singles = self.shuffle([(shape, "a"); 2], picks);
+            let widened = self.convert(half, doubles, &singles);
+            let result = self.approximately(name, doubles, &[&widened]);
+            self.convert(doubles, half, &result)
+        });
+        format!("return {};", self.shuffle([(half, &low), (half, &high)], &lanes))
     }
 
     /// A register full of copies of `value`. Zeros would send some routines down their slow paths.

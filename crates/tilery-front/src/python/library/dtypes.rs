@@ -10,6 +10,10 @@ use crate::python::{Result, Tracer, Value};
 pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.dtype", |t, call| t.to_dtype(&call.only(t)?).map(Value::DType)),
     ("numpy.finfo", |t, call| limits(t, &call, DType::is_inexact)),
+    ("numpy.generic.astype", |t, call| {
+        let ([x, dtype], []) = call.bind(t, ["a", "dtype"], [])?;
+        t.library(&format!("numpy.{}", t.to_dtype(&dtype)?.name()), [x])
+    }),
     ("numpy.iinfo", |t, call| limits(t, &call, DType::is_integer)),
     ("numpy.issubdtype", is_subtype),
     ("numpy.promote_types", |t, call| result_type(t, call.positional(t)?).map(Value::DType)),

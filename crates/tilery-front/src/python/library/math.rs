@@ -8,7 +8,7 @@ use tilery_program::{BinaryOp, Comparison, DType, Function, Scalar, UnaryOp};
 
 use super::{Call, Entry};
 use crate::python::lower::Ufunc;
-use crate::python::value::{Identity, Number, View};
+use crate::python::value::{Number, View};
 use crate::python::{Result, Tracer, Value};
 
 pub(super) const FUNCTIONS: &[Entry] = &[
@@ -24,9 +24,11 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     }),
     ("numpy.imag", |t, call| part(t, &call.only(t)?, UnaryOp::Imag)),
     ("numpy.isclose", is_close),
+    ("numpy.iscomplex", |t, call| imaginary_is(t, &call, Comparison::NotEqual)),
     ("numpy.iscomplexobj", |t, call| is_complex(t, &call, true)),
     ("numpy.isneginf", |t, call| equals(t, &call.only(t)?, f64::NEG_INFINITY)),
     ("numpy.isposinf", |t, call| equals(t, &call.only(t)?, f64::INFINITY)),
+    ("numpy.isreal", |t, call| imaginary_is(t, &call, Comparison::Equal)),
     ("numpy.isrealobj", |t, call| is_complex(t, &call, false)),
     ("numpy.nan_to_num", nan_to_num),
     ("numpy.ndarray.clip", clip),
@@ -38,11 +40,46 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.sinc", sinc),
 ];
 
+/// The methods of NumPy's numbers, and the functions that they are.
+const NUMBER_METHODS: [(&str, &str); 11] = [
+    ("all", "numpy.all"),
+    ("any", "numpy.any"),
+    ("astype", "numpy.generic.astype"),
+    ("clip", "numpy.clip"),
+    ("conj", "numpy.ndarray.conjugate"),
+    ("conjugate", "numpy.ndarray.conjugate"),
+    ("item", "numpy.ndarray.item"),
+    ("max", "numpy.max"),
+    ("min", "numpy.min"),
+    ("round", "numpy.round"),
+    ("sum", "numpy.sum"),
+];
+
 /// `whole.name`, if it is one of this module's.
 pub(super) fn attribute(t: &mut Tracer, whole: &Value, name: &str) -> Result<Option<Value>> {
     match (whole, name) {
         (Value::Number(_) | Value::Array(_), "real") => part(t, whole, UnaryOp::Real).map(Some),
         (Value::Number(_) | Value::Array(_), "imag") => part(t, whole, UnaryOp::Imag).map(Some),
+        (Value::Number(x), _) => {
+            let method = NUMBER_METHODS.iter().find(|(known, _)| *known == name);
+            let Some((_, function)) = method.filter(|_| !x.weak || name == "conjugate") else {
+                return Ok(None);
+            };
+            t.library("functools.partial", [Value::Library((*function).into()), whole.clone()])
+                .map(Some)
+        }
+        (Value::Library(module), _) => Ok(match (&**module, name) {
+            ("cmath", _) => {
+                return t
+                    .attribute(&Value::Library("math".into()), name)
+                    .map(|it| matches!(it, Value::Number(_)).then_some(it));
+            }
+            ("numpy", "euler_gamma") => Some(t.literal(0.577_215_664_901_532_9).into()),
+            ("numpy", "True_" | "False_") => {
+                Some(Number { expr: t.constant(name == "True_"), weak: false }.into())
+            }
+            _ => None,
+        }),
         _ => Ok(None),
     }
 }
@@ -118,28 +155,31 @@ fn is_complex(t: &mut Tracer, call: &Call, wanted: bool) -> Result<Value> {
     Ok(t.literal(dtype.is_complex() == wanted).into())
 }
 
-/// `.real` or `.imag`. For a complex array, a copy stands in for NumPy's view.
+/// Compares the imaginary part with zero.
+fn imaginary_is(t: &mut Tracer, call: &Call, op: Comparison) -> Result<Value> {
+    let operands = [unary(t, Ufunc::Unary(UnaryOp::Imag), &call.only(t)?)?, t.literal(0.0).into()];
+    t.ufunc(Ufunc::Compare(op), &operands, None)
+}
+
+/// `.real` or `.imag`.
 fn part(t: &mut Tracer, whole: &Value, op: UnaryOp) -> Result<Value> {
     if let Value::Number(x) = *whole {
         let is_python_bool = x.weak && t.dtype(x) == DType::Bool;
         let expr = if is_python_bool { t.cast(x.expr, DType::I64) } else { x.expr };
         return Ok(Number { expr: t.on_numbers(Ufunc::Unary(op), [expr; 2]), ..x }.into());
     }
-    let source = t.to_array(whole)?;
-    if op == UnaryOp::Real && !t.array(source.array).dtype.is_complex() {
-        return Ok(source.into());
-    }
-    let cell = t.load(&source);
-    let expr = t.on_numbers(Ufunc::Unary(op), [cell; 2]);
-    let copy = t.fresh_array(source.shape(), t.order(&source), expr)?;
-    t.note_mirror(&copy, &source);
-    Ok(View { identity: Identity::Derived, ..copy }.into())
+    let whole = t.to_array(whole)?;
+    Ok(t.part_of(whole, op)?.into())
 }
 
 /// The method gives a real array itself, where the function would copy it.
 fn conjugate(t: &mut Tracer, call: Call) -> Result<Value> {
-    let (z, dtype) = operand(t, &call.only(t)?)?;
-    if dtype.is_complex() { unary(t, Ufunc::Conjugate, &z) } else { Ok(z) }
+    let z = call.only(t)?;
+    if operand(t, &z)?.1.is_complex() {
+        t.arithmetic(Ufunc::Conjugate, &[z])
+    } else {
+        part(t, &z, UnaryOp::Real)
+    }
 }
 
 fn angle(t: &mut Tracer, call: Call) -> Result<Value> {
@@ -165,7 +205,9 @@ fn clip(t: &mut Tracer, call: Call) -> Result<Value> {
     let mut steps = Vec::new();
     for (op, names) in [(BinaryOp::Maximum, [a_min, min]), (BinaryOp::Minimum, [a_max, max])] {
         let bound = names.into_iter().find(|bound| *bound != Value::None);
-        steps.extend(bound.map(|bound| (op, inside_type(t, bound, op, dtype))));
+        for bound in t.numeric(bound.as_slice())? {
+            steps.push((op, inside_type(t, bound, op, dtype)));
+        }
     }
     let out = output(t, &out)?;
     // Each step works in the type of all three operands.
@@ -233,6 +275,8 @@ fn is_close(t: &mut Tracer, call: Call) -> Result<Value> {
         call.bind(t, ["a", "b"], ["rtol", "atol", "equal_nan"])?;
     let (relative, absolute) =
         (or_default(t, relative, 1e-5.into()), or_default(t, absolute, 1e-8.into()));
+    let both = t.numeric(&[a, b])?;
+    let (a, b) = (both[0].clone(), both[1].clone());
     let magnitude = |t: &mut Tracer, x: Value| t.arithmetic(Ufunc::Unary(UnaryOp::Abs), &[x]);
     let combine =
         |t: &mut Tracer, op, a: &Value, b: Value| t.arithmetic(Ufunc::Binary(op), &[a.clone(), b]);
@@ -271,7 +315,8 @@ fn nan_to_num(t: &mut Tracer, call: Call) -> Result<Value> {
     let mut operands = [cell; 4];
     for (at, (value, default)) in given.into_iter().zip([0.0, largest, -largest]).enumerate() {
         let value = or_default(t, value, default.into());
-        operands[at + 1] = t.convert(scalar::as_number(t, &value)?, dtype.part());
+        let value = scalar::as_number(t, &value)?;
+        operands[at + 1] = t.convert(value, dtype.part());
     }
     let expr = t.formula(operands, |[x, nan, above, below]| {
         let parts = if dtype.is_complex() { [x.re(), x.im()] } else { [x; 2] };

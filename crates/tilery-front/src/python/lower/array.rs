@@ -1,6 +1,7 @@
 //! Making arrays, broadcasting them, and storing into them.
 
 mod notes;
+mod parts;
 mod selection;
 mod view;
 
@@ -159,6 +160,11 @@ impl Tracer<'_> {
         value: ExprId,
         reduction: Option<Reduction>,
     ) -> Result<()> {
+        if let Some((cell, whole)) =
+            self.through_part(&target, value).filter(|_| reduction.is_none())
+        {
+            return self.write(extents, cell, whole, None);
+        }
         self.note_write(target.array, value)?;
         let statement = Statement { extents, target, value, reduction, origin: Origin::default() };
         if let Some(Statement { extents, target, value, .. }) = self.spread_statement(&statement)? {

@@ -44,6 +44,7 @@ impl Tracer<'_> {
         dtype: Option<DType>,
         is_unsafe: bool,
     ) -> Result<Value> {
+        let all = &self.numeric(all)?;
         let shape = match out {
             Some(out) => {
                 self.check_writable(out, "output array")?;
@@ -79,8 +80,18 @@ impl Tracer<'_> {
         Ok(out.clone().into())
     }
 
+    /// The operands, with arrays in place of lists, tuples and ranges.
+    pub(in crate::python) fn numeric(&mut self, operands: &[Value]) -> Result<Vec<Value>> {
+        let convert = |operand: &Value| match operand {
+            Value::Sequence(_) | Value::Range(_) => self.to_array(operand).map(Value::from),
+            other => Ok(other.clone()),
+        };
+        operands.iter().map(convert).collect()
+    }
+
     /// `np.where`, which gives an array even for numbers.
     pub(in crate::python) fn select(&mut self, operands: &[Value; 3]) -> Result<Value> {
+        let operands = &self.numeric(operands)?;
         let shape = self.common_shape(operands)?;
         let elements = self.elements(operands, &shape)?;
         let (condition, dtype) = (elements[0], self.common_type(&elements[1..]));

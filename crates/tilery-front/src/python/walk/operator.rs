@@ -23,6 +23,12 @@ impl Tracer<'_> {
         };
         match operands.iter().map(weak).collect::<Option<Vec<_>>>() {
             Some(numbers) => Ok(self.python(op, &numbers)?.into()),
+            // Without an array to take them in, sequences have operators of their own, or none.
+            None if !operands.iter().any(|x| matches!(x, Value::Array(_)))
+                && let Some(other) = operands.iter().find(|x| !matches!(x, Value::Number(_))) =>
+            {
+                Err(self.refuse_value(other, "in arithmetic"))
+            }
             None => self.ufunc(op, operands, None),
         }
     }

@@ -1,9 +1,8 @@
-//! The `math` module, and the built-in functions on numbers.
+//! The `math` and `cmath` modules, and the built-in functions on numbers.
 
 use ruff_python_ast::Operator;
 use tilery_program::{BinaryOp, DType, Function, Scalar, UnaryOp};
 
-use crate::python::library::builtins::number;
 use crate::python::library::{Call, Entry};
 use crate::python::lower::Ufunc;
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
@@ -18,6 +17,19 @@ pub(in crate::python::library) const FUNCTIONS: &[Entry] = &[
         t.binary_operator(Operator::Pow, base, exponent)
     }),
     ("builtins.round", round),
+    ("cmath.cos", |t, call| on_complex(t, &call, UnaryOp::Vector(Function::Cos))),
+    ("cmath.cosh", |t, call| on_complex(t, &call, UnaryOp::Vector(Function::Cosh))),
+    ("cmath.exp", |t, call| on_complex(t, &call, UnaryOp::Vector(Function::Exp))),
+    ("cmath.log", |t, call| on_complex(t, &call, UnaryOp::Vector(Function::Log))),
+    ("cmath.phase", |t, call| {
+        let angle = t
+            .library("numpy.complex128", [call.only(t)?])
+            .and_then(|z| t.library("numpy.angle", [z]))?;
+        t.library("builtins.float", [angle])
+    }),
+    ("cmath.sin", |t, call| on_complex(t, &call, UnaryOp::Vector(Function::Sin))),
+    ("cmath.sinh", |t, call| on_complex(t, &call, UnaryOp::Vector(Function::Sinh))),
+    ("cmath.sqrt", |t, call| on_complex(t, &call, UnaryOp::Sqrt)),
     ("math.acos", |t, call| libm(t, &call, Function::Acos)),
     ("math.acosh", |t, call| libm(t, &call, Function::Acosh)),
     ("math.asin", |t, call| libm(t, &call, Function::Asin)),
@@ -26,7 +38,7 @@ pub(in crate::python::library) const FUNCTIONS: &[Entry] = &[
     ("math.atan2", |t, call| like(t, &call, Ufunc::Binary(BinaryOp::Atan2))),
     ("math.atanh", |t, call| libm(t, &call, Function::Atanh)),
     ("math.cbrt", |t, call| libm(t, &call, Function::Cbrt)),
-    ("math.ceil", |t, call| whole(t, number(t, &call)?, UnaryOp::Ceil)),
+    ("math.ceil", |t, call| whole(t, &call.only(t)?, UnaryOp::Ceil)),
     ("math.comb", |t, call| counted(t, &call, 2, |n| combinations(n[0], n[1]))),
     ("math.copysign", |t, call| like(t, &call, Ufunc::Binary(BinaryOp::CopySign))),
     ("math.cos", |t, call| libm(t, &call, Function::Cos)),
@@ -41,8 +53,9 @@ pub(in crate::python::library) const FUNCTIONS: &[Entry] = &[
     ("math.factorial", |t, call| {
         counted(t, &call, 1, |n| (1..=n[0]).try_fold(1, i64::checked_mul))
     }),
-    ("math.floor", |t, call| whole(t, number(t, &call)?, UnaryOp::Floor)),
+    ("math.floor", |t, call| whole(t, &call.only(t)?, UnaryOp::Floor)),
     ("math.fmod", |t, call| like(t, &call, Ufunc::Binary(BinaryOp::Fmod))),
+    ("math.gcd", |t, call| counted(t, &call, 2, |n| Some(greatest_divisor(n[0], n[1])))),
     ("math.hypot", hypot),
     ("math.isclose", is_close),
     ("math.isfinite", |t, call| like(t, &call, Ufunc::IsFinite)),
@@ -61,19 +74,23 @@ pub(in crate::python::library) const FUNCTIONS: &[Entry] = &[
     ("math.sqrt", |t, call| like(t, &call, Ufunc::Unary(UnaryOp::Sqrt))),
     ("math.tan", |t, call| libm(t, &call, Function::Tan)),
     ("math.tanh", |t, call| libm(t, &call, Function::Tanh)),
-    ("math.trunc", |t, call| whole(t, number(t, &call)?, UnaryOp::Trunc)),
+    ("math.trunc", |t, call| whole(t, &call.only(t)?, UnaryOp::Trunc)),
 ];
 
-pub(super) fn as_number(t: &Tracer, value: &Value) -> Result<Number> {
+pub(super) fn as_number(t: &mut Tracer, value: &Value) -> Result<Number> {
     match value {
         Value::Number(number) => Ok(*number),
+        Value::Array(cell) if cell.rank() == 0 => {
+            let expr = t.load(cell);
+            Ok(Number { expr: t.snapshot(expr)?, weak: false })
+        }
         other => Err(t.refuse_value(other, "as a number")),
     }
 }
 
 /// The arguments, of which there must be an allowed number.
 fn numbers(
-    t: &Tracer,
+    t: &mut Tracer,
     call: &Call,
     allowed: impl std::ops::RangeBounds<usize>,
 ) -> Result<Vec<Number>> {
@@ -95,6 +112,11 @@ fn like(t: &mut Tracer, call: &Call, ufunc: Ufunc) -> Result<Value> {
     Ok(t.math(ufunc, [operands[0], operands[ufunc.arity() - 1]])?.into())
 }
 
+fn on_complex(t: &mut Tracer, call: &Call, op: UnaryOp) -> Result<Value> {
+    let z = as_number(t, &call.only(t)?)?;
+    Ok(t.complex_math(op, z)?.into())
+}
+
 fn log(t: &mut Tracer, call: Call) -> Result<Value> {
     let logs = numbers(t, &call, 1..=2)?
         .into_iter()
@@ -112,7 +134,8 @@ fn hypot(t: &mut Tracer, call: Call) -> Result<Value> {
 }
 
 /// Rounds to a Python `int`.
-fn whole(t: &mut Tracer, x: Number, op: UnaryOp) -> Result<Value> {
+fn whole(t: &mut Tracer, x: &Value, op: UnaryOp) -> Result<Value> {
+    let x = as_number(t, x)?;
     let x = if t.dtype(x).is_inexact() { t.math(Ufunc::Unary(op), [x; 2])? } else { x };
     Ok(t.truncate(x)?.into())
 }
@@ -120,11 +143,12 @@ fn whole(t: &mut Tracer, x: Number, op: UnaryOp) -> Result<Value> {
 fn round(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([value], [digits]) = call.bind(t, ["number"], ["ndigits"])?;
     match as_number(t, &value)? {
-        x if digits == Value::None => whole(t, x, UnaryOp::Rint),
-        x if x.weak => Err(t.refuse(
-            "`round` with digits is only supported on NumPy's numbers",
-            "use `np.round(x, digits)`",
-        )),
+        _ if digits == Value::None => whole(t, &value, UnaryOp::Rint),
+        x if x.weak => {
+            let digits = t.index(&digits)?;
+            let digits = t.pin(&digits, "the number of digits")?;
+            Ok(t.round_decimal(x, digits)?.into())
+        }
         _ => t.library("numpy.round", [value, digits]),
     }
 }
@@ -159,7 +183,7 @@ fn is_close(t: &mut Tracer, call: Call) -> Result<Value> {
     let mut operands = [0.0, 0.0, 1e-9, 0.0].map(|default| t.constant(default));
     for (operand, value) in operands.iter_mut().zip([a, b, relative, absolute]) {
         if value != Value::None {
-            let x = t.real_number(as_number(t, &value)?)?;
+            let x = as_number(t, &value).and_then(|x| t.real_number(x))?;
             *operand = t.cast(x, DType::F64);
         }
     }
@@ -183,7 +207,7 @@ fn product(t: &mut Tracer, call: Call) -> Result<Value> {
         .try_fold(start, |so_far, item| t.binary_operator(Operator::Mult, so_far, item))
 }
 
-/// A function of natural numbers, which are compiled in.
+/// A function of integers that are compiled in. Only `gcd` takes negative ones.
 fn counted(
     t: &mut Tracer,
     call: &Call,
@@ -195,7 +219,7 @@ fn counted(
         t.pin(&index, "this number")
     });
     let naturals = pinned.collect::<Result<Vec<_>>>()?;
-    if naturals.iter().any(|&n| n < 0) {
+    if call.name != "math.gcd" && naturals.iter().any(|&n| n < 0) {
         return Err(
             t.raise(VALUE_ERROR, format!("{}() is not defined for negative values", call.name))
         );
@@ -210,4 +234,8 @@ fn combinations(n: i64, k: i64) -> Option<i64> {
         i64::try_from(i128::from(ways) * i128::from(n - at) / i128::from(at + 1)).ok()
     };
     if k > n { Some(0) } else { (0..k.min(n - k)).try_fold(1, next) }
+}
+
+fn greatest_divisor(a: i64, b: i64) -> i64 {
+    if b == 0 { a.abs() } else { greatest_divisor(b, a % b) }
 }

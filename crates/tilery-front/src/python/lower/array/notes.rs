@@ -34,7 +34,8 @@ pub struct Notes {
     subscripted: BTreeMap<Index, u64>,
     /// For a copy that stands in for a view, the array that it shows and when it was made.
     mirrors: BTreeMap<ArrayId, (ArrayId, Instant)>,
-    read_only: BTreeSet<ArrayId>,
+    pub(super) read_only: BTreeSet<ArrayId>,
+    pub(super) parts: BTreeMap<ArrayId, super::parts::Part>,
 }
 
 /// A point in the trace.

@@ -3,7 +3,7 @@
 use tilery_program::{BinaryOp, DType, ExprId, Function, UnaryOp};
 
 use super::bounds::Bounds;
-use crate::python::lower::Ufunc;
+use crate::python::lower::ufunc::{Ufunc, X};
 use crate::python::stop::{OVERFLOW_ERROR, VALUE_ERROR};
 use crate::python::value::Number;
 use crate::python::{Result, Tracer};
@@ -11,6 +11,19 @@ use crate::python::{Result, Tracer};
 const DOMAIN_ERROR: &str = "math domain error";
 /// Below here, no function overflows.
 const MODERATE: f64 = 700.0;
+
+/// Up to here, a power of ten is exact as a float.
+const MOST_DIGITS: i64 = 22;
+
+/// What rounding takes from `a * b`. This is Dekker's product, with each factor split in two halves.
+fn product_error<'t>(a: X<'t>, b: X<'t>) -> X<'t> {
+    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
+        let stretched = x * f64::from((1 << 27) + 1);
+        let high = stretched - (stretched - x);
+        (high, x - high)
+    });
+    a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
+}
 
 /// The least and greatest operand that a function takes.
 fn domain(op: UnaryOp) -> [f64; 2] {
@@ -51,6 +64,41 @@ impl Tracer<'_> {
             }
             _ => {}
         }
+        Ok(Number { expr, weak: true })
+    }
+
+    /// A function of `cmath`. It fails where a finite number gives one that is not.
+    pub(in crate::python) fn complex_math(&mut self, op: UnaryOp, z: Number) -> Result<Number> {
+        let z = self.cast(z.expr, DType::C128);
+        let expr = self.on_numbers(Ufunc::Unary(op), [z; 2]);
+        let fails = self.formula([z, expr], |[z, result]| z.is_finite() & !result.is_finite());
+        match op {
+            UnaryOp::Sqrt => {}
+            UnaryOp::Vector(Function::Log) => {
+                self.raise_if(fails, VALUE_ERROR, DOMAIN_ERROR, &[])?
+            }
+            _ => self.raise_if(fails, OVERFLOW_ERROR, "math range error", &[])?,
+        }
+        Ok(Number { expr, weak: true })
+    }
+
+    /// `round(x, digits)`, which goes by the exact value of `x` times the power of ten.
+    pub(in crate::python) fn round_decimal(&mut self, x: Number, digits: i64) -> Result<Number> {
+        if !(0..=MOST_DIGITS).contains(&digits) {
+            let message = format!("`round` takes 0 to {MOST_DIGITS} digits here");
+            return Err(self.refuse(message, "use `np.round(x, digits)`"));
+        }
+        if !self.dtype(x).is_inexact() {
+            return self.truncate(x);
+        }
+        let (x, scale) = (self.real_number(x)?, (0..digits).fold(1.0, |power, _| power * 10.0));
+        let expr = self.formula([x], |[x]| {
+            let (scaled, lost) = (x * scale, product_error(x, x.constant(scale)));
+            let is_false_tie = (scaled - scaled.floor()).eq(0.5) & lost.ne(0.0);
+            let nudged = scaled.unless(is_false_tie, scaled + x.constant(0.5).copysign(lost));
+            let rounded = (nudged.unary(UnaryOp::Rint) / scale).copysign(x);
+            x.unless(scaled.abs().lt(2_f64.powi(53)), rounded)
+        });
         Ok(Number { expr, weak: true })
     }
 
