@@ -134,6 +134,14 @@ def test_compiled_integers(monkeypatch, dtype):
     check(tilery.jit(integer_operations), a, b)
 
 
+def test_compiled_ramps_and_powers():
+    def ramps(a):
+        i = np.arange(len(a))
+        return i[1:] - i[:-1], (-1) ** i * a, (i * 37).astype(np.uint8) ** (i % 5).astype(np.uint8)
+
+    check(tilery.jit(ramps), spread(70, np.float32))
+
+
 @pytest.mark.parametrize("isa", ISAS)
 def test_life_on_bytes(monkeypatch, isa):
     def life(grid, steps):

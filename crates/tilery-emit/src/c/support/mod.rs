@@ -194,6 +194,8 @@ impl Support {
     ) -> String {
         let head = call(name, &OPERANDS[..operands.len()]);
         self.define(name, |support| format!("#define {head} {}\n", expansion(support)));
-        call(name, operands)
+        // To the preprocessor, braces do not hide commas.
+        let whole = operands.iter().map(|&it| if it.contains('{') { it } else { bare(it) });
+        format!("{name}({})", list(whole))
     }
 }
