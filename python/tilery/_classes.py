@@ -93,7 +93,8 @@ def setter(cls: type, name: str) -> Finder | None:
 
 
 def _sets_plainly(cls: type) -> bool:
-    return _member(cls, "__setattr__") in (object.__setattr__, types.SimpleNamespace.__setattr__)
+    plain = (object, types.SimpleNamespace, types.ModuleType)
+    return any(_member(cls, "__setattr__") is base.__setattr__ for base in plain)
 
 
 def stores(cls: type, name: str) -> bool:
@@ -118,6 +119,10 @@ def rebuild(cls: Any, *entries: Any) -> object:
     for name, value in zip(names, values, strict=True):
         object.__setattr__(made, name, value)
     return made
+
+
+def extend(items: list[Any], rows: Any, count: int, are_plain: bool) -> list[Any]:
+    return [*items, *(rows[:count].tolist() if are_plain else rows[:count])]
 
 
 def refill(container: Any, contents: Any) -> None:

@@ -47,6 +47,8 @@ pub enum Place {
     /// The cells of an integer array, by rows, as a list of Python integers.
     Cells(ObjectId),
     Module(String),
+    /// The module that has one of a function's names, unless that is a variable of its closure.
+    Namespace(ObjectId, String),
     Class(ObjectId),
     Trait(ObjectId, Trait),
     /// Holds `None` if the object has no such attribute, and otherwise nothing.
@@ -91,6 +93,9 @@ pub enum Action {
     SetAttribute,
     /// Gives a list or a dictionary the contents of another.
     Refill,
+    /// Appends to a list the first rows of an array. Next come their count, and whether they are
+    /// Python's own numbers.
+    Extend,
     /// Gives the last operand.
     Last,
 }

@@ -23,6 +23,7 @@ pub enum Step {
     Item(usize, usize),
     Entries(usize),
     Cells(usize),
+    Namespace(usize),
     Class(usize),
     Missing(usize, Py<PyString>),
     Distinct(usize, usize),
@@ -61,6 +62,8 @@ impl Step {
             Place::Item(id, at) => Self::Item(id.index(), *at),
             Place::Entries(id) => Self::Entries(id.index()),
             Place::Cells(id) => Self::Cells(id.index()),
+            Place::Namespace(id, name) if ask("closure_index", id.index(), name)?.is_none() => Self::Namespace(id.index()),
+            Place::Namespace(..) => return Ok(None),
             Place::Class(id) => Self::Class(id.index()),
             Place::Missing(id, name) => Self::Missing(id.index(), key(name)),
             Place::Distinct(a, b) => Self::Distinct(a.index(), b.index()),
@@ -135,6 +138,12 @@ impl Step {
                 PyTuple::new(py, flat).ok().map(Bound::into_any)
             }
             Self::Cells(of) => cells(&objects[*of]),
+            Self::Namespace(of) => {
+                let globals = field(of, intern!(py, "__globals__"))?;
+                let modules = py.import(intern!(py, "sys")).ok()?.getattr(intern!(py, "modules")).ok()?;
+                let module = modules.get_item(globals.get_item(intern!(py, "__name__")).ok()?).ok()?;
+                module.getattr(intern!(py, "__dict__")).ok()?.is(&globals).then_some(module)
+            }
             Self::Class(of) => Some(objects[*of].get_type().into_any()),
             Self::Missing(of, name) => {
                 (!objects[*of].hasattr(name).ok()?).then(|| py.None().into_bound(py))
@@ -174,6 +183,7 @@ pub fn apply<'py>(
             object.setattr(name.cast::<PyString>()?, value).map(|()| value.clone())
         }
         (Action::Instance, _) => call("rebuild", &operands),
+        (Action::Extend, _) => call("extend", &operands),
         (Action::Refill, _) => call("refill", &operands),
         _ => Ok(operands.pop().expect("an action has operands")),
     }

@@ -129,6 +129,7 @@ impl<'e> Outside<'e> {
             Place::Item(whole, at) => inside(whole, format!("[{at}]")),
             Place::Entries(whole) => inside(whole, String::new()),
             Place::Cells(table) => (self.cells_name(*table), false),
+            Place::Namespace(..) => ("module".into(), false),
             Place::Class(whole) => (format!("type({})", self.name(*whole)), false),
             Place::Function | Place::Trait(..) | Place::Missing(..) | Place::Distinct(..) => {
                 (String::new(), false)

@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::source::{global_mark, shared_mark};
 use super::stop::{NAME_ERROR, Stop, UNBOUND_LOCAL_ERROR};
 use super::{Result, Tracer, Value};
 use crate::{ObjectId, Place};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct ScopeId(usize);
+pub(super) struct ScopeId(pub usize);
 
 /// Where the names that a scope does not bind come from.
 #[derive(Clone, Copy)]
@@ -35,6 +36,8 @@ pub(super) type Bindings = BTreeMap<String, Rc<Binding>>;
 struct Scope {
     outer: Outer,
     locals: Rc<BTreeSet<String>>,
+    /// Whether its locals say that some names are `global` or `nonlocal`.
+    has_marks: bool,
     bindings: Bindings,
     /// Whether a closure may still need it after it is left.
     captured: bool,
@@ -73,6 +76,24 @@ impl Scopes {
 
     pub fn is_local(&self, name: &str) -> bool {
         self.all[self.current.0].locals.contains(name)
+    }
+
+    /// Where a name of the current scope is bound.
+    fn owner(&self, name: &str) -> Outer {
+        let (mut next, mut is_global) = (Outer::Scope(self.current), false);
+        while let Outer::Scope(id) = next {
+            let scope = &self.all[id.0];
+            if !is_global && scope.locals.contains(name) {
+                break;
+            }
+            is_global |= scope.has_marks && scope.locals.contains(&global_mark(name));
+            next = scope.outer;
+        }
+        next
+    }
+
+    fn is_shared(&self, id: ScopeId, name: &str) -> bool {
+        self.all[id.0].has_marks && self.all[id.0].locals.contains(&shared_mark(name))
     }
 
     /// Moves the slots from one scope to another, so that the current scope always has them.
@@ -141,7 +162,8 @@ impl Tracer<'_> {
         run: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let previous = std::mem::replace(&mut self.scopes.current, ScopeId(self.scopes.all.len()));
-        self.scopes.all.push(Scope { outer, locals, bindings: Bindings::new(), captured: false });
+        let has_marks = locals.iter().any(|name| is_slot(name));
+        self.scopes.all.push(Scope { outer, locals, has_marks, bindings: Bindings::new(), captured: false });
         self.steps += self.scopes.move_slots(previous, self.scopes.current) / 4;
         let result = run(self);
         self.scopes.move_slots(self.scopes.current, previous);
@@ -150,25 +172,27 @@ impl Tracer<'_> {
     }
 
     pub(super) fn bind(&mut self, name: &str, value: Value) -> Result<()> {
-        self.scopes.set(name, value);
+        match self.scopes.owner(name) {
+            Outer::Function(function) => return self.assign_global(function, name, value),
+            Outer::Scope(id) if self.scopes.is_shared(id, name) => {
+                self.check_storable(&value)?;
+                self.scopes.set(&id.cell(name), value);
+            }
+            Outer::Scope(_) => self.scopes.set(name, value),
+        }
         Ok(())
     }
 
     pub(super) fn look_up(&mut self, name: &str) -> Result<Value> {
-        let mut next = Outer::Scope(self.scopes.current);
-        loop {
-            match next {
-                Outer::Scope(id) if self.scopes.all[id.0].locals.contains(name) => {
-                    return self.local(id, name);
-                }
-                Outer::Scope(id) => next = self.scopes.all[id.0].outer,
-                Outer::Function(function) => {
-                    let found = self.read(Place::Global(function, name.to_owned()))?;
-                    let message = format!("name '{name}' is not defined");
-                    return found.ok_or_else(|| self.raise(NAME_ERROR, message));
-                }
-            }
-        }
+        let found = match self.scopes.owner(name) {
+            Outer::Scope(id) if self.scopes.is_shared(id, name) => self.slot(&id.cell(name))?,
+            Outer::Scope(id) => return self.local(id, name),
+            Outer::Function(function) => match self.assigned_global(function, name)? {
+                None => self.read(Place::Global(function, name.to_owned()))?,
+                assigned => assigned,
+            },
+        };
+        found.ok_or_else(|| self.raise(NAME_ERROR, format!("name '{name}' is not defined")))
     }
 
     /// Stops at a variable whose value is [`Value::Lost`].

@@ -124,6 +124,10 @@ impl Definition {
     fn new(name: &str, site: Site, parameters: ast::Parameters, body: Vec<Stmt>) -> Self {
         let mut names = Names::of(&body);
         names.bound.extend(parameters.iter().map(|parameter| parameter.name().to_string()));
+        names.bound.retain(|name| !names.outer.contains(name));
+        let shared = names.nonlocal_inside.intersection(&names.bound).map(|name| shared_mark(name));
+        let marks: Vec<_> = shared.chain(names.global.iter().map(|name| global_mark(name))).collect();
+        names.bound.extend(marks);
         let (locals, suspends) = (Rc::new(names.bound), names.yields);
         Self { name: name.to_owned(), site, parameters, body, locals, suspends }
     }
@@ -173,7 +177,22 @@ pub(super) fn imported_name(alias: &ast::Alias) -> &str {
 #[derive(Default)]
 pub(super) struct Names {
     bound: BTreeSet<String>,
+    /// Those that it declares `global` or `nonlocal`.
+    outer: BTreeSet<String>,
+    global: BTreeSet<String>,
+    /// Those that the functions in it declare `nonlocal`.
+    nonlocal_inside: BTreeSet<String>,
     yields: bool,
+}
+
+/// Among a scope's locals, says that inner functions assign to `name`.
+pub(super) fn shared_mark(name: &str) -> String {
+    format!("nonlocal {name}")
+}
+
+/// Among a scope's locals, says that `name` is the module's, whatever enclosing functions bind.
+pub(super) fn global_mark(name: &str) -> String {
+    format!("global {name}")
 }
 
 impl Names {
@@ -193,7 +212,17 @@ impl Names {
 impl<'a> Visitor<'a> for Names {
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
         match stmt {
-            Stmt::FunctionDef(def) => self.bound.extend([def.name.to_string()]),
+            Stmt::FunctionDef(def) => {
+                self.bound.insert(def.name.to_string());
+                let inner = Self::of(&def.body);
+                self.nonlocal_inside.extend(inner.outer.into_iter().chain(inner.nonlocal_inside));
+            }
+            Stmt::Global(ast::StmtGlobal { names, .. }) | Stmt::Nonlocal(ast::StmtNonlocal { names, .. }) => {
+                self.outer.extend(names.iter().map(ToString::to_string));
+                if stmt.is_global_stmt() {
+                    self.global.extend(names.iter().map(ToString::to_string));
+                }
+            }
             Stmt::Import(ast::StmtImport { names, .. })
             | Stmt::ImportFrom(ast::StmtImportFrom { names, .. }) => {
                 self.bound.extend(names.iter().map(|alias| imported_name(alias).to_owned()));

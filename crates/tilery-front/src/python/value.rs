@@ -96,6 +96,8 @@ pub(super) enum RecordKind {
     /// A class and an object, as `super` takes them.
     Super,
     Lazy(Lazy),
+    /// A list that grows during the run, by its number. The items are those that it began with.
+    History(usize),
     /// A step that the caller takes after the run.
     Action(Action),
 }
@@ -390,6 +392,10 @@ impl Tracer<'_> {
             },
             Value::Record(record) => match record.kind {
                 RecordKind::Dict => "a dictionary",
+                RecordKind::History(at) => {
+                    self.outside.slots.histories[at].is_misused.set(true);
+                    "a list"
+                }
                 RecordKind::Partial => "a function",
                 RecordKind::Lazy(lazy) if lazy.is_iterator() => "an iterator",
                 RecordKind::Lazy(_) => "a view of a dictionary",

@@ -9,6 +9,7 @@ use super::{Call, Entry};
 use crate::python::lower::Ufunc;
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
 use crate::python::value::{Number, SequenceKind};
+use crate::python::walk::Arguments;
 use crate::python::{Result, Tracer, Value};
 use crate::text::Conversion;
 
@@ -21,8 +22,8 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.int", |t, call| Ok(t.truncate(number(t, &call)?)?.into())),
     ("builtins.len", len),
     ("builtins.list", |t, call| collect(t, &call, SequenceKind::List)),
-    ("builtins.max", |t, call| extreme(t, &call, CmpOp::Gt)),
-    ("builtins.min", |t, call| extreme(t, &call, CmpOp::Lt)),
+    ("builtins.max", |t, call| extreme(t, call, CmpOp::Gt)),
+    ("builtins.min", |t, call| extreme(t, call, CmpOp::Lt)),
     ("builtins.print", |t, call| t.print(call.arguments)),
     ("builtins.range", range),
     ("builtins.repr", |t, call| t.as_string(&[call.only(t)?], Conversion::Repr)),
@@ -61,6 +62,9 @@ fn boolean(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn len(t: &mut Tracer, call: Call) -> Result<Value> {
     let value = call.only(t)?;
+    if let Some(at) = value.history() {
+        return t.history_length(&value, at);
+    }
     if value.is_iterator() {
         return Err(t.raise(TYPE_ERROR, "an iterator has no len()"));
     }
@@ -122,15 +126,31 @@ fn sum(t: &mut Tracer, call: Call) -> Result<Value> {
 }
 
 /// `min` or `max`: an item replaces the best so far only if it `beats` it.
-fn extreme(t: &mut Tracer, call: &Call, beats: CmpOp) -> Result<Value> {
+fn extreme(t: &mut Tracer, mut call: Call, beats: CmpOp) -> Result<Value> {
+    let [key, default] = ["key", "default"].map(|wanted| {
+        let keywords = &mut call.arguments.keywords;
+        keywords.iter().position(|(name, _)| name == wanted).map(|at| keywords.remove(at).1)
+    });
     let items = match call.positional(t)? {
         [iterable] => t.items(iterable)?,
-        several => several.to_vec(),
+        several if default.is_none() && !several.is_empty() => several.to_vec(),
+        _ => return Err(call.refuse(t, "iterable, key, default")),
     };
     let Some((first, rest)) = items.split_first() else {
-        return Err(t.raise(VALUE_ERROR, "cannot take the extreme of an empty sequence"));
+        let message = "cannot take the extreme of an empty sequence";
+        return default.ok_or_else(|| t.raise(VALUE_ERROR, message));
     };
-    rest.iter().try_fold(first.clone(), |best, item| better(t, item, &best, beats))
+    let Some(key) = key.filter(|key| *key != Value::None) else {
+        return rest.iter().try_fold(first.clone(), |best, item| better(t, item, &best, beats));
+    };
+    let mut best = Value::tuple(vec![t.call(&key, Arguments::of([first.clone()]))?, first.clone()]);
+    for item in rest {
+        let rival = Value::tuple(vec![t.call(&key, Arguments::of([item.clone()]))?, item.clone()]);
+        let wins = t.comparison(beats, &rival.elements()[0], &best.elements()[0])?;
+        let verdict = t.verdict(&wins)?;
+        best = t.either(verdict, &mut |_, wins| Ok(if wins { &rival } else { &best }.clone()))?;
+    }
+    Ok(best.elements()[1].clone())
 }
 
 fn better(t: &mut Tracer, item: &Value, best: &Value, beats: CmpOp) -> Result<Value> {

@@ -20,7 +20,7 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.dict.setdefault", set_default),
     ("builtins.dict.update", update),
     ("builtins.dict.values", |t, call| view(t, &call, Lazy::Values)),
-    ("builtins.list.append", |t, call| edit(t, &call, |_, items, [item]| Ok(items.extend([item])))),
+    ("builtins.list.append", append),
     ("builtins.list.clear", |t, call| edit(t, &call, |_, items, []| Ok(items.clear()))),
     ("builtins.list.copy", |t, call| copy(t, &call.only(t)?)),
     ("builtins.list.count", count),
@@ -51,6 +51,7 @@ pub(super) fn attribute(t: &mut Tracer, whole: &Value, name: &str) -> Result<Opt
     }
     let class = match whole {
         Value::Str(_) => "str",
+        _ if whole.history().is_some() && name == "append" => "list",
         Value::Sequence(Sequence { kind: SequenceKind::List, .. }) => "list",
         Value::Sequence(Sequence { kind: SequenceKind::Tuple, .. }) => "tuple",
         Value::Record(Record { kind: RecordKind::Dict, .. }) => "dict",
@@ -123,6 +124,12 @@ fn edit<const N: usize>(
     let mut items = list.elements().to_vec();
     change(t, &mut items, rest)?;
     t.refill(&list, Value::sequence(SequenceKind::List, items)).map(|()| Value::None)
+}
+
+fn append(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([list, item], []) = call.bind(t, ["self", "item"], [])?;
+    let list = if list.history().is_some() { list } else { receiver(t, &call)? };
+    t.append(&list, item).map(|()| Value::None)
 }
 
 fn insert(t: &mut Tracer, items: &mut Vec<Value>, [index, item]: [Value; 2]) -> Result<()> {

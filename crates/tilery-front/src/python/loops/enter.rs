@@ -88,7 +88,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn is_shared(&self, array: ArrayId) -> bool {
+    pub(in crate::python) fn is_shared(&self, array: ArrayId) -> bool {
         let reaches = |value: &Value| match value {
             Value::Array(view) | Value::Method(view, _) => self.may_alias(view.array, array),
             Value::Closure(closure) => !closure.defaults.is_empty(),

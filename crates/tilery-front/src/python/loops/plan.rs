@@ -10,7 +10,7 @@ use tilery_program::ArrayId;
 
 use crate::python::scope::Bindings;
 use crate::python::stop::Stop;
-use crate::python::value::Number;
+use crate::python::value::{Number, SequenceKind};
 use crate::python::{Result, Tracer, Value};
 
 /// A point in the trace. What is read, and the arrays that are made, after it can be told apart.
@@ -84,6 +84,10 @@ impl Tracer<'_> {
     }
 
     fn plan_variable(&self, plan: &mut Plan, name: &str, start: &Value, end: &Value) -> Result<()> {
+        let are_lists = [start, end].iter().all(|value| value.is_sequence(SequenceKind::List));
+        if are_lists && start.elements().len() != end.elements().len() {
+            return Err(self.refuse_growth());
+        }
         if !start.has_structure_of(end) {
             return Err(self.changes(name));
         }

@@ -204,7 +204,15 @@ impl Tracer<'_> {
 
     fn dispatch(&mut self, function: &Value, mut arguments: Arguments) -> Result<Value> {
         match function {
-            Value::Library(name) => self.call_library(name, arguments),
+            Value::Library(name) => {
+                if matches!(&**name, "numpy.array" | "numpy.asarray" | "numpy.stack")
+                    && let Some(list) = arguments.positional.first_mut()
+                    && let Some(at) = list.history()
+                {
+                    *list = self.stacked_history(list, at)?;
+                }
+                self.call_library(name, arguments)
+            }
             Value::Method(view, name) => {
                 arguments.positional.insert(0, Value::Array(view.clone()));
                 self.call_library(name, arguments)

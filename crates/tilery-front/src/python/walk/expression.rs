@@ -17,6 +17,14 @@ impl Tracer<'_> {
         self.current(value)
     }
 
+    /// The right side of a comparison. After `in`, a set is as good as a tuple.
+    pub(in crate::python) fn eval_compared(&mut self, op: ast::CmpOp, expr: &Expr) -> Result<Value> {
+        match (op, expr) {
+            (ast::CmpOp::In | ast::CmpOp::NotIn, Expr::Set(set)) => self.display(SequenceKind::Tuple, &set.elts, expr),
+            _ => self.eval(expr),
+        }
+    }
+
     pub(super) fn eval_or_none(&mut self, expr: Option<&Expr>) -> Result<Value> {
         expr.map_or(Ok(Value::None), |expr| self.eval(expr))
     }

@@ -72,14 +72,9 @@ impl Tracer<'_> {
                 let closure = self.closure(Definition::of_def(self.file(), def))?;
                 self.bind(&def.name, closure)?;
             }
-            Stmt::Delete(ast::StmtDelete { targets, .. })
-                if targets.iter().all(Expr::is_subscript_expr) =>
-            {
-                for subscript in targets.iter().filter_map(Expr::as_subscript_expr) {
-                    let (whole, key) = self.whole_and_key(subscript)?;
-                    self.delete_element(&whole, &key)?;
-                }
-            }
+            Stmt::Delete(code) => code.targets.iter().try_for_each(|target| self.delete(target))?,
+            Stmt::With(code) if self.only_silences(code)? => return self.block(&code.body),
+            Stmt::Global(_) | Stmt::Nonlocal(_) => {}
             Stmt::Import(code) => self.import_modules(code)?,
             Stmt::ImportFrom(code) => self.import_members(code)?,
             Stmt::Assert(assertion) => return self.assertion(assertion),
@@ -91,11 +86,7 @@ impl Tracer<'_> {
 
     fn refuse_statement(&mut self, statement: &Stmt) -> Stop {
         let (what, advice) = match statement {
-            Stmt::Global(_) | Stmt::Nonlocal(_) => {
-                ("assignment to outer variables", "return the new value")
-            }
             Stmt::FunctionDef(_) => ("a decorator inside a function", "define it outside"),
-            Stmt::Delete(_) => ("`del`", "leave it out: arrays are freed after their last use"),
             Stmt::Try(_) => ("`try`", "put it around the call"),
             Stmt::With(_) => ("`with`", "put it around the call"),
             Stmt::Match(_) => ("`match`", "use `if`"),
@@ -103,6 +94,40 @@ impl Tracer<'_> {
         };
         self.at(statement);
         self.refuse(format!("{what} is not supported"), advice)
+    }
+
+    /// Whether a `with` statement only has `np.errstate`s that raise nothing.
+    fn only_silences(&mut self, code: &ast::StmtWith) -> Result<bool> {
+        for item in &code.items {
+            let Expr::Call(call) = &item.context_expr else { return Ok(false) };
+            let is_bare = item.optional_vars.is_none() && call.arguments.args.is_empty();
+            if !is_bare || self.eval(&call.func)? != Value::Library("numpy.errstate".into()) {
+                return Ok(false);
+            }
+            for keyword in &call.arguments.keywords {
+                let kind = keyword.arg.as_ref().map(ast::Identifier::as_str);
+                let is_quiet = matches!(self.eval(&keyword.value)?, Value::Str(mode) if matches!(&*mode, "ignore" | "warn"));
+                if !is_quiet || !matches!(kind, Some("all" | "divide" | "over" | "under" | "invalid")) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn delete(&mut self, target: &Expr) -> Result<()> {
+        self.at(target);
+        match target {
+            Expr::Name(name) if self.scopes.is_local(&name.id) => {
+                self.look_up(&name.id)?;
+                self.bind(&name.id, Value::Lost)
+            }
+            Expr::Subscript(subscript) => {
+                let (whole, key) = self.whole_and_key(subscript)?;
+                self.delete_element(&whole, &key)
+            }
+            _ => Err(self.refuse("cannot delete this", MOVE_OUT)),
+        }
     }
 
     fn assignment(&mut self, targets: &[Expr], value: &Expr) -> Result<()> {

@@ -3,9 +3,11 @@
 mod attribute;
 mod class;
 mod dictionary;
+mod history;
 mod import;
 mod iterator;
 mod operator;
+mod outer;
 mod returned;
 mod slot;
 mod table;

@@ -144,6 +144,7 @@ impl Tracer<'_> {
 
     pub(in crate::python) fn object_truth(&mut self, value: &Value) -> Result<bool> {
         match value {
+            _ if value.history().is_some() => return Err(self.refuse_value(value, "as a condition")),
             Value::Record(Record { kind: RecordKind::Dict, keys, .. }) => {
                 return Ok(!keys.is_empty());
             }

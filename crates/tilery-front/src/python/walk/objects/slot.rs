@@ -10,6 +10,7 @@
 use std::rc::Rc;
 
 use crate::ObjectId;
+use super::history::History;
 use crate::python::scope::Outer;
 use crate::python::source::Site;
 use crate::python::stop::Stop;
@@ -23,6 +24,9 @@ pub struct Slots {
     sites: Vec<Site>,
     /// What changes among the caller's objects, with the name of its slot.
     outside: Vec<(Target, Rc<str>)>,
+    /// Those of them that are tried as histories.
+    growing: Vec<Site>,
+    pub histories: Vec<History>,
     made: usize,
     /// Whether this trace rests on something that has proved false.
     pub is_stale: bool,
@@ -35,6 +39,16 @@ enum Target {
 }
 
 impl Slots {
+    pub fn has_attribute(&self, name: &str) -> bool {
+        self.outside.iter().any(|(target, _)| matches!(target, Target::Attribute(_, own) if own == name))
+    }
+
+    /// Makes the lists of a site ordinary ones.
+    pub(super) fn settle(&mut self, site: Site) {
+        self.growing.retain(|known| *known != site);
+        self.is_stale = true;
+    }
+
     fn of(&self, target: &Target) -> Option<Rc<str>> {
         self.outside.iter().find(|(known, _)| known == target).map(|(_, name)| name.clone())
     }
@@ -52,6 +66,8 @@ impl Tracer<'_> {
             loop {
                 let result = tracer.open_slots().and_then(|()| run(tracer));
                 tracer.check_tables();
+                let is_complete = result.is_ok() && !tracer.outside.slots.is_stale;
+                tracer.check_histories(is_complete);
                 if !std::mem::take(&mut tracer.outside.slots.is_stale) {
                     return tracer.with_changes(result?);
                 }
@@ -62,6 +78,8 @@ impl Tracer<'_> {
     }
 
     fn open_slots(&mut self) -> Result<()> {
+        self.outside.slots.histories.clear();
+        self.outside.slots.made = 0;
         for (target, name) in self.outside.slots.outside.clone() {
             if let Some(value) = self.original(&target)? {
                 self.scopes.set(&name, value);
@@ -83,10 +101,18 @@ impl Tracer<'_> {
             let Some(value) = self.slot(&name)? else { continue };
             let (Target::Contents(id) | Target::Attribute(id, _)) = target;
             self.guard_against_aliases(id)?;
-            if Some(&value) == self.original(&target)?.as_ref() {
+            let original = self.original(&target)?;
+            if Some(&value) == original.as_ref() {
                 continue;
             }
+            let had = original.map_or(0, |original| original.elements().len());
+            if target == Target::Contents(id) && !value.is_dict() && value.elements().len() > had {
+                // Each call would meet another length, and compile again.
+                let message = format!("cannot lengthen the caller's list `{}`", self.outside.name(id));
+                return Err(self.refuse(message, "return a new list, and extend the old one with it"));
+            }
             let (object, value) = (Value::Other(id, "".into()), self.current(value)?);
+            let value = self.with_lists(value)?;
             steps.push(match target {
                 Target::Contents(_) => Value::action(Action::Refill, vec![object, value]),
                 Target::Attribute(_, name) => Value::action(
@@ -96,6 +122,7 @@ impl Tracer<'_> {
             });
         }
         let result = self.current(result)?;
+        let result = self.with_lists(result)?;
         if steps.is_empty() {
             return Ok(result);
         }
@@ -103,7 +130,7 @@ impl Tracer<'_> {
         Ok(Value::action(Action::Last, steps))
     }
 
-    fn slot(&mut self, name: &str) -> Result<Option<Value>> {
+    pub(in crate::python) fn slot(&mut self, name: &str) -> Result<Option<Value>> {
         let Some(binding) = self.scopes.bindings().get(name) else { return Ok(None) };
         if binding.value == Value::Lost {
             return Err(self.lost(name));
@@ -150,8 +177,32 @@ impl Tracer<'_> {
         let noun = noun.split_once(' ').map_or("", |(_, noun)| noun);
         let (line, number) = (self.files.origin(site).line, self.outside.slots.made);
         let name = format!("{noun} #{number} from line {line}");
+        if self.outside.slots.growing.contains(&site) && container.is_sequence(SequenceKind::List) {
+            return self.new_history(site, &name, container.elements());
+        }
         self.scopes.set(&name, container.clone());
         container.housed(Home::Slot(name.into()), None)
+    }
+
+    /// `list.append(item)`.
+    pub(in crate::python) fn append(&mut self, list: &Value, item: Value) -> Result<()> {
+        if let Some(at) = list.history() {
+            return self.append_to_history(at, &item);
+        }
+        if let Some((Home::Site(site), None)) = list.home() {
+            self.outside.slots.growing.push(*site);
+        }
+        self.refill(list, Value::sequence(SequenceKind::List, [list.elements(), &[item]].concat()))
+    }
+
+    /// Why a loop cannot carry a list whose length changes in it.
+    pub(in crate::python) fn refuse_growth(&self) -> Stop {
+        let message = "this loop changes the length of a list";
+        let advice = "only append numbers or new arrays (`u.copy()`) of one type and shape, and read \
+                      only its last items; or fill an array made before the loop";
+        let mut stop = self.refuse(message, advice);
+        stop.wants_unfolding = true;
+        stop
     }
 
     /// Gives `container` the keys and items of `contents`.
