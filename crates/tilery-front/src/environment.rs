@@ -42,7 +42,7 @@ pub enum Place {
     Attribute(ObjectId, String),
     /// An element of a tuple or list, or the start, stop or step of a slice or range.
     Item(ObjectId, usize),
-    /// A dictionary's keys and values, by turns, as a tuple.
+    /// A dictionary's keys and values, by turns, or a set's members, as a tuple.
     Entries(ObjectId),
     /// The cells of an integer array, by rows, as a list of Python integers.
     Cells(ObjectId),
@@ -118,6 +118,7 @@ pub enum Object {
     NamedTuple(usize),
     List(usize),
     Dict,
+    Set,
     /// A bound method, with the attributes `__func__` and `__self__`.
     Method,
     /// A `functools.partial`, with the attributes `func`, `args` and `keywords`.

@@ -132,6 +132,9 @@ impl Step {
             }
             Self::Attribute(of, name) => field(of, name.bind(py)),
             Self::Item(of, at) => item(&objects[*of], *at),
+            Self::Entries(of) if !objects[*of].is_exact_instance_of::<PyDict>() => {
+                py.get_type::<PyTuple>().call1((&objects[*of],)).ok()
+            }
             Self::Entries(of) => {
                 let entries = objects[*of].cast::<PyDict>().ok()?.iter();
                 let flat: Vec<_> = entries.flat_map(<[Object; 2]>::from).collect();

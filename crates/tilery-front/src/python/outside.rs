@@ -178,6 +178,13 @@ impl Tracer<'_> {
             Object::List(length) => self.import_sequence(id, SequenceKind::List, length)?,
             Object::NamedTuple(length) => self.import_named_tuple(id, length)?,
             Object::Dict => self.import_dict(id)?,
+            Object::Set => {
+                let members = self.import_part(Place::Entries(id), None)?;
+                match members.elements().iter().map(|member| self.fixed_key(member)).collect() {
+                    Some(all) => Value::record(RecordKind::Set, Vec::new(), all).housed(Home::Unknown, Some(id)),
+                    None => Value::Other(id, "a set of such members".into()),
+                }
+            }
             Object::Method => {
                 let method = self.import_attribute(id, "__func__")?;
                 let object = self.read_as(Place::Attribute(id, "__self__".into()), Some("self"))?;
@@ -236,7 +243,7 @@ impl Tracer<'_> {
     /// A key of the caller's as a constant. Its guard outlasts any attempt that is undone.
     fn fixed_key(&mut self, key: &Value) -> Option<Value> {
         match key {
-            Value::None | Value::Str(_) | Value::Library(_) => Some(key.clone()),
+            Value::None | Value::Str(_) | Value::Library(_) | Value::DType(_) => Some(key.clone()),
             Value::Number(number) => {
                 let (value, id) = (self.known(number.expr)?, self.outside.find(key)?);
                 let Provenance { name, operand, .. } = self.outside.objects[id].clone();

@@ -89,6 +89,8 @@ pub(super) struct Record {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum RecordKind {
     Dict,
+    /// Its items are constants. It only serves after `in`.
+    Set,
     /// An object that the function made, with its class unless it is a `SimpleNamespace`.
     Instance(Option<ObjectId>),
     /// A function and some of its arguments. A bound method is one.
@@ -391,6 +393,7 @@ impl Tracer<'_> {
                 SequenceKind::Iterator => "an iterator",
             },
             Value::Record(record) => match record.kind {
+                RecordKind::Set => "a set",
                 RecordKind::Dict => "a dictionary",
                 RecordKind::History(at) => {
                     self.outside.slots.histories[at].is_misused.set(true);

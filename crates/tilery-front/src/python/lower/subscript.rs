@@ -261,7 +261,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn check_step(&self, step: i64) -> Result<()> {
+    pub(in crate::python) fn check_step(&self, step: i64) -> Result<()> {
         if step.unsigned_abs() > MAX_STEP {
             return Err(self.refuse("this step is too large", "keep it below 2**30"));
         }

@@ -7,7 +7,7 @@ use ruff_python_ast::{self as ast, Expr};
 use crate::python::lower::written;
 use crate::python::source::Definition;
 use crate::python::stop::{MOVE_OUT, Stop};
-use crate::python::value::SequenceKind;
+use crate::python::value::{RecordKind, SequenceKind};
 use crate::python::{Result, Tracer, Value};
 
 impl Tracer<'_> {
@@ -15,14 +15,6 @@ impl Tracer<'_> {
         self.at(expr);
         let value = self.nested(|tracer| tracer.expression(expr))?;
         self.current(value)
-    }
-
-    /// The right side of a comparison. After `in`, a set is as good as a tuple.
-    pub(in crate::python) fn eval_compared(&mut self, op: ast::CmpOp, expr: &Expr) -> Result<Value> {
-        match (op, expr) {
-            (ast::CmpOp::In | ast::CmpOp::NotIn, Expr::Set(set)) => self.display(SequenceKind::Tuple, &set.elts, expr),
-            _ => self.eval(expr),
-        }
     }
 
     pub(super) fn eval_or_none(&mut self, expr: Option<&Expr>) -> Result<Value> {
@@ -74,6 +66,11 @@ impl Tracer<'_> {
                     self.comprehension(&each.generators, &|tracer| tracer.eval(&each.elt))?;
                 self.at(each);
                 self.sequence(SequenceKind::List, items)
+            }
+            Expr::Set(set) => {
+                let members = self.spread(&set.elts)?;
+                let members = members.iter().map(|member| self.key(member)).collect::<Result<_>>()?;
+                Ok(Value::record(RecordKind::Set, Vec::new(), members))
             }
             Expr::Dict(dict) => self.dictionary_display(dict),
             Expr::DictComp(each) => self.dictionary_comprehension(each),
@@ -129,7 +126,7 @@ impl Tracer<'_> {
 
     fn refuse_expression(&self, expr: &Expr) -> Stop {
         let (what, advice) = match expr {
-            Expr::Set(_) | Expr::SetComp(_) => ("sets are", "use tuples"),
+            Expr::SetComp(_) => ("a set comprehension is", "use tuples"),
             _ => ("this expression is", MOVE_OUT),
         };
         self.refuse(format!("{what} not supported"), advice)

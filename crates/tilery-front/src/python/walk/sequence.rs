@@ -96,6 +96,14 @@ impl Tracer<'_> {
                 let picked = self.get_item(&letters, key)?;
                 self.call_named("builtins.str.join", [Value::Str("".into()), picked])
             }
+            (Value::Range(range), Value::Slice(slice)) => {
+                let length = self.length(whole)?;
+                let picked = self.slice(slice, &length)?;
+                let start = range.item(picked.start);
+                let step = range.step.saturating_mul(picked.step);
+                self.check_step(step)?;
+                Ok(Value::Range(Range { start, step, count: picked.count }.into()))
+            }
             (Value::Sequence(sequence), Value::Slice(slice)) => {
                 let picked = self.slice(slice, &(sequence.items.len() as i64).into())?;
                 self.pick(whole, sequence.kind, &picked)

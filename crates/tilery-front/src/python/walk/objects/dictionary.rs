@@ -16,7 +16,7 @@ impl Tracer<'_> {
     /// `value` with constants, which are guarded, in place of its numbers.
     pub(in crate::python) fn key(&mut self, value: &Value) -> Result<Value> {
         match value {
-            Value::None | Value::Str(_) | Value::Library(_) => Ok(value.clone()),
+            Value::None | Value::Str(_) | Value::Library(_) | Value::DType(_) => Ok(value.clone()),
             Value::Number(number) => self.constant_number(*number).map(Value::from),
             _ if value.is_sequence(SequenceKind::Tuple) => {
                 let parts = value.elements().iter().map(|part| self.key(part));

@@ -87,6 +87,17 @@ impl Tracer<'_> {
             (CmpOp::IsNot, ..) => return self.negated_comparison(CmpOp::Is, a, b),
             (CmpOp::NotIn, ..) => return self.negated_comparison(CmpOp::In, a, b),
             (CmpOp::In, Value::Str(part), Value::Str(text)) => text.contains(&**part),
+            (CmpOp::In, _, Value::Record(Record { kind: RecordKind::Set, items, .. })) => {
+                let key = if let Value::Number(_) = a { a.clone() } else { self.key(a)? };
+                let mut found = false;
+                for member in items.iter() {
+                    found = found || match (&key, member) {
+                        (Value::Number(_), Value::Number(_)) => self.values_equal(&key, member)?,
+                        _ => self.find_key(std::slice::from_ref(member), &key)?.is_some(),
+                    };
+                }
+                found
+            }
             (CmpOp::In, ..) if b.is_dict() => self.entry(b, a)?.is_some(),
             (CmpOp::In, _, Value::Record(Record { kind: RecordKind::Lazy(_), .. })) => {
                 let items = Value::tuple(self.items(b)?);
@@ -99,6 +110,7 @@ impl Tracer<'_> {
                 self.is_same_object(*x, *y)?
             }
             (CmpOp::Is | CmpOp::Eq, Value::Library(x), Value::Library(y)) if x == y => true,
+            (CmpOp::Eq, Value::Function(..) | Value::Closure(_), Value::None | Value::Str(_) | Value::Number(_)) => false,
             (CmpOp::Eq, Value::Str(_), Value::Sequence(_)) => false,
             (CmpOp::Eq, Value::Sequence(_), Value::Str(_) | Value::None) => false,
             (CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE, ..) => {
@@ -144,6 +156,7 @@ impl Tracer<'_> {
 
     pub(in crate::python) fn object_truth(&mut self, value: &Value) -> Result<bool> {
         match value {
+            Value::Record(Record { kind: RecordKind::Set, items, .. }) => return Ok(!items.is_empty()),
             _ if value.history().is_some() => return Err(self.refuse_value(value, "as a condition")),
             Value::Record(Record { kind: RecordKind::Dict, keys, .. }) => {
                 return Ok(!keys.is_empty());
