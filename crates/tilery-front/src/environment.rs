@@ -19,6 +19,11 @@ pub trait Environment {
     /// What is at `place`, if anything. Each object found takes the next [`ObjectId`].
     fn read(&mut self, place: &Place) -> Option<Object>;
 
+    /// Whether `sum` is known to add Python floats one by one, as it does up to Python 3.11.
+    fn sums_in_order(&self) -> bool {
+        false
+    }
+
     /// A piece of a file's top level to run, in place of a call.
     fn excerpt(&self) -> Option<crate::python::script::Excerpt> {
         None

@@ -79,6 +79,10 @@ impl Environment for Call<'_, '_> {
             .collect()
     }
 
+    fn sums_in_order(&self) -> bool {
+        self.py().version_info() < (3, 12)
+    }
+
     fn read(&mut self, place: &Place) -> Option<Object> {
         if self.failure.is_some() {
             return None;

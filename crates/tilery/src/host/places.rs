@@ -22,6 +22,7 @@ impl Call<'_> {
                 Code::Function(function) => function.clone(),
                 Code::Excerpt(..) => Value::None,
             },
+            Place::Namespace(..) => return None,
             Place::Cells(table) => return self.cells(*table),
             Place::Item(whole, at) => match self.reads[whole.index()] {
                 Read::Cells(table, ref cells) => {

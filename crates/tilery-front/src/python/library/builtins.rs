@@ -117,7 +117,8 @@ fn sum(t: &mut Tracer, call: Call) -> Result<Value> {
         Value::Number(x) if x.weak => Some(t.dtype(*x)),
         _ => None,
     });
-    if python_numbers.skip_while(|dtype| !dtype.is_float()).count() > 2 {
+    let floats = python_numbers.skip_while(|dtype| !dtype.is_float()).count();
+    if floats > 2 && !t.outside.environment.sums_in_order() {
         let message = "how `sum` rounds Python floats depends on the version of Python";
         return Err(t.refuse(message, "add them with `+`"));
     }

@@ -1,5 +1,7 @@
 //! The attributes of objects: fields, methods and properties.
 
+use tilery_program::UnaryOp;
+
 use crate::python::stop::{MOVE_OUT, Stop};
 use crate::python::value::{Record, RecordKind, Sequence};
 use crate::python::walk::Arguments;
@@ -100,6 +102,8 @@ impl Tracer<'_> {
             return self.call(&setter, Arguments::of([whole.clone(), value])).map(drop);
         }
         match whole {
+            Value::Array(view) if name == "real" => self.set_part(view, UnaryOp::Real, &value),
+            Value::Array(view) if name == "imag" => self.set_part(view, UnaryOp::Imag, &value),
             // `self.u += x` puts back what was there.
             _ if matches!(value, Value::Array(_))
                 && self.is_unchanged_attribute(whole, name, &value)? =>
