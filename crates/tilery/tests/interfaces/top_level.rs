@@ -67,6 +67,7 @@ fn changes_in_place_are_followed() {
 #[test]
 fn containers_keep_their_identity() {
     gives("A = [1]\nB = A\nB[0] = 2\nX = A[0]", 2.0);
+    gives("A = [np.ones(1)]\nB = A.copy()\nB[0][0] = 2\nX = A[0][0]", 2.0);
     gives("A = B = []\nA.append(slice(3))\nX = B[0].stop", 3.0);
     gives("ROWS = [[0] * 2] * 2\nROWS[0][1] = 5\nX = ROWS[1][1]", 5.0);
     gives("ROWS = [[0] for _ in range(2)]\nROWS[0][0] = 5\nX = ROWS[1][0]", 0.0);
@@ -120,7 +121,7 @@ G = Grid(4)
 
 #[test]
 fn finite_differences_are_built_in() {
-    gives("from tilery import fd\nX = fd.laplacian(np.arange(5.0) ** 2, accuracy=4)[0]", 2.0);
+    gives("from tilery import fd\nX = fd.laplacian(np.arange(5.0) ** 2)[0]", 2.0);
     gives("import tilery\nX = tilery.fd.weights(2, range(-1, 2))[1]", -2.0);
     gives("from tilery.fd import weights\nX = weights(1, (0, 1))[0]", -1.0);
 }

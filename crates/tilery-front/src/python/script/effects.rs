@@ -25,7 +25,7 @@ const OUTPUT_SECOND: &str = "abs absolute cos exp log negative sin sqrt square t
 const OUTPUT_THIRD: &str = "add clip divide dot maximum minimum multiply power subtract";
 /// Library functions and methods whose result may hold, or be a view of, what they are given.
 const SHARE: &str = "SimpleNamespace array as_strided asanyarray asarray ascontiguousarray asfortranarray astype \
-    atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to copy diag diagonal dict enumerate \
+    atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to diag diagonal dict enumerate \
     expand_dims filter flip fliplr flipud get getattr hsplit imag items iter list map meshgrid \
     moveaxis nditer next partial pop ravel real replace reshape reversed rot90 setdefault \
     sliding_window_view sorted split squeeze swapaxes transpose tuple values view vsplit zip";
@@ -210,6 +210,9 @@ impl<'a> Scan<'a> {
                 }
                 Callee::Trusted(name, _) if lists(SHARE, name) => all(&mut arguments(call)),
                 Callee::Method(whole, name) if lists(SHARE, name) => self.sources(whole),
+                // A list's copy shares its items. At the top level the values show whether it is one.
+                Callee::Trusted("copy", false) if self.locals.is_empty() => all(&mut arguments(call)),
+                Callee::Method(whole, "copy") if self.locals.is_empty() => self.sources(whole),
                 Callee::Unknown => all(&mut arguments(call)),
                 _ => Names::new(),
             },
