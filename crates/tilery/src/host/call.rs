@@ -233,6 +233,10 @@ impl Environment for Call<'_> {
         Some(object)
     }
 
+    fn sums_in_order(&self) -> bool {
+        true
+    }
+
     fn excerpt(&self) -> Option<Excerpt> {
         if let Code::Excerpt(excerpt, ..) = self.code { Some(excerpt.clone()) } else { None }
     }
