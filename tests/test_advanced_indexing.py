@@ -1,6 +1,7 @@
 """Subscripts with masks and with arrays of integers, against NumPy."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,11 @@ import tilery
 from oracle import check, evaluated, fields, refusal, rough
 
 OPPOSITE = np.array([0, 3, 4, 1, 2])
+
+
+def has_loops(program):
+    """Or indices that are computed during the run."""
+    return re.search(r"\bt\d", program) is not None
 
 
 def masked_updates(u, v, mask):
@@ -54,7 +60,7 @@ def test_masks_beside_other_axes():
 
 def test_masked_updates_are_stencils():
     program = tilery.jit(masked_updates)._program(*fields(2, (4, 5)), rough((4, 5), bool))
-    assert "bind" not in program
+    assert not has_loops(program)
     check(tilery.jit(masked_updates), *fields(2, (14, 25)), rough((14, 25), bool, seed=5))
 
 
@@ -170,7 +176,7 @@ def neighbours(u, k):
 def test_formulas_become_slices():
     for length, shift in itertools.product([0, 1, 2, 7, 50], [0, 1, 3, 60]):
         check(neighbours, rough(length), shift)
-    assert "bind" not in tilery.jit(neighbours)._program(rough(50), 1)
+    assert not has_loops(tilery.jit(neighbours)._program(rough(50), 1))
     check(tilery.jit(neighbours), rough((50, 3)), 1)
 
     def shift_both(u, out):
@@ -200,10 +206,21 @@ def test_lists_of_directions():
         f[[1, 2]] = f[2:0:-1]
 
     check(inflow, rough((5, 6, 7)))
-    assert "bind" not in tilery.jit(inflow)._program(rough((5, 6, 7)))
+    assert not has_loops(tilery.jit(inflow)._program(rough((5, 6, 7))))
 
 
 def test_take():
     run = evaluated(lambda a, at, axis, mode: np.take(a, at, axis, mode=mode))
     for at, axis, mode in itertools.product([I, J + 4, 2], [None, 1], ["raise", "wrap", "clip"]):
         check(run, rough((3, 4)), at, axis, mode)
+
+
+def test_neighbours_of_selected_cells():
+    def bounce(u, f, wall):
+        i, j = np.where(wall)
+        u[i, j] = u[i - 1, (j + 1) % u.shape[1]] + i
+        f[:, i // 2, j] += u[i, j]
+
+    for wall in (rough((6, 7), bool), np.zeros((6, 7), bool)):
+        check(bounce, rough((6, 7)), rough((3, 6, 7)), wall)
+    check(tilery.jit(bounce), rough((6, 7)), rough((3, 6, 7)), rough((6, 7), bool))

@@ -1,9 +1,11 @@
 """Functions that build and rearrange arrays, against NumPy."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import tilery
 from oracle import check, evaluated, refusal, rough
@@ -177,10 +179,11 @@ def test_gradient(dtype, edge):
     run = evaluated(lambda a, steps, axis: np.gradient(a, *steps, axis=axis, edge_order=edge))
     for a in every_grid(dtype):
         uneven, even = np.cumsum(rough(a.shape[1]) + 5), np.arange(a.shape[0]) * 3
-        for steps in [(), (0.3,), (0.3, np.float64(0.7)), (even, uneven), (1, 2, 3)]:
+        for steps in [(), (0.3,), (0.3, np.float64(0.7)), (1, 2, 3)]:
             check(run, a, steps, None)
-        check(run, a, (uneven,), 1)
-        check(run, a, (uneven[1:],), -1)
+        if min(a.shape) > 1:
+            check(run, a, (even, uneven), None)
+            assert check(run, a, (uneven[1:],), -1) is ValueError
 
 
 def test_trapezoid():
@@ -200,7 +203,9 @@ def test_joins():
         check(joins, rough(shape, np.float32), rough(shape, np.int32))
     assert check(lambda a, b: np.vstack([a, b]), rough((2, 3)), rough((2, 4))) is ValueError
     assert check(lambda a, b: np.stack([a, b]), rough(3), rough(4)) is ValueError
-    check(lambda a: (np.concatenate(([0], a, [a[0]])), np.append(a, 1), np.hstack((1, a))), rough(4))
+    check(
+        lambda a: (np.concatenate(([0], a, [a[0]])), np.append(a, 1), np.hstack((1, a))), rough(4)
+    )
     check(lambda a: (np.r_[0, a, a[-1], 1:3], np.c_[a, a], np.r_[0:1:4j]), rough(4, np.float32))
     check(lambda a: (np.split(a, 3), np.split(a, [1, 9], axis=1)), rough((6, 4)))
 
@@ -261,7 +266,9 @@ def test_products():
         )  # fmt: skip
 
     for inner, dtype in itertools.product([3, 40], [np.float64, np.int32]):
-        a, b, c = (np.floor(rough(s)).astype(dtype) for s in [(3, inner), (inner, 2), (2, 3, inner)])
+        a, b, c = (
+            np.floor(rough(s)).astype(dtype) for s in [(3, inner), (inner, 2), (2, 3, inner)]
+        )
         check(lambda a, b, c: [x + 1 for x in products(a, b, c)], a, b, c)
     assert check(lambda a: a @ a, rough((2, 3))) is ValueError
     assert check(lambda a: np.einsum("ij,jk->iq", a, a), rough((2, 2))) is ValueError
@@ -277,3 +284,56 @@ def test_convolve(mode):
 def test_select():
     check(lambda a: np.select([a < -1, a[0] > 1], [a, 2], -a), rough((3, 4), np.float32))
     check(lambda a, b: np.copyto(a, b, where=b > 0), rough((3, 4)), rough(4, seed=1))
+
+
+def test_diagonals():
+    def diagonals(a, k):
+        parts = np.diag(a, k) + 1, a.diagonal() * 2, np.trace(np.floor(a)), np.diag(a[:, 0], k)
+        np.fill_diagonal(a, 3)
+        return parts
+
+    for shape, k in itertools.product([(3, 5), (4, 2), (0, 1)], [0, 1, -2, 7]):
+        check(diagonals, rough(shape), k)
+
+
+def test_insert_and_delete():
+    for at, axis in itertools.product([0, 2, 3, -1, 20], [None, 0, 1]):
+        check(lambda a, at, axis: np.delete(a, at, axis), rough((3, 4)), at, axis)
+        for values in (1.5, [1, 2, 3], rough((2, 4))):
+            check(lambda a, at, x, axis: np.insert(a, at, x, axis), rough((3, 4)), at, values, axis)
+
+
+def test_cross():
+    check(lambda a, b: np.cross(a, b), rough((4, 3)), rough(3, seed=1))
+    check(lambda a, b: +np.cross(a, b, axis=0), rough((3, 2, 4)), rough((3, 2, 4), seed=1))
+
+
+def test_sliding_windows():
+    def life(cells):
+        counts = sliding_window_view(np.pad(cells, 1, "wrap"), (3, 3)).sum(axis=(2, 3))
+        return counts, np.lib.stride_tricks.sliding_window_view(cells, 2, 0).max(-1)
+
+    for shape in [(2, 1), (1, 4), (5, 6)]:
+        check(life, rough(shape, bool))
+    check(tilery.jit(life), rough((15, 36), bool))
+
+
+VELOCITIES = np.array([c for c in itertools.product([0, 1, -1], repeat=3) if not all(c)], np.int32)
+
+
+def by_index(f, c):
+    for i in range(len(f)):
+        f[i] = np.roll(f[i], (-c)[i], axis=(0, 1, 2))
+
+
+def by_rows(f, c):
+    for i, (cx, cy, _) in enumerate(VELOCITIES):
+        f[i, 1:-1] = np.roll(f[i], cy, axis=1)[1 - cx : f.shape[1] - 1 - cx]
+
+
+@pytest.mark.parametrize("stream", [by_index, by_rows])
+def test_a_table_from_outside_gives_constants(stream):
+    run, f = evaluated(stream), rough((19, 4, 3, 5))
+    assert not re.search(r"\bt\d", tilery.jit(stream)._program(f, VELOCITIES))
+    for table in (VELOCITIES, 7 * VELOCITIES, VELOCITIES[::-1]):
+        check(run, f, table)

@@ -42,6 +42,7 @@ NPBENCH = {
                                    rough((n,) * 3, seed=4), rough((n,) * 3, seed=5), 0.15)),
     "cavity_flow": ("cavity_flow", lambda n, t: (n, n, t, 3, *fields(2, (n, n)), 1e-5, 0.2, 0.3,
                                                  rough((n, n), seed=2), 1.0, 0.1)),
+    "adi": ("kernel", lambda n, t: (t, n, rough((n, n)))),
 }  # fmt: skip
 
 # For each kernel: how many fields it takes, and their rank and type.
@@ -51,6 +52,7 @@ SUITE = {
     "wave3d": (3, 3, np.float32),
     "box27": (2, 3, np.float64),
     "box125": (2, 3, np.float64),
+    "grayscott": (4, 2, np.float64),
     "fdtd2d": (3, 2, np.float64),
     "hdiff": (3, 3, np.float64),
 }
@@ -83,3 +85,25 @@ def test_compiled(case):
         run = tilery.jit(function, threads=threads)
         for size, steps in [(45, 6), (18, 7), (9, 2), (3, 3), (0, 3)]:
             check(run, *arguments(size, steps))
+
+
+def npbench(load, name, function):
+    [path] = directory("TILERY_NPBENCH").rglob(f"{name}_numpy.py")
+    return getattr(load(path=path), function)
+
+
+def test_channel_flow(load):
+    """It loops until a sum converges, and gives the number of steps."""
+    run = tilery.jit(npbench(load, "channel_flow", "channel_flow"))
+    for n in (9, 21):
+        u, v, p, h = np.zeros((n, n)), np.zeros((n, n)), np.ones((n, n)), 2 / (n - 1)
+        check(run, 5, u, v, 0.1 / (n - 1) ** 2, h, h, p, 1.0, 0.1, 1.0)
+
+
+def test_deriche(load):
+    """Its coefficients come from `np.exp`, whose last bit may differ."""
+    run = tilery.jit(npbench(load, "deriche", "kernel"))
+    for shape in [(40, 27), (3, 2)]:
+        image = rough(shape)
+        expected = run.py_func(0.25, image)
+        np.testing.assert_allclose(run(0.25, image), expected, rtol=0, atol=1e-13, strict=True)

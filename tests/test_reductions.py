@@ -104,3 +104,11 @@ def test_compiled():
         return np.abs(u[1:] - u[:-1]).max(), u.sum(), u.sum(1), f.sum(0), (u > 2).any()
 
     check(tilery.jit(residual), whole((41, 37)), rough((9, 8, 21)))
+
+
+@pytest.mark.parametrize("name", ["nansum", "nanmean", "nanmin", "nanmax"])
+def test_without_nans(name):
+    reduction, a = getattr(np, name), whole((4, 12), np.float32)
+    a[0], a[a > 2] = np.nan, np.nan
+    for values, axis in [(a, None), (a, 0), (a, 1), (a[0], 0), (a[:0], 0), (whole(5, np.int8), 0)]:
+        check(lambda a, axis: reduction(a, axis), values, axis)

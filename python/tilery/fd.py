@@ -133,7 +133,9 @@ def _reach(order: int, accuracy: int, scheme: Scheme) -> tuple[int, int, float]:
         return radius - 1, radius, 0.5
     if scheme == "staggered-backward":
         return radius, radius - 1, -0.5
-    raise ValueError("the scheme must be centred, forward, backward, staggered or staggered-backward")
+    raise ValueError(
+        "the scheme must be centred, forward, backward, staggered or staggered-backward"
+    )
 
 
 def _weighted(u: Array, axis: int, start: int, count: int, taps: tuple[float, ...]) -> Array:

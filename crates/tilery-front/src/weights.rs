@@ -18,7 +18,8 @@ const MAGNITUDES: std::ops::RangeInclusive<f64> = 1e-20..=1e20;
 /// The weights of samples at `offsets` in the derivative of `order` at `at`, or why there are none.
 pub fn exact_weights(order: i64, offsets: &[f64], at: f64) -> Result<Vec<f64>, &'static str> {
     let order = usize::try_from(order).ok().filter(|&order| order < offsets.len());
-    let order = order.ok_or("the order must not be negative, and must be below the number of offsets")?;
+    let order =
+        order.ok_or("the order must not be negative, and must be below the number of offsets")?;
     if offsets.len() > MAX_SAMPLES {
         return Err("there may be at most 65 offsets");
     }

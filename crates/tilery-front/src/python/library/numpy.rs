@@ -29,9 +29,10 @@ pub(super) const FUNCTIONS: &[Entry] = &[
 ];
 
 /// The methods that are functions of the same name, with the array first.
-const METHODS: [&str; 20] = [
-    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "dot", "max", "mean", "min", "prod",
-    "ravel", "repeat", "squeeze", "std", "sum", "swapaxes", "take", "var", "nonzero",
+const METHODS: [&str; 22] = [
+    "all", "any", "argmax", "argmin", "cumprod", "cumsum", "diagonal", "trace", "dot", "max",
+    "mean", "min", "prod", "ravel", "repeat", "squeeze", "std", "sum", "swapaxes", "take", "var",
+    "nonzero",
 ];
 
 pub(super) fn attribute(t: &mut Tracer, view: &Rc<View>, name: &str) -> Result<Option<Value>> {
@@ -62,10 +63,10 @@ fn array<'v>(t: &Tracer, value: &'v Value) -> Result<&'v View> {
     }
 }
 
-fn dtype_of(t: &Tracer, value: &Value) -> Result<DType> {
+fn dtype_of(t: &mut Tracer, value: &Value) -> Result<DType> {
     match value {
         Value::Number(number) => Ok(t.dtype(*number)),
-        other => Ok(t.array(array(t, other)?.array).dtype),
+        other => t.to_array(other).map(|view| t.array(view.array).dtype),
     }
 }
 
@@ -136,9 +137,14 @@ fn filled(t: &mut Tracer, call: &Call, with: Option<i64>) -> Result<Value> {
 }
 
 fn filled_like(t: &mut Tracer, call: &Call, with: Option<i64>) -> Result<Value> {
-    let ([prototype], options) = call.bind(t, ["a"], OPTIONS)?;
+    let ([prototype], [dtype, order, shape]) =
+        call.bind_named(t, ["a"], ["dtype", "order", "shape"], 3)?;
     let contents = with.map(|value| t.literal(value).into());
-    Template::like(t, &prototype)?.make(t, options, contents)
+    let mut template = Template::like(t, &prototype)?;
+    if shape != Value::None {
+        template = Template::of_shape(t, &shape, template.dtype)?;
+    }
+    template.make(t, [dtype, order], contents)
 }
 
 fn full(t: &mut Tracer, call: Call) -> Result<Value> {

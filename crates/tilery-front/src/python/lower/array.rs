@@ -1,8 +1,10 @@
 //! Making arrays, broadcasting them, and storing into them.
 
+mod mirrors;
 mod notes;
 mod parts;
 mod selection;
+mod tables;
 mod view;
 
 use std::collections::BTreeSet;
@@ -13,8 +15,9 @@ use tilery_program::{
     Storage, Term, Var,
 };
 
-pub(in crate::python) use self::notes::{MAX_COMPONENTS, Notes};
+pub(in crate::python) use self::notes::Notes;
 pub(in crate::python) use self::selection::{Selections, identity};
+pub(in crate::python) use self::tables::MAX_COMPONENTS;
 pub(in crate::python) use self::view::point;
 use crate::python::stop::{Stop, VALUE_ERROR};
 use crate::python::value::{Identity, Number, View};

@@ -1,12 +1,11 @@
 //! Indices and slices, by Python's rules: negative ones count from the end, and slices are clamped.
 
-use tilery_program::{Comparison, DType, Expr, ExprId, Index};
+use tilery_program::{DType, Index};
 
-use super::MAX_COMPONENTS;
 use super::integer::MAX_OFFSET;
 use super::position::out_of_bounds;
 use crate::python::stop::{INDEX_ERROR, VALUE_ERROR};
-use crate::python::value::{Identity, Number, Range, Sequence, SequenceKind, View};
+use crate::python::value::{Identity, Range, Sequence, SequenceKind, View};
 use crate::python::{Result, Tracer, Value};
 use crate::{Window, WindowAxis};
 
@@ -22,11 +21,7 @@ impl Tracer<'_> {
         if !is_element(&part, key) {
             return Ok(part.into());
         }
-        let expr = self.load(&part);
-        if let Some(expr) = self.cell_by_formula(expr) {
-            return Ok(Number { expr, weak: false }.into());
-        }
-        self.fresh_value(&[part.into()], Vec::new(), expr)
+        self.cell_value(&part)
     }
 
     /// `view[key] = value`.
@@ -63,8 +58,10 @@ impl Tracer<'_> {
                 window.axes.push(WindowAxis { extent: count, along });
                 start
             } else {
+                let is_component = view.rank() > 1 && self.components_in(&axis.extent).is_some();
+                let part = if is_component { self.with_tables(&part)? } else { part };
                 let position = self.array_position(&part, &axis.extent, number)?;
-                if view.rank() > 1 {
+                if is_component {
                     self.pin_components(&axis.extent, &position);
                 }
                 position
@@ -122,7 +119,6 @@ impl Tracer<'_> {
                 "only integers, slices (`:`), ellipsis (`...`) and None are valid indices";
             return Err(self.raise(INDEX_ERROR, message));
         }
-        self.pin_table(part)?;
         if let Some(index) = self.late_integer(part) {
             return self.late_position(index, extent, Some(axis));
         }
@@ -172,43 +168,13 @@ impl Tracer<'_> {
         {
             return Ok(constant.to_i64().clamp(-MAX_OFFSET, MAX_OFFSET).into());
         }
-        self.steady_index(value)
-    }
-
-    /// An integer as an index. If a loop's index picks it from a table, the loop is unfolded.
-    pub(in crate::python) fn steady_index(&mut self, value: &Value) -> Result<Index> {
-        self.pin_table(value)?;
         self.index(value)
-    }
-
-    fn pin_table(&mut self, value: &Value) -> Result<()> {
-        if let Value::Number(number) = value {
-            let nodes = self.draft.program.exprs.reachable(number.expr);
-            let picked_by = nodes.into_iter().find_map(|id| self.table_position(id));
-            if let Some(position) = picked_by.filter(|position| self.is_short(position)) {
-                self.pin(&position, "this entry of a table")?;
-            }
-        }
-        Ok(())
-    }
-
-    fn table_position(&self, expr: ExprId) -> Option<Index> {
-        let Expr::Select([test, ..]) = self.node(expr) else { return None };
-        let Expr::Compare(Comparison::Equal, [position, _]) = self.node(*test) else { return None };
-        self.as_index(*position)
-    }
-
-    /// Whether `index` depends on a loop that runs over no more than a field's components.
-    fn is_short(&self, index: &Index) -> bool {
-        let span =
-            self.facts.loops.iter().find(|span| Some(span.id) == self.facts.innermost(index));
-        span.and_then(|span| self.facts.value(&span.last)).is_some_and(|last| last < MAX_COMPONENTS)
     }
 
     /// The positions that a slice picks among `length` items. Their count is not negative.
     pub(in crate::python) fn slice(&mut self, slice: &[Value; 3], length: &Index) -> Result<Range> {
         let step = if slice[2] == Value::None { 1 } else { self.step(&slice[2], "slice")? };
-        slice[..2].iter().try_for_each(|bound| self.pin_table(bound))?;
+        let slice = &[self.with_tables(&slice[0])?, self.with_tables(&slice[1])?, slice[2].clone()];
         if slice[..2].iter().any(|bound| self.late_integer(bound).is_some()) {
             return self.late_slice(slice, step, length);
         }
@@ -254,7 +220,7 @@ impl Tracer<'_> {
     }
 
     fn step(&mut self, value: &Value, of: &str) -> Result<i64> {
-        let index = self.index(value)?;
+        let index = self.steady_index(value)?;
         match self.pin(&index, "this step")? {
             0 => Err(self.raise(VALUE_ERROR, format!("{of} step cannot be zero"))),
             step => self.check_step(step).map(|()| step),

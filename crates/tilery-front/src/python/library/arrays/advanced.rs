@@ -4,7 +4,7 @@ use tilery_program::{BinaryOp, DType, Expr, Index, Var};
 
 use super::gather::Gather;
 use crate::python::library::{Call, Entry};
-use crate::python::lower::{Ufunc, point};
+use crate::python::lower::{MAX_COMPONENTS, Ufunc, point};
 use crate::python::stop::{INDEX_ERROR, TYPE_ERROR};
 use crate::python::value::View;
 use crate::python::{Result, Tracer, Value};
@@ -207,8 +207,7 @@ impl Tracer<'_> {
         let mut positions = Vec::new();
         for at in 0..length {
             let cell = self.load(&mask.at(0, at));
-            let known =
-                self.cell_by_formula(cell).filter(|_| length <= super::gather::MAX_UNFOLDED);
+            let known = self.cell_by_formula(cell).filter(|_| length <= MAX_COMPONENTS);
             match known.and_then(|cell| self.test(cell)) {
                 Some(true) => positions.push(self.integer(at.into())),
                 Some(false) => {}
@@ -281,11 +280,7 @@ fn update_at(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
 fn take(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, indices], [axis, out, mode]) =
         call.bind(t, ["a", "indices"], ["axis", "out", "mode"])?;
-    let source = t.to_array(&source)?.with_rank(1);
-    let (source, axis) = match axis {
-        Value::None => (t.as_vector(&source)?, 0),
-        _ => (source.clone(), t.axis(&axis, source.rank())?),
-    };
+    let (source, axis) = t.along_or_flat(&source, &axis)?;
     let indices = t.index_array(&indices)?;
     let mut indices = t.retyped(indices.into(), DType::I64)?;
     let [zero, last, length] =

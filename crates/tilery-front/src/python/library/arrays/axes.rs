@@ -121,16 +121,12 @@ fn squeeze(t: &mut Tracer, call: Call) -> Result<Value> {
     Ok(view.into())
 }
 
-/// A read-only copy that stands in for the view.
 fn broadcast_to(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, shape], []) = call.bind(t, ["array", "shape"], [])?;
     let (view, shape) = (t.to_array(&source)?, t.to_shape(&shape)?);
     if view.rank() > shape.len() {
         return Err(t.value_error("input operand has more dimensions than the shape"));
     }
-    let (cell, order) = (t.stretched(&view, &shape)?, (0..shape.len()).collect());
-    let copy = t.fresh_array(shape, order, cell.expr)?;
-    t.note_mirror(&copy, &view);
-    t.note_read_only(&copy);
-    Ok(copy.into())
+    let cell = t.stretched(&view, &shape)?;
+    Ok(t.read_only_view(&view, shape, cell.expr)?.into())
 }

@@ -102,11 +102,7 @@ fn chain(t: &mut Tracer, first: &Value, rest: &[(Operator, &Value)]) -> Result<V
 
 fn running(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
     let ([source], [axis, dtype, out]) = call.bind(t, ["a"], ["axis", "dtype", "out"])?;
-    let source = t.to_array(&source)?.with_rank(1);
-    let (source, axis) = match axis {
-        Value::None => (t.as_vector(&source)?, 0),
-        _ => (source.clone(), t.axis(&axis, source.rank())?),
-    };
+    let (source, axis) = t.along_or_flat(&source, &axis)?;
     let dtype = t.dtype_or(&dtype, accumulator(t.cell_type(&source)))?;
     let totals = t.temporary(dtype, source.shape(), t.order(&source))?;
     if !t.is_empty(&source.extent(axis))? {

@@ -4,19 +4,16 @@
 //! Short lists of constants become one copy each. Any others are checked all at once, and then
 //! followed one by one in a loop, so that the last of several writes to a cell wins.
 
-use tilery_program::{Access, BinaryOp, Comparison, DType, Expr, ExprId, Index, Term, Var};
+use tilery_program::{Access, BinaryOp, Comparison, DType, Expr, ExprId, Index, Var};
 
 use super::advanced::Picking;
+use super::patch::{Patch, without_modulus};
 use super::reduce::{Field, Over};
 use crate::ErrorKind;
-use crate::python::facts::Span;
-use crate::python::lower::{Ufunc, point};
+use crate::python::lower::{MAX_COMPONENTS, Ufunc, point};
 use crate::python::stop::INDEX_ERROR;
 use crate::python::value::{Number, View};
 use crate::python::{Result, Stop, Tracer, Value};
-
-/// The most indices that are spelled out one by one.
-pub const MAX_UNFOLDED: i64 = 32;
 
 pub(super) struct Gather {
     picking: Picking,
@@ -24,15 +21,8 @@ pub(super) struct Gather {
     picked: Vec<Index>,
     /// The value of each at a point of that shape.
     indices: Vec<ExprId>,
-}
-
-/// A box among the picked points, in which the positions are affine.
-#[derive(Clone)]
-struct Patch {
-    extents: Vec<Index>,
-    /// For each point of the box: which picked point it is, and the position along each axis.
-    picked: Vec<Index>,
-    positions: Vec<Index>,
+    /// If the arrays are a mask's selection: its length, and the mask, which `picked` then spans.
+    selection: Option<(Index, View)>,
 }
 
 /// Makes a statement from its extents, the indexed array's cell and the other array's.
@@ -41,17 +31,39 @@ type Visit<'a> = &'a dyn Fn(&mut Tracer, Vec<Index>, Access, Access) -> Result<(
 impl Gather {
     pub fn new(t: &mut Tracer, picking: Picking, arrays: &[View]) -> Result<Self> {
         let values: Vec<Value> = arrays.iter().cloned().map(Value::from).collect();
-        if arrays.iter().flat_map(View::shape).any(|extent| t.mask_of(&extent).is_some()) {
-            return Err(t.refuse_selection());
-        }
         let picked = t.common_shape(&values).map_err(|stop| t.as_index_error(stop))?;
         let cells = t.elements(&values, &picked)?;
         let indices = cells.iter().map(|cell| t.cast(cell.expr, DType::I64)).collect();
-        Ok(Self { picking, picked, indices })
+        let gather = Self { picking, picked, indices, selection: None };
+        if gather.picked.iter().any(|extent| t.mask_of(extent).is_some()) {
+            gather.spread_out(t)
+        } else {
+            Ok(gather)
+        }
+    }
+
+    /// Runs over the whole of a mask, with the index zero at the cells that it leaves out.
+    fn spread_out(mut self, t: &mut Tracer) -> Result<Self> {
+        let has_cells =
+            (0..self.indices.len()).all(|at| t.facts.holds(self.length(at).at_least(1)));
+        let mask = t.mask_of(&self.picked[0]).filter(|_| has_cells && self.picked.len() == 1);
+        let mask = mask.ok_or_else(|| t.refuse_selection())?;
+        let (is_selected, zero) = (t.load(&mask), t.constant(0_i64));
+        for index in &mut self.indices {
+            let stored = t.fresh_array(self.picked.clone(), vec![0], *index)?;
+            let spread = t.load(&t.spread_twin(&stored));
+            *index = t.choose(is_selected, spread, zero);
+        }
+        let count = self.picked.remove(0);
+        Ok(Self { picked: mask.shape(), selection: Some((count, mask)), ..self })
     }
 
     pub fn shape(&self) -> Vec<Index> {
-        self.picking.shape(self.indices.len(), &self.picked)
+        let picked = self
+            .selection
+            .as_ref()
+            .map_or(&self.picked[..], |(count, _)| std::slice::from_ref(count));
+        self.picking.shape(self.indices.len(), picked)
     }
 
     fn length(&self, which: usize) -> Index {
@@ -99,9 +111,14 @@ impl Gather {
             }
         }
         let store: Visit = &|t, extents, to, from| {
+            let picked = from.indices[self.picking.before..].to_vec();
             let (old, new) = (t.add(Expr::Load(to.clone()), dtype), t.add(Expr::Load(from), given));
             let new = op.map_or(Ok(new), |op| t.pointwise(Ufunc::Binary(op), [old, new]))?;
-            let new = t.cast(new, dtype);
+            let mut new = t.cast(new, dtype);
+            if let Some((_, mask)) = &self.selection {
+                let is_selected = t.add(Expr::Load(mask.cell(&picked)), DType::Bool);
+                new = t.choose(is_selected, new, old);
+            }
             t.write(extents, to, new, None)
         };
         self.visit(t, values, true, store).map(drop)
@@ -115,6 +132,7 @@ impl Gather {
         writes: bool,
         visit: Visit,
     ) -> Result<Vec<Patch>> {
+        let other = &if self.selection.is_some() { t.spread_twin(other) } else { other.clone() };
         let saved = t.facts.save();
         let mut patches = self.slices(t, writes);
         if patches.is_none() {
@@ -170,43 +188,19 @@ impl Gather {
             let split = patches.iter().map(|patch| patch.extended(t, &index, &length, wraps));
             patches = split.collect::<Option<Vec<_>>>()?.concat();
         }
-        let is_distinct = |patch: &Patch| {
-            let moves_alone = |axis: usize, index: &Index| {
-                let rest = index.clone()
-                    - Index::var(Var::Axis(axis)) * index.coefficient(&Var::Axis(axis));
-                rest != *index && !has_axis(&rest)
-            };
-            (0..patch.extents.len())
-                .all(|axis| patch.positions.iter().any(|x| moves_alone(axis, x)))
-        };
         // Patches along one axis come in order, so a later write still wins.
         let is_ordered = patches.len() == 1 || self.picked.len() == 1;
-        (!writes || is_ordered && patches.iter().all(is_distinct)).then_some(patches)
+        (!writes || is_ordered && patches.iter().all(Patch::is_distinct)).then_some(patches)
     }
 
     /// A patch for each point, if there are few and their indices are known.
     fn constants(&self, t: &mut Tracer) -> Result<Option<Vec<Patch>>> {
-        let lengths =
-            self.picked.iter().map(|extent| t.facts.value(extent)).collect::<Option<Vec<_>>>();
-        let count =
-            |lengths: &Vec<i64>| lengths.iter().try_fold(1_i64, |n, &m| n.checked_mul(m.max(1)));
-        let Some(lengths) =
-            lengths.filter(|lengths| count(lengths).is_some_and(|n| n <= MAX_UNFOLDED))
-        else {
-            return Ok(None);
-        };
+        let Some(points) = t.few_points(&self.picked, MAX_COMPONENTS) else { return Ok(None) };
         let of_components = self.picking.base.rank() > self.indices.len()
             && (0..self.indices.len())
-                .all(|at| t.facts.value(&self.length(at)).is_some_and(|n| n <= MAX_UNFOLDED));
+                .all(|at| t.facts.value(&self.length(at)).is_some_and(|n| n <= MAX_COMPONENTS));
         if !of_components && self.picked.iter().any(|extent| extent.as_constant().is_none()) {
             return Ok(None);
-        }
-        let mut points = vec![Vec::new()];
-        for &length in &lengths {
-            let longer = |start: &Vec<Index>| {
-                Vec::from_iter((0..length).map(|at| [&start[..], &[at.into()]].concat()))
-            };
-            points = points.iter().flat_map(longer).collect();
         }
         let known = |picked: &Vec<Index>| {
             self.indices.iter().map(|&index| t.known_index(index, picked, of_components)).collect()
@@ -233,6 +227,7 @@ impl Gather {
     fn check_bounds(&self, t: &mut Tracer) -> Result<()> {
         let axes = Vec::from_iter(0..self.picked.len());
         for (which, &expr) in self.indices.iter().enumerate() {
+            let expr = t.with_formulas(expr);
             let field = Field { shape: self.picked.clone(), order: axes.clone(), expr };
             let (length, over) = (self.length(which), Over { axes: axes.clone(), keep: false });
             let [low, high] = [-length.clone(), length].map(|bound| t.index_expr(bound));
@@ -278,91 +273,6 @@ impl Gather {
             positions.push(t.bind_index(position, 0.into(), length - 1));
         }
         self.visit_patch(t, &Patch { extents: Vec::new(), picked: outer, positions }, other, visit)
-    }
-}
-
-fn has_axis(index: &Index) -> bool {
-    index.mentions(&|var| matches!(var, Var::Axis(_)))
-}
-
-/// `x`, if `index` is `x` modulo a constant `length`.
-fn without_modulus(index: &Index, length: &Index) -> Option<Index> {
-    let length = length.as_constant().filter(|&length| length > 0)?;
-    index.terms().iter().find_map(|(term, _)| match term {
-        Term::Floor(dividend, _) if dividend.modulo(length) == *index => Some((**dividend).clone()),
-        _ => None,
-    })
-}
-
-impl Patch {
-    /// With the position that `index` gives along one more axis, in two parts if it wraps around.
-    fn extended(
-        &self,
-        t: &mut Tracer,
-        index: &Index,
-        length: &Index,
-        wraps: bool,
-    ) -> Option<Vec<Self>> {
-        let index = index.substitute(&|var| match var {
-            Var::Axis(axis) => self.picked[*axis].clone(),
-            _ => Index::var(*var),
-        });
-        let turns = if wraps { &[0, 1, -1][..] } else { &[0, 1] };
-        let mut turned = turns.iter().map(|&turns| index.clone() + length.clone() * turns);
-        if let Some(position) = turned.find(|position| self.stays_below(t, position, length)) {
-            return Some(vec![self.with(position)]);
-        }
-        let own = point(self.extents.len());
-        let axis = (0..own.len()).find(|&axis| !has_axis(&(index.clone() - &own[axis])))?;
-        let first = index.clone() - &own[axis];
-        let starts_below = t.facts.holds(first.below(0));
-        let early = if starts_below { index + length } else { wraps.then_some(index)? };
-        let cut = length.clone() - (early.clone() - &own[axis]);
-        let (late, rest) = (early.clone() - length, self.extents[axis].clone() - &cut);
-        let parts = [
-            self.with(early).part(axis, 0.into(), cut.clone()),
-            self.with(late).part(axis, cut, rest),
-        ];
-        let is_sound = |part: &Self| {
-            t.facts.holds(part.extents[axis].at_least(1))
-                && part.stays_below(t, &part.positions[self.positions.len()], length)
-        };
-        parts.iter().all(is_sound).then(|| parts.to_vec())
-    }
-
-    fn with(&self, position: Index) -> Self {
-        Self { positions: [&self.positions[..], &[position]].concat(), ..self.clone() }
-    }
-
-    fn part(mut self, axis: usize, start: Index, count: Index) -> Self {
-        let moved = |var: &Var| {
-            Index::var(*var) + if *var == Var::Axis(axis) { start.clone() } else { 0.into() }
-        };
-        self.extents[axis] = count;
-        self.picked.iter_mut().chain(&mut self.positions).for_each(|x| *x = x.substitute(&moved));
-        self
-    }
-
-    /// Whether `0 <= position < length` throughout. The axes are posed to the facts as loops.
-    fn stays_below(&self, t: &mut Tracer, position: &Index, length: &Index) -> bool {
-        let ids: Vec<_> = self.extents.iter().map(|_| t.new_loop_id()).collect();
-        let spans = ids.iter().zip(&self.extents).map(|(&id, extent)| Span {
-            id,
-            first: 0.into(),
-            last: extent.clone() - 1,
-        });
-        let (saved, depth) = (t.facts.save(), t.facts.loops.len());
-        t.facts.loops.extend(spans);
-        let position = position.substitute(&|var| match var {
-            Var::Axis(axis) => Index::var(Var::Loop(ids[*axis])),
-            _ => Index::var(*var),
-        });
-        let holds = t.facts.holds(position.at_least(0)) && t.facts.holds(position.below(length));
-        t.facts.loops.truncate(depth);
-        if !holds {
-            t.facts.restore(&saved);
-        }
-        holds
     }
 }
 

@@ -203,11 +203,7 @@ fn split(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn repeat(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, times], [axis]) = call.bind(t, ["a", "repeats"], ["axis"])?;
-    let source = t.to_array(&source)?.with_rank(1);
-    let (source, axis) = match axis {
-        Value::None => (t.as_vector(&source)?, 0),
-        _ => (source.clone(), t.axis(&axis, source.rank())?),
-    };
+    let (source, axis) = t.along_or_flat(&source, &axis)?;
     if !matches!(times, Value::Number(_)) {
         return Err(t.refuse("each cell must be repeated as often", "give `repeats` as an integer"));
     }

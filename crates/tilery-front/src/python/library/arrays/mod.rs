@@ -3,11 +3,13 @@
 mod advanced;
 mod axes;
 mod calculus;
+mod editing;
 mod gather;
 mod grids;
 mod join;
 mod literal;
 mod pad;
+mod patch;
 mod products;
 mod reduce;
 mod reshape;
@@ -30,6 +32,7 @@ pub(super) const TABLES: &[&[Entry]] = &[
     advanced::FUNCTIONS,
     axes::FUNCTIONS,
     calculus::FUNCTIONS,
+    editing::FUNCTIONS,
     grids::FUNCTIONS,
     join::FUNCTIONS,
     literal::FUNCTIONS,
@@ -89,6 +92,16 @@ impl Tracer<'_> {
             axes.push(axis);
         }
         Ok(axes)
+    }
+
+    /// An array and one of its axes, or for `None` its cells as a vector.
+    fn along_or_flat(&mut self, source: &Value, axis: &Value) -> Result<(View, usize)> {
+        let view = self.to_array(source)?.with_rank(1);
+        if *axis == Value::None {
+            return Ok((self.as_vector(&view)?, 0));
+        }
+        let axis = self.axis(axis, view.rank())?;
+        Ok((view, axis))
     }
 
     fn value_error(&self, message: impl Into<String>) -> Stop {

@@ -18,7 +18,6 @@ enum Mode {
 }
 
 /// `count` cells of the padded axis from `to` on, which are the array's from `from` on.
-#[derive(Clone)]
 struct Piece {
     to: Index,
     from: Index,
@@ -45,13 +44,18 @@ fn pad(t: &mut Tracer, call: Call) -> Result<Value> {
     let Some(mode) = mode else {
         return fill_with_constants(t, &padded, &source, &widths, &values).map(|()| padded.into());
     };
-    let (mut axes, mut copies) = (Vec::new(), 1);
+    // Each axis is extended from the cells that the earlier ones have filled, corners included.
+    let centre = |view: View, axis: usize| view.part(axis, &widths[axis][0], source.extent(axis));
+    let filled_after = |axes: usize| (axes..source.rank()).fold(padded.clone(), centre);
+    t.copy(&filled_after(0), &source)?;
     for (axis, widths) in widths.iter().enumerate() {
-        axes.push(pieces(t, mode, &source.extent(axis), widths)?);
-        copies *= axes[axis].len();
-        t.check_length(copies)?;
+        let (known, wider) = (filled_after(axis), filled_after(axis + 1));
+        for Piece { to, from, step, count } in pieces(t, mode, &source.extent(axis), widths)? {
+            let step = if count.as_constant() == Some(1) { 1 } else { step };
+            t.copy(&wider.part(axis, to, &count), &known.stepped(axis, from, step, count))?;
+        }
     }
-    copy_pieces(t, &padded, &source, &axes).map(|()| padded.into())
+    Ok(padded.into())
 }
 
 /// `None` for constants.
@@ -135,8 +139,7 @@ fn fill_with_constants(
 
 fn pieces(t: &mut Tracer, mode: Mode, length: &Index, widths: &[Index; 2]) -> Result<Vec<Piece>> {
     let [before, after] = widths;
-    let mut all =
-        vec![Piece { to: before.clone(), from: 0.into(), step: 1, count: length.clone() }];
+    let mut all = Vec::new();
     for Piece { to, from, step, count } in beyond_the_end(t, mode, length, before)? {
         let from = length.clone() - 1 - from - (count.clone() - 1) * step;
         all.push(Piece { to: before.clone() - to - &count, from, step, count });
@@ -177,15 +180,4 @@ fn beyond_the_end(t: &mut Tracer, mode: Mode, length: &Index, width: &Index) -> 
         t.check_length(pieces.len())?;
         to = to + &period;
     }
-}
-
-/// One copy for each choice of a piece along each of the last axes.
-fn copy_pieces(t: &mut Tracer, padded: &View, source: &View, axes: &[Vec<Piece>]) -> Result<()> {
-    let Some((pieces, later)) = axes.split_first() else { return t.copy(padded, source) };
-    let axis = source.rank() - axes.len();
-    pieces.iter().cloned().try_for_each(|Piece { to, from, step, count }| {
-        let step = if count.as_constant() == Some(1) { 1 } else { step };
-        let to = padded.part(axis, to, &count);
-        copy_pieces(t, &to, &source.stepped(axis, from, step, count), later)
-    })
 }

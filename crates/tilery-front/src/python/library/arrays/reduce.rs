@@ -31,6 +31,8 @@ pub const FUNCTIONS: &[Entry] = &[
 
 /// The longest axis of a matrix that is taken for components, and not for a grid's.
 const MAX_MATRIX_COMPONENTS: i64 = 9;
+/// The most terms that are spelled out where their number is a constant.
+const MAX_WINDOW: i64 = 125;
 
 /// A value at each point of a box, not yet stored.
 #[derive(Clone)]
@@ -119,21 +121,38 @@ impl Tracer<'_> {
         Number { expr: self.load(&view), weak: false }.into()
     }
 
-    /// The terms at a point of the result, if the reduction is over one short axis of several.
+    /// The terms at a point of the result, if there are few and other axes remain. They lie along
+    /// one short axis, or in a window of constant shape.
     fn components(&mut self, field: &Field, over: &Over, kept: &[usize]) -> Option<Vec<ExprId>> {
-        let (&[axis], rank @ 2..) = (&over.axes[..], field.shape.len()) else { return None };
-        let extent = &field.shape[axis];
-        let is_surely_short = rank > 2 || extent.as_constant().is_some();
-        let most = if is_surely_short { MAX_COMPONENTS } else { MAX_MATRIX_COMPONENTS };
-        let length = self.facts.value(extent).filter(|length| (1..=most).contains(length))?;
-        self.facts.holds(extent.equals(length));
+        let rank = field.shape.len();
+        let extents: Vec<_> = over.axes.iter().map(|&axis| field.shape[axis].clone()).collect();
+        let most = match extents.len() {
+            count if count == rank => return None,
+            _ if extents.iter().all(|extent| extent.as_constant().is_some()) => MAX_WINDOW,
+            1 if rank > 2 => MAX_COMPONENTS,
+            1 => MAX_MATRIX_COMPONENTS,
+            _ => return None,
+        };
+        let points = self.few_points(&extents, most).filter(|points| !points.is_empty())?;
+        extents.iter().try_for_each(|extent| self.pin(extent, "this length").ok().map(drop))?;
         let mut positions = vec![Index::from(0); rank];
         kept.iter().zip(point(kept.len())).for_each(|(&at, position)| positions[at] = position);
-        let term = |component: i64| {
-            positions[axis] = component.into();
+        let term = |component: Vec<Index>| {
+            over.axes.iter().zip(component).for_each(|(&axis, at)| positions[axis] = at);
             self.at_point(field.expr, &positions)
         };
-        Some((0..length).map(term).collect())
+        Some(points.into_iter().map(term).collect())
+    }
+
+    /// The points that a box has in this call, by rows, if there are at `most` so many.
+    pub(super) fn few_points(&self, shape: &[Index], most: i64) -> Option<Vec<Vec<Index>>> {
+        shape.iter().try_fold(vec![Vec::new()], |points, extent| {
+            let fits = |length: &i64| length.saturating_mul(points.len() as i64) <= most;
+            let length = self.facts.value(extent).filter(fits)?;
+            let longer =
+                |start: Vec<Index>| (0..length).map(move |at| [&start[..], &[at.into()]].concat());
+            Some(points.into_iter().flat_map(longer).collect())
+        })
     }
 
     pub(super) fn fold(

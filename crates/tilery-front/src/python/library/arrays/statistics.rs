@@ -3,9 +3,9 @@
 use ruff_python_ast::{CmpOp, Operator};
 use tilery_program::{BinaryOp, Comparison, DType, Index};
 
-use super::reduce::{Field, Over};
+use super::reduce::{Field, Over, accumulator};
 use crate::python::library::{Call, Entry};
-use crate::python::lower::{Ufunc, point};
+use crate::python::lower::{Ufunc, identity, point};
 use crate::python::value::Number;
 use crate::python::{Result, Tracer, Value};
 
@@ -17,6 +17,10 @@ pub const FUNCTIONS: &[Entry] = &[
     ("numpy.average", |t, call| mean(t, only_axis(t, call)?)),
     ("numpy.linalg.norm", norm),
     ("numpy.mean", mean),
+    ("numpy.nanmax", |t, call| without_nans(t, &call, BinaryOp::Maximum)),
+    ("numpy.nanmean", mean_without_nans),
+    ("numpy.nanmin", |t, call| without_nans(t, &call, BinaryOp::Minimum)),
+    ("numpy.nansum", |t, call| without_nans(t, &call, BinaryOp::Add)),
     ("numpy.ptp", peak_to_peak),
     ("numpy.std", |t, call| variance(t, call).and_then(|v| t.numpy("sqrt", [v]))),
     ("numpy.var", variance),
@@ -105,6 +109,44 @@ fn variance(t: &mut Tracer, call: Call) -> Result<Value> {
     }
     let squares = t.squares(&deviations)?;
     t.quotient(&squares, &over, &count)
+}
+
+/// The field of a call that leaves out NaNs, and whether each point is a number.
+fn numbers_in(t: &mut Tracer, call: &Call) -> Result<(Field, Field, Over)> {
+    let ([source], [axis, keep]) = call.bind_named(t, ["a"], ["axis", "keepdims"], 2)?;
+    let field = t.field(&source)?;
+    let expr = t.pointwise(Ufunc::Compare(Comparison::Equal), [field.expr; 2])?;
+    let over = t.over(&field, &axis, &keep)?;
+    Ok((field.clone(), Field { expr, ..field }, over))
+}
+
+/// The extreme of nothing but NaNs is NaN, and their sum is zero.
+fn without_nans(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
+    let (field, is_number, over) = numbers_in(t, call)?;
+    let dtype = t.field_type(&field);
+    let neutral = t.constant(identity(op, dtype));
+    let mut field = Field { expr: t.choose(is_number.expr, field.expr, neutral), ..field };
+    if op == BinaryOp::Add {
+        field.expr = t.cast(field.expr, accumulator(dtype));
+        return t.reduce(&field, &over, op, None);
+    }
+    let extreme = t.extreme(&field, &over, op)?;
+    if !dtype.is_float() {
+        return Ok(extreme);
+    }
+    let (has_number, nan) = (t.reduce(&is_number, &over, BinaryOp::Or, None)?, t.literal(f64::NAN));
+    let extreme = t.select(&[has_number, extreme, nan.into()]).and_then(|x| t.to_array(&x))?;
+    Ok(t.array_or_number(extreme))
+}
+
+fn mean_without_nans(t: &mut Tracer, call: Call) -> Result<Value> {
+    let (field, is_number, over) = numbers_in(t, &call)?;
+    let dtype = inexact(t.field_type(&field));
+    let (cell, zero) = (t.cast(field.expr, dtype), t.constant(identity(BinaryOp::Add, dtype)));
+    let terms = Field { expr: t.choose(is_number.expr, cell, zero), ..field };
+    let ones = Field { expr: t.cast(is_number.expr, DType::I64), ..is_number };
+    let count = t.reduce(&ones, &over, BinaryOp::Add, None)?;
+    t.quotient(&terms, &over, &count)
 }
 
 fn peak_to_peak(t: &mut Tracer, call: Call) -> Result<Value> {

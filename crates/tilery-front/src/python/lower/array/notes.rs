@@ -11,38 +11,37 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use cranelift_entity::EntityRef;
-use tilery_program::{Access, ArrayId, DType, Expr, ExprId, Index, LoopId, Storage, Var};
+use tilery_program::{Access, ArrayId, BinaryOp, DType, Expr, ExprId, Index, LoopId, Var};
 
-use crate::python::value::View;
-use crate::python::{Result, Stop, Tracer};
+use crate::python::{Result, Tracer};
 
 /// The most nodes in an expression that is put in place of a load.
 const MAX_NODES: usize = 1024;
-/// The longest axis that is taken for a field's components, such as the directions of a lattice.
-pub const MAX_COMPONENTS: i64 = 32;
 
 #[derive(Default)]
 pub struct Notes {
     /// Counts the writes.
     clock: usize,
     written: BTreeMap<ArrayId, usize>,
-    made: BTreeMap<ArrayId, Instant>,
+    pub(super) made: BTreeMap<ArrayId, Instant>,
     definitions: BTreeMap<ArrayId, Definition>,
     /// Arrays that a loop's body takes to be as they were before the loop.
     relied_on: BTreeSet<(LoopId, ArrayId)>,
     /// For a short length, one bit for each constant that has subscripted an axis of it.
-    subscripted: BTreeMap<Index, u64>,
+    pub(super) subscripted: BTreeMap<Index, u64>,
     /// For a copy that stands in for a view, the array that it shows and when it was made.
-    mirrors: BTreeMap<ArrayId, (ArrayId, Instant)>,
+    pub(super) mirrors: BTreeMap<ArrayId, (ArrayId, Instant)>,
     pub(super) read_only: BTreeSet<ArrayId>,
+    /// For a number that was read from a small array of integers, how and when it was computed.
+    pub(super) table_cells: BTreeMap<ExprId, (ExprId, Instant)>,
     pub(super) parts: BTreeMap<ArrayId, super::parts::Part>,
 }
 
 /// A point in the trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instant {
-    clock: usize,
-    inside: Option<LoopId>,
+    pub(super) clock: usize,
+    pub(super) inside: Option<LoopId>,
     next_loop: usize,
 }
 
@@ -124,19 +123,6 @@ impl Tracer<'_> {
         })
     }
 
-    /// `expr`, which mentions no axis, with constants for the cells of small arguments.
-    pub(in crate::python) fn with_known_cells(&mut self, expr: ExprId) -> ExprId {
-        self.rebuild(expr, &mut |t, leaf| {
-            let Expr::Load(Access { array, indices }) = leaf else { return None };
-            let mut axes = indices.iter().zip(&t.array(*array).shape);
-            let at = axes.try_fold(0, |at, (index, extent)| {
-                Some(at * t.facts.value(extent)? + index.as_constant()?)
-            })?;
-            let cell = *t.known_cells(*array)?.get(at as usize)?;
-            Some(t.constant(cell))
-        })
-    }
-
     /// `expr` with definitions in place of loads, `depth` times over. Two arrays that were computed
     /// alike give the same expression.
     pub(in crate::python) fn with_definitions(&mut self, expr: ExprId, depth: usize) -> ExprId {
@@ -205,10 +191,7 @@ impl Tracer<'_> {
                 Expr::Select([test, a, b]) => {
                     self.as_constant(test).map(|test| if test.to_bool() { a } else { b })
                 }
-                Expr::Binary(op, operands) if dtype == DType::I64 => {
-                    let are_indices = operands.iter().all(|&x| self.as_index(x).is_some());
-                    if are_indices { self.affine(op, operands) } else { None }
-                }
+                Expr::Binary(op, operands) if dtype == DType::I64 => self.as_affine(op, operands),
                 _ => replace(self, &expr),
             };
             let new = simpler.unwrap_or_else(|| self.add(expr, dtype));
@@ -217,94 +200,18 @@ impl Tracer<'_> {
         rebuilt[&root]
     }
 
-    /// Guards the length of a short axis once constants have named each of its positions. The
-    /// optimiser can then split a statement on the whole array by component.
-    pub(in crate::python) fn pin_components(&mut self, extent: &Index, position: &Index) {
-        let short = self.facts.value(extent).filter(|n| (2..=MAX_COMPONENTS).contains(n));
-        let Some((length, position)) = short.zip(position.as_constant()) else { return };
-        let seen = self.draft.notes.subscripted.entry(extent.clone()).or_default();
-        *seen |= 1 << position.clamp(0, length);
-        if seen.trailing_ones() as i64 >= length {
-            self.facts.holds(extent.equals(length));
-        }
-    }
-
-    /// Notes that NumPy would give a view of `source` where the trace has made `copy`.
-    pub(in crate::python) fn note_mirror(&mut self, copy: &View, source: &View) {
-        let shown = (self.mirrored(source.array), self.now());
-        self.draft.notes.mirrors.insert(copy.array, shown);
-    }
-
-    pub(in crate::python) fn note_read_only(&mut self, view: &View) {
-        self.draft.notes.read_only.insert(view.array);
-    }
-
-    pub(super) fn is_read_only(&self, array: ArrayId) -> bool {
-        self.candidates(array).iter().any(|array| self.draft.notes.read_only.contains(array))
-    }
-
-    /// The array that `array` stands for a view of, or else itself.
-    pub(in crate::python) fn mirrored(&self, array: ArrayId) -> ArrayId {
-        self.draft.notes.mirrors.get(&array).map_or(array, |(source, _)| *source)
-    }
-
-    /// A mirror is right until either side is written. From then on only that side may be used.
-    fn check_mirrors(&mut self, target: ArrayId, value: ExprId) -> Result<()> {
-        if self.draft.notes.mirrors.is_empty() {
-            return Ok(());
-        }
-        let loads = self.draft.program.exprs.loads(value).map(|load| load.array);
-        let used: Vec<_> = loads.chain([target]).flat_map(|array| self.candidates(array)).collect();
-        let writes_through = |array| self.mirrored(array) != array && self.outlasts(array);
-        if self.candidates(target).into_iter().any(writes_through) {
-            return Err(self.refuse_mirror());
-        }
-        used.into_iter().try_for_each(|array| self.check_mirror(array))
-    }
-
-    /// Refuses to use an array if another that NumPy would have it share cells with has changed.
-    fn check_mirror(&mut self, array: ArrayId) -> Result<()> {
-        let own = self.draft.notes.mirrors.get(&array).map(|(_, filled)| *filled);
-        for (copy, (source, filled)) in self.draft.notes.mirrors.clone() {
-            if !self.may_alias(source, array) {
-                continue;
+    /// An operation on two indices as an index. Ufuncs spell `// 2` and `% 2` with bits.
+    fn as_affine(&mut self, op: BinaryOp, [a, b]: [ExprId; 2]) -> Option<ExprId> {
+        let (op, b) = match (op, self.as_index(a).and(self.as_index(b))?.as_constant()) {
+            (BinaryOp::ShiftRight, Some(bits @ 0..32)) => {
+                (BinaryOp::FloorDivide, self.constant(1_i64 << bits))
             }
-            let since = own.filter(|own| own.clock > filled.clock).unwrap_or(filled);
-            let other = if copy == array { source } else { copy };
-            let is_left_behind = copy == array && !self.is_in_scope(filled) && self.outlasts(copy);
-            if is_left_behind || !self.is_unchanged(other, since) {
-                return Err(self.refuse_mirror());
+            (BinaryOp::And, Some(low @ 0..)) if low & (low + 1) == 0 => {
+                (BinaryOp::Remainder, self.constant(low + 1))
             }
-        }
-        Ok(())
-    }
-
-    /// The caller could tell a mirror from a view if it got both sides.
-    pub(in crate::python) fn check_returned(&mut self, array: ArrayId) -> Result<()> {
-        for array in self.candidates(array) {
-            self.check_mirror(array)?;
-            let family =
-                self.draft.notes.mirrors.iter().flat_map(|(copy, (root, _))| [*copy, *root]);
-            let mut others =
-                family.filter(|&a| a != array && self.mirrored(a) == self.mirrored(array));
-            let is_mirror = self.mirrored(array) != array;
-            if is_mirror && (self.outlasts(array) || self.is_read_only(array))
-                || others.any(|a| self.array(a).storage == Storage::Result)
-            {
-                return Err(self.refuse_mirror());
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether what a mirror shows can be reached by the caller, or by another iteration.
-    fn outlasts(&self, copy: ArrayId) -> bool {
-        let made = &self.draft.notes.made;
-        made.get(&self.mirrored(copy)).is_none_or(|root| root.inside != made[&copy].inside)
-    }
-
-    fn refuse_mirror(&self) -> Stop {
-        let message = "this reshaped array, `.real` or `.imag` would have to share its cells with the original here";
-        self.refuse(message, "use `.flatten()` or `.copy()`, or reshape in the caller")
+            (BinaryOp::FloorDivide | BinaryOp::Remainder, None) => return None,
+            _ => (op, b),
+        };
+        self.affine(op, [a, b])
     }
 }
