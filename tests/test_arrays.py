@@ -304,7 +304,7 @@ def test_insert_and_delete():
 
 
 def test_cross():
-    check(lambda a, b: np.cross(a, b), rough((4, 3)), rough(3, seed=1))
+    check(lambda a, b: +np.cross(a, b), rough((4, 3)), rough(3, seed=1))
     check(lambda a, b: +np.cross(a, b, axis=0), rough((3, 2, 4)), rough((3, 2, 4), seed=1))
 
 

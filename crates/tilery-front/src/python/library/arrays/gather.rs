@@ -77,13 +77,19 @@ impl Gather {
             let cell = t.add(Expr::Load(from), dtype);
             t.write(extents, to, cell, None)
         })?;
-        self.keep_constants(t, &result, &patches);
+        if self.selection.is_none() {
+            self.keep_constants(t, &result, &patches);
+        }
         Ok(result)
     }
 
     /// Constants picked from a vector of constants are a table again.
     fn keep_constants(&self, t: &mut Tracer, result: &View, patches: &[Patch]) {
         let base = &self.picking.base;
+        if let ([whole], 1, 1) = (patches, base.rank(), self.picked.len()) {
+            let cell = t.add(Expr::Load(base.cell(&whole.positions)), t.cell_type(base));
+            return t.define(result.array, cell);
+        }
         if base.rank() != 1 || patches.is_empty() || patches.iter().any(|p| !p.extents.is_empty()) {
             return;
         }
