@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 
 import tilery
-from numerics import COMPLEX, DTYPES, assert_close, check_close, edges, pairs, spread, unless_half, use_isa
+from numerics import (
+    COMPLEX,
+    DTYPES,
+    assert_close,
+    check_close,
+    edges,
+    pairs,
+    spread,
+    unless_half,
+    use_isa,
+)
 from oracle import assert_same, check, evaluated, refusal
 
 ENGINES = [evaluated, tilery.jit]
@@ -30,7 +40,25 @@ def test_operators(function, sign):
 
 @pytest.mark.parametrize(
     "name",
-    "exp log sqrt sin cos tan sinh cosh tanh abs angle conj sign square rint isnan floor".split(),
+    [
+        "exp",
+        "log",
+        "sqrt",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "abs",
+        "angle",
+        "conj",
+        "sign",
+        "square",
+        "rint",
+        "isnan",
+        "floor",
+    ],
 )
 def test_functions(function, name):
     run = function(f"np.{name}(a)")
@@ -98,7 +126,7 @@ def test_a_part_that_a_loop_rebinds_leaves_the_array_alone():
 
 
 def test_cmath(load):
-    names = "exp log sqrt sin cos sinh cosh phase".split()
+    names = ["exp", "log", "sqrt", "sin", "cos", "sinh", "cosh", "phase"]
     for name in names:
         run = evaluated(load(f"import cmath\ndef f(z): return cmath.{name}(z) * cmath.pi").f)
         for z in (0, -4.0, 0.3 - 2j, 1000 + 1j, np.complex64(1j)):
@@ -107,7 +135,16 @@ def test_cmath(load):
 
 def arithmetic(z, w, x, c):
     chosen = np.where(x > 0, z, c) - w.conj() + x
-    return z * w, z / w, chosen, z == w, z.astype(np.complex64), np.exp(1j * x) * c, abs(z), z[2] * c
+    return (
+        z * w,
+        z / w,
+        chosen,
+        z == w,
+        z.astype(np.complex64),
+        np.exp(1j * x) * c,
+        abs(z),
+        z[2] * c,
+    )
 
 
 @pytest.mark.parametrize(("isa", "dtype"), [("avx512", "c16"), ("avx2", "c8"), ("generic", "c16")])

@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 
 import tilery
-from numerics import FLOATS, REAL, assert_close, check_close, edges, pairs, spread, unless_half, use_isa
+from numerics import (
+    FLOATS,
+    REAL,
+    assert_close,
+    check_close,
+    edges,
+    pairs,
+    spread,
+    unless_half,
+    use_isa,
+)
 from oracle import assert_same, check, evaluated, rough
 
 ROUNDED = "exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh"
@@ -101,7 +111,9 @@ def test_round_goes_by_the_exact_value(function):
 
 
 def test_methods_of_numbers(function):
-    run = function("a.conj(), a.astype('f4'), a.item(), a.clip(0, 1), a.round(), a.max(), b.conjugate()")
+    run = function(
+        "a.conj(), a.astype('f4'), a.item(), a.clip(0, 1), a.round(), a.max(), b.conjugate()"
+    )
     for a, b in [(np.float64(2.5), 1 + 2j), (np.uint8(3), 0.5)]:
         assert check(run, a, b) is None
 
