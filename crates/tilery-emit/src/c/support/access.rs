@@ -133,15 +133,49 @@ impl Support {
         self.call_function((&head, &format!("gather_{shape}")), &arguments, |support| {
             let lane = |k: usize| support.strided_cell(shape, &k.to_string());
             let lanes: Vec<_> = (0..shape.count()).map(lane).collect();
-            returning(&support.vector_from(shape, &lanes))
+            support.load_alternate(shape) + &returning(&support.vector_from(shape, &lanes))
         })
+    }
+
+    /// Whether lanes that lie in every other cell, as a complex array's parts do, get a shortcut.
+    fn alternates_quickly(&self, shape: Shape) -> bool {
+        self.isa != Isa::Generic && self.is_native(shape) && shape.lane_bytes() >= 4
+    }
+
+    /// Statements that return every other cell, if that is what the stride asks for. They come from
+    /// two vectors, the second of which ends with the last lane, so that nothing past it is read.
+    fn load_alternate(&mut self, shape: Shape) -> String {
+        if !self.alternates_quickly(shape) {
+            return String::new();
+        }
+        let (lanes, size) = (shape.count(), shape.lane_bytes());
+        let [low, high] =
+            [0, lanes - 1].map(|at| self.cell(shape, &format!("(p + {})", at * size)));
+        let picks: Vec<_> = (0..lanes).map(|k| 2 * k + usize::from(2 * k >= lanes)).collect();
+        let picked = self.shuffle([(shape, &low), (shape, &high)], &picks);
+        format!("if (stride == {}) {}\n", 2 * size, returning(&picked))
+    }
+
+    /// The same for a store, which leaves the cells between the lanes alone.
+    fn store_alternate(&mut self, shape: Shape) -> String {
+        if !self.alternates_quickly(shape) || self.isa != Isa::Avx512 {
+            return String::new();
+        }
+        let (lanes, evens) = (shape.count(), self.mask_literal(shape.mask(), &[1, 0]));
+        let [low, high] = [0, 1].map(|half| {
+            let picks: Vec<_> = (0..lanes).map(|k| (half * lanes + k) / 2).collect();
+            let spread = self.shuffle([(shape, "x"); 2], &picks);
+            self.masked_store(shape, &format!("(p + {})", half * shape.bytes()), &evens, &spread)
+        });
+        format!("if (stride == {}) {{\n{low};\n{high};\nreturn;\n}}\n", 2 * shape.lane_bytes())
     }
 
     fn scatter(&mut self, shape: Shape, address: &str, stride: &str, value: &str) -> String {
         let arguments = [pointer(address), distance(stride), (self.ty(shape), "x", value)];
         let name = format!("scatter_{shape}");
         self.call_function(("static inline void", &name), &arguments, |support| {
-            for_each_lane(shape, &format!("{} = x[k];", bare(&support.strided_cell(shape, "k"))))
+            let store = format!("{} = x[k];", bare(&support.strided_cell(shape, "k")));
+            support.store_alternate(shape) + &for_each_lane(shape, &store)
         })
     }
 
