@@ -23,6 +23,20 @@ def swap(u, v):
     u, v = v, u
     return u, v
 
+def history(u, n):
+    peaks, frames = [], [u.copy()]
+    for _ in range(n):
+        u = u + 1
+        peaks.append(u.max())
+        frames.append(u)
+    return {"peaks": peaks, "none": None, "frames": frames}
+
+U = np.zeros((2, 4))
+
+def advance():
+    global U
+    U = U + 1
+
 def stack(n):
     out = np.zeros((n, 2, 4))
     for t in range(n):
@@ -85,6 +99,13 @@ def test_the_benchmarks_give_numpy_s_bits(run, monkeypatch, name, fields, shape)
         np.testing.assert_array_equal(np.load(f"out/{file}.npy"), expected, strict=True)
 
 
+def test_a_list_of_steps_is_one_array(run):
+    run("k.py:history", "u=np.zeros(2)", "n=500", "-o", "out")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["result0.npy", "result2.npy"]
+    assert np.load("out/result0.npy").tolist() == list(range(1, 501))
+    assert np.load("out/result2.npy").tolist() == [[t, t] for t in range(501)]
+
+
 def greys(path):
     """The grey of the top left pixel in each frame."""
     with Image.open(path) as image:
@@ -105,6 +126,8 @@ def test_a_png_has_the_first_row_on_top(run):
     "arguments",
     [
         "k.py:stack n=4",
+        "k.py:history u=U n=3",
+        "k.py:advance --frames 4 --field U",
         "k.py:ramp u=np.zeros((2,4)) --frames 4",
         "k.py:swap u=np.zeros((2,4)) v=np.zeros((2,4)) --frames 4 --field 2*u",
         "k.py:swap u=np.zeros((2,4)) v=np.zeros((2,4)) --frames 4",

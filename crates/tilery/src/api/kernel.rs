@@ -61,7 +61,10 @@ impl Kernel {
         let mut kernel = Self { top, entry, function: function.clone(), heap, options, jit };
         let (step, keywords) = &function.options;
         for (keyword, code) in keywords {
-            kernel = match (keyword.as_str(), kernel.top.value_of(code, *step, &[])?.0) {
+            kernel = match (
+                keyword.as_str(),
+                kernel.top.value_of(code, *step, &[], &Heap::default())?.0,
+            ) {
                 ("fastmath", Value::Number { value, .. }) => {
                     kernel.fastmath(value.cast(DType::Bool).to_bool())
                 }

@@ -7,7 +7,7 @@ use clap::Args;
 use tilery_front::python::script::Excerpt;
 
 use super::{Result, npy, wrong};
-use crate::host::{Passed, Value};
+use crate::host::{Heap, Passed, TopLevel, Value};
 use crate::{Error, Kernel};
 
 #[derive(Args)]
@@ -35,7 +35,7 @@ impl Function {
         let kernel = match self.function.rsplit_once(':').filter(|_| !whole.is_file()) {
             Some((file, name)) => Kernel::from_file(file, name)?,
             None => {
-                let names = crate::host::TopLevel::of_file(whole)?.function_names();
+                let names = TopLevel::of_file(whole)?.function_names();
                 return wrong(format!(
                     "name a function, as in {}:FUNC. The file defines {names}",
                     self.function
@@ -133,12 +133,13 @@ fn expression(kernel: &Kernel, name: &str, text: &str) -> Result<Value> {
     })
 }
 
-/// An expression that sees `names`, then `np`, `math`, `inf` and `nan`, then the file's globals.
+/// An expression that sees `names`, then `np`, `math`, `inf` and `nan`, then the file's globals as
+/// the calls so far have left them.
 pub fn evaluate(
     kernel: &Kernel,
     code: &Excerpt,
     names: &[(String, Value)],
-) -> Result<(Value, crate::host::Heap)> {
+) -> Result<(Value, Heap)> {
     let usual = [
         ("np", Value::Library("numpy".into())),
         ("math", Value::Library("math".into())),
@@ -146,5 +147,6 @@ pub fn evaluate(
         ("nan", Value::python(f64::NAN)),
     ];
     let names = [names, &usual.map(|(name, value)| (name.to_owned(), value))].concat();
-    kernel.top.value_of(code, kernel.top.end(0), &names)
+    let heap = kernel.heap.lock().unwrap_or_else(PoisonError::into_inner);
+    kernel.top.value_of(code, kernel.top.end(0), &names, &heap)
 }

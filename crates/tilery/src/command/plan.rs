@@ -1,14 +1,16 @@
 //! What a run will write, found before it starts, and the names of its values.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 
 use tilery_front::python::Traced;
-use tilery_front::{Action, Base, Returned};
+use tilery_front::{Action, Base, Dims, Returned};
+use tilery_program::DType;
 use tilery_runtime::RunError;
 
 use super::arguments::Given;
 use super::{Result, wrong};
-use crate::host::{Array, Call, Value};
+use crate::host::{Array, Call, Kind, Value};
 use crate::{Error, Kernel, export};
 
 /// The arguments and then the returned values, each under the name of its file.
@@ -17,6 +19,7 @@ type Names = Vec<(String, Value)>;
 pub struct Plan {
     /// The positions of the arguments that may change.
     pub written: BTreeSet<usize>,
+    pub uses_globals: bool,
     /// The returned values. Before the first call, zeros stand in for them.
     pub results: Vec<Value>,
 }
@@ -28,6 +31,7 @@ impl Plan {
             let returned = stand_in(call, &traced, &traced.signature.returned)?;
             Ok(Self {
                 written: export::written_arguments(call, &traced),
+                uses_globals: call.uses_heap(),
                 results: flatten(&returned)?,
             })
         })
@@ -70,24 +74,68 @@ pub fn advance(arguments: &mut [(String, Value)], results: &[Value], feed: &[Opt
     }
 }
 
-/// What is in a returned value's tuples, lists and dicts, from left to right.
+/// What is in a returned value's containers, from left to right. A list of like things becomes
+/// one array, as in `np.save`, if it is inside another container or has grown in a loop.
 pub fn flatten(returned: &Value) -> Result<Vec<Value>> {
-    fn leaves(value: &Value) -> Vec<Value> {
-        value.contents().map_or_else(
-            || vec![value.clone()],
-            |items| items.into_iter().flat_map(leaves).collect(),
-        )
+    let mut all = Vec::new();
+    if !matches!(returned, Value::None) {
+        add_leaves(returned, false, &mut all)?;
     }
-    let all = if matches!(returned, Value::None) { Vec::new() } else { leaves(returned) };
-    let is_plain = |x: &&Value| {
-        matches!(x, Value::None | Value::Str(_) | Value::Number { .. } | Value::Array(_))
+    Ok(all)
+}
+
+fn add_leaves(value: &Value, is_inner: bool, all: &mut Vec<Value>) -> Result<()> {
+    let Some(items) = value.contents() else {
+        let (Value::None | Value::Str(_) | Value::Number { .. } | Value::Array(_)) = value else {
+            return wrong(format!(
+                "the function returns {}, which cannot be saved",
+                value.describe()
+            ));
+        };
+        all.push(value.clone());
+        return Ok(());
     };
-    match all.iter().find(|value| !is_plain(value)) {
-        Some(other) => {
-            wrong(format!("the function returns {}, which cannot be saved", other.describe()))
-        }
-        None => Ok(all),
+    let is_series =
+        |kind: &Kind| matches!(kind, Kind::Grown) || is_inner && matches!(kind, Kind::List);
+    if value.as_group().is_some_and(|group| is_series(&group.kind))
+        && let Some(array) = stack(&items)?
+    {
+        all.push(Value::Array(array));
+        return Ok(());
     }
+    items.into_iter().try_for_each(|item| add_leaves(item, true, all))
+}
+
+/// Numbers, or arrays of one type and shape, along a new first axis.
+fn stack(items: &[&Value]) -> Result<Option<Array>> {
+    let form = |item: &Value| match item {
+        Value::Number { value, .. } => Some((value.dtype(), Dims::new())),
+        Value::Array(array) => Some((array.cells.dtype, array.cells.shape.clone())),
+        _ => None,
+    };
+    let Some(forms) = items.iter().map(|item| form(item)).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let dtype = forms.iter().map(|(dtype, _)| *dtype).reduce(DType::promote).unwrap_or(DType::F64);
+    let mut shape = forms.first().map(|(_, shape)| shape.clone()).unwrap_or_default();
+    let fits = |(item, form): (&&Value, &(DType, Dims))| {
+        form.1 == shape && (form.0 == dtype || matches!(item, Value::Number { .. }))
+    };
+    if !items.iter().zip(&forms).all(fits) {
+        return Ok(None);
+    }
+    shape.insert(0, items.len() as i64);
+    let stacked =
+        Array::new((dtype, &shape, &Array::dense_strides(dtype, &shape, false)), |mut rest| {
+            let mut write =
+                |piece: &[u8]| rest.write_all(piece).map_err(|error| Error::Bug(error.to_string()));
+            items.iter().try_for_each(|item| match item {
+                Value::Number { value, .. } => write(&value.cast(dtype).to_bytes()),
+                Value::Array(array) => array.pieces(&mut write),
+                _ => Ok(()),
+            })
+        });
+    stacked.map(Some)
 }
 
 /// A value with the types and shapes of one that is returned, which takes no memory.
@@ -100,12 +148,20 @@ fn stand_in(call: &Call, traced: &Traced, returned: &Returned) -> Result<Value> 
         Returned::None => Value::None,
         Returned::Str(text) => Value::Str(text.as_str().into()),
         Returned::Object(id) => call.object(*id).clone(),
-        Returned::Tuple(items) | Returned::List(items) => Value::tuple(all(items)?),
+        Returned::Tuple(items) => Value::tuple(all(items)?),
+        Returned::List(items) => Value::group(Kind::List, all(items)?),
         Returned::Apply(action, operands) => {
             let operands: Vec<_> = all(operands)?;
             match action {
                 Action::Dict => Value::tuple(operands.into_iter().skip(1).step_by(2).collect()),
                 Action::Instance => Value::instance(operands[0].clone(), &operands[1..]),
+                // One row stands for however many there will be.
+                Action::Extend if let Value::Array(rows) = &operands[1] => {
+                    let mut row = rows.clone();
+                    row.cells.shape.remove(0);
+                    row.cells.strides.remove(0);
+                    Value::group(Kind::Grown, [Value::Array(row)])
+                }
                 _ => operands.last().cloned().unwrap_or(Value::None),
             }
         }

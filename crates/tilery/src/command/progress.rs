@@ -41,10 +41,12 @@ impl Bar {
         if self.start.elapsed() < DELAY {
             return;
         }
-        let length = self.calls * PARTS;
-        let bar = self
-            .shown
-            .get_or_insert_with(|| ProgressBar::new(length).with_finish(ProgressFinish::AndClear));
+        let part = if total > 0 { (done as f64 / total as f64).clamp(0.0, 1.0) } else { 0.0 };
+        let position = self.done * PARTS + (part * PARTS as f64) as u64;
+        let bar = self.shown.get_or_insert_with(|| {
+            let bar = ProgressBar::new(self.calls * PARTS).with_finish(ProgressFinish::AndClear);
+            bar.with_position(position).with_elapsed(self.start.elapsed())
+        });
         let template = match (total, self.calls) {
             (..=0, 1) => "{spinner} {msg}  {elapsed}",
             _ => "{wide_bar} {percent:>3}%  {msg}  {elapsed}, {eta} left",
@@ -55,7 +57,6 @@ impl Bar {
             (_, 1) => format!("step {done} of {total}"),
             (_, calls) => format!("frame {} of {calls}", calls.min(self.done + 1)),
         });
-        let part = if total > 0 { (done as f64 / total as f64).clamp(0.0, 1.0) } else { 0.0 };
-        bar.set_position(self.done * PARTS + (part * PARTS as f64) as u64);
+        bar.set_position(position);
     }
 }

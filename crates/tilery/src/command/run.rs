@@ -61,9 +61,7 @@ impl Run {
         let mut plan = Plan::of(&kernel, &given)?;
         let feed = self.feed(&kernel, &given, &plan)?;
         let expected = names(&given, &plan.results);
-        let outputs: Vec<_> =
-            plan.outputs(&given, &expected).map(|(name, _)| name.clone()).collect();
-        self.check_places(&kernel, &given, &plan, &outputs)?;
+        let outputs = self.check_places(&kernel, &given, &plan)?;
         let mut camera = self.view.camera(&kernel, (&expected, &outputs), self.frames)?;
         drop(expected);
 
@@ -83,6 +81,8 @@ impl Run {
             }
         }
         drop(bar);
+        // The data may have decided what is returned.
+        self.check_places(&kernel, &given, &plan)?;
         self.save(plan.outputs(&given, &names(&given, &plan.results)), camera.as_ref())
     }
 
@@ -119,19 +119,17 @@ impl Run {
             }
             _ if !plan.written.is_empty() => Ok(Vec::new()),
             ([result], &[only]) if is_array(result) => Ok(vec![Some(only)]),
+            _ if plan.uses_globals => Ok(Vec::new()),
             _ => wrong(
                 "every frame would be the same, as the function changes no argument. Say with --feed which argument each returned value becomes",
             ),
         }
     }
 
-    fn check_places(
-        &self,
-        kernel: &Kernel,
-        given: &Given,
-        plan: &Plan,
-        outputs: &[String],
-    ) -> Result<()> {
+    /// Gives the names of the values that are saved.
+    fn check_places(&self, kernel: &Kernel, given: &Given, plan: &Plan) -> Result<Vec<String>> {
+        let all = names(given, &plan.results);
+        let outputs: Vec<_> = plan.outputs(given, &all).map(|(name, _)| name.clone()).collect();
         let pictures: Vec<_> = self.view.png.iter().chain(&self.view.gif).cloned().collect();
         let has_arrays =
             !plan.written.is_empty() || plan.results.iter().any(|x| matches!(x, Value::Array(_)));
@@ -149,7 +147,8 @@ impl Run {
         let kept = if self.force { &[][..] } else { &given.files };
         files::check(&arrays, kept, "Choose another directory, or add --force")?;
         files::check(&pictures, &given.files, "Choose another file")?;
-        files::check(&[arrays, pictures].concat(), &kernel.top.files(), "Choose another file")
+        files::check(&[arrays, pictures].concat(), &kernel.top.files(), "Choose another file")?;
+        Ok(outputs)
     }
 
     fn path(&self, name: &str) -> Option<PathBuf> {

@@ -24,7 +24,7 @@ pub struct View {
     /// Animate the field: a frame for each call with --frames, or else for each index of its first axis
     #[arg(long, value_name = "FILE", group = "picture")]
     pub gif: Option<PathBuf>,
-    /// What to draw: an argument, result0 and on, or an expression such as 'u[-1]' [default: the first output]
+    /// What to draw: an argument, a global, result0 and on, or an expression such as 'u[-1]' [default: the first output]
     #[arg(long, value_name = "EXPR", requires = "picture", allow_hyphen_values = true)]
     field: Option<String>,
     /// The colour map. `diverging` centres on zero. NaN and infinities are magenta

@@ -112,7 +112,17 @@ impl<'a> Call<'a> {
         step: Step,
         extra: &[(String, Value)],
     ) -> Result<(Value, Heap), Stop> {
-        let (heap, quiet) = (Mutex::default(), &mut |_: crate::Signal| false);
+        Self::evaluate_in(top, excerpt, step, extra, Heap::default())
+    }
+
+    pub(super) fn evaluate_in(
+        top: &TopLevel,
+        excerpt: &Excerpt,
+        step: Step,
+        extra: &[(String, Value)],
+        heap: Heap,
+    ) -> Result<(Value, Heap), Stop> {
+        let (heap, quiet) = (Mutex::new(heap), &mut |_: crate::Signal| false);
         let value = Call::of(top, &heap, Code::Excerpt(excerpt, step, extra), &[], quiet).run()?;
         let mut heap = heap.into_inner().unwrap_or_else(PoisonError::into_inner);
         heap.settle();
@@ -173,6 +183,12 @@ impl<'a> Call<'a> {
     pub fn number_arguments(&self) -> Vec<Option<usize>> {
         let numbers = self.reads.iter().filter(|x| matches!(self.value(x), Value::Number { .. }));
         numbers.map(Read::argument).collect()
+    }
+
+    /// Whether it has read a global that can change.
+    #[cfg(feature = "command")]
+    pub fn uses_heap(&self) -> bool {
+        self.turn.is_some()
     }
 
     pub fn object(&self, id: ObjectId) -> &Value {

@@ -11,15 +11,18 @@ use super::array::Buffer;
 use super::value::Group;
 use super::{Array, Value};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Heap {
     /// By identity, as are the objects.
     buffers: BTreeMap<u64, Lent>,
     objects: BTreeMap<u64, Group>,
+    /// What has been assigned through `global`, by module and name.
+    globals: BTreeMap<(usize, String), Value>,
     /// How often an object has been changed.
     pub changes: u64,
 }
 
+#[derive(Clone)]
 struct Lent {
     original: Arc<Buffer>,
     copy: Arc<Buffer>,
@@ -48,6 +51,15 @@ impl Heap {
 
     pub fn replace(&mut self, object: Group) {
         self.objects.insert(object.identity, object);
+        self.changes += 1;
+    }
+
+    pub fn global(&self, module: usize, name: &str) -> Option<Value> {
+        self.globals.get(&(module, name.to_owned())).cloned()
+    }
+
+    pub fn assign(&mut self, module: usize, name: &str, value: Value) {
+        self.globals.insert((module, name.to_owned()), value);
         self.changes += 1;
     }
 

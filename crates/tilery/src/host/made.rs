@@ -1,11 +1,11 @@
 //! Builds what a function or an excerpt returns, and makes its changes to objects.
 
 use tilery_front::python::script::{self, Tag};
-use tilery_front::{Action, Source};
+use tilery_front::{Action, ArrayRef, Source};
 
 use super::call::Code;
 use super::value::{Group, Kind};
-use super::{Call, Value};
+use super::{Array, Call, Value};
 use crate::{Error, Made};
 
 impl Call<'_> {
@@ -17,7 +17,7 @@ impl Call<'_> {
             Made::Number { value, weak } => Value::Number { value, weak },
             Made::View { base, cells } => {
                 let buffer = if let Value::Array(base) = base { base.buffer } else { None };
-                Value::Array(super::Array { cells, buffer })
+                Value::Array(Array { cells, buffer })
             }
             Made::Tuple(items) => self.untag(&items).unwrap_or_else(|| Value::tuple(items)),
             Made::List(items) => Value::group(Kind::List, items),
@@ -33,6 +33,21 @@ impl Call<'_> {
             (Action::Instance, [class, entries @ ..]) => {
                 return Ok(Value::instance(class.clone(), entries));
             }
+            (
+                Action::Extend,
+                [
+                    Value::Group(first),
+                    Value::Array(rows),
+                    Value::Number { value: count, .. },
+                    Value::Number { value: weak, .. },
+                ],
+            ) => {
+                let rows = (0..count.to_i64()).map_while(|at| row(rows, at, weak.to_bool()));
+                return Ok(Value::group(
+                    Kind::Grown,
+                    first.items.iter().cloned().chain(rows).collect::<Vec<_>>(),
+                ));
+            }
             _ if operands.iter().flat_map(Value::parts).any(is_borrowed) => {
                 return Err(Error::Usage(
                     "cannot keep an argument in a global object: keep a copy".into(),
@@ -45,8 +60,16 @@ impl Call<'_> {
                 Action::SetAttribute,
                 [Value::Group(old @ Group { kind: Kind::Instance, .. }), Value::Str(name), value],
             ) => self.take_turn().current(old).with_entry(name, value.clone()),
+            (Action::SetAttribute, [Value::Module(id), Value::Str(name), value])
+                if self.top.modules.get(*id).script.assigns_globals() =>
+            {
+                self.take_turn().assign(*id, name, value.clone());
+                return Ok(Value::None);
+            }
             _ => {
-                return Err(Error::Usage("cannot change a class or a module without Python".into()));
+                return Err(Error::Usage(
+                    "cannot change a class or a module without Python".into(),
+                ));
             }
         };
         self.take_turn().replace(changed);
@@ -96,4 +119,18 @@ impl Call<'_> {
         let kept = kept.iter().chain(outer.flatten()).cloned().collect();
         Some(Value::function(step, script::Function::inside(source, offset)?, kept))
     }
+}
+
+/// `array[at]`, if there is one. `weak` makes a number Python's own.
+fn row(array: &Array, at: i64, weak: bool) -> Option<Value> {
+    let ArrayRef { shape, strides, .. } = &array.cells;
+    let address = (at < *shape.first()?).then(|| array.cells.locate(&[at]))?;
+    let cells =
+        ArrayRef { address, shape: shape[1..].into(), strides: strides[1..].into(), ..array.cells };
+    Some(if cells.shape.is_empty() {
+        // SAFETY: the cell is inside the array, which is a result of this call.
+        Value::Number { value: unsafe { crate::cells::load(&cells, &[]) }, weak }
+    } else {
+        Value::Array(Array { cells, buffer: array.buffer.clone() })
+    })
 }

@@ -16,4 +16,6 @@ pub(crate) use self::array::Array;
 pub(crate) use self::call::{Call, Passed, Witness};
 pub(crate) use self::heap::Heap;
 pub(crate) use self::top_level::TopLevel;
+#[cfg(feature = "command")]
+pub(crate) use self::value::Kind;
 pub(crate) use self::value::{Callable, Value};

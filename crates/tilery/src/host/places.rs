@@ -12,7 +12,6 @@ use crate::Error;
 
 impl Call<'_> {
     pub(super) fn find(&mut self, place: &Place) -> Option<Read> {
-        let identity = |id: &ObjectId| self.object(*id).as_group().map(|group| group.identity);
         let found = match place {
             Place::Argument(at) if matches!(self.arguments[*at].1, Value::Group(_)) => {
                 self.arguments[*at].1.clone()
@@ -22,7 +21,10 @@ impl Call<'_> {
                 Code::Function(function) => function.clone(),
                 Code::Excerpt(..) => Value::None,
             },
-            Place::Namespace(..) => return None,
+            Place::Namespace(function, name) => Value::Module(self.namespace(*function, name)?),
+            Place::Global(..) | Place::Attribute(..) if let Some(value) = self.assigned(place) => {
+                value
+            }
             Place::Cells(table) => return self.cells(*table),
             Place::Item(whole, at) => match self.reads[whole.index()] {
                 Read::Cells(table, ref cells) => {
@@ -40,7 +42,10 @@ impl Call<'_> {
             }
             Place::Distinct(a, b) => match (self.object(*a), self.object(*b)) {
                 (Value::Module(a), Value::Module(b)) => (a != b).then_some(Value::None)?,
-                _ => (identity(a) != identity(b)).then_some(Value::None)?,
+                (Value::Group(a), Value::Group(b)) => {
+                    (a.identity != b.identity).then_some(Value::None)?
+                }
+                _ => Value::None,
             },
             Place::Global(_, name)
             | Place::Default(_, name)
@@ -61,12 +66,46 @@ impl Call<'_> {
     /// What the tracer is told of a read, which comes after all the others so far.
     pub(super) fn describe(&self, read: &Read) -> Object {
         let value = self.value(read);
-        let is_same = |group: &Group, earlier: &Read| {
-            self.value(earlier).as_group().is_some_and(|x| x.identity == group.identity)
+        let is_same = |earlier: &Read| match (value, self.value(earlier)) {
+            (Value::Group(a), Value::Group(b)) => a.identity == b.identity,
+            (Value::Module(a), Value::Module(b)) => a == b,
+            _ => false,
         };
-        let mutable = value.as_group().filter(|group| group.is_mutable());
-        let first = mutable.and_then(|group| self.reads.iter().position(|x| is_same(group, x)));
+        let is_object =
+            matches!(value, Value::Module(_)) || value.as_group().is_some_and(Group::is_mutable);
+        let first = if is_object { self.reads.iter().position(is_same) } else { None };
         first.map_or_else(|| value.object(), |at| Object::Same(ObjectId::new(at)))
+    }
+
+    /// The module that has a function's `name`, unless a closure keeps it.
+    fn namespace(&self, function: ObjectId, name: &str) -> Option<usize> {
+        let function = self.object(function);
+        match (function.callable(), self.code) {
+            (Some(callable), _) => {
+                function.as_group()?.entry(name).is_none().then_some(callable.step.0)
+            }
+            (None, Code::Excerpt(_, step, extra)) => {
+                extra.iter().all(|(x, _)| x != name).then_some(step.0)
+            }
+            _ => None,
+        }
+    }
+
+    /// What an earlier call has assigned to a global.
+    fn assigned(&mut self, place: &Place) -> Option<Value> {
+        let (module, name) = match place {
+            Place::Global(function, name) => (self.namespace(*function, name)?, name),
+            Place::Attribute(whole, name) if let Value::Module(id) = self.object(*whole) => {
+                (*id, name)
+            }
+            _ => return None,
+        };
+        self.top
+            .modules
+            .get(module)
+            .script
+            .assigns_globals()
+            .then(|| self.take_turn().global(module, name))?
     }
 
     fn named(&self, place: &Place) -> Result<Option<Value>, Stop> {
@@ -88,6 +127,13 @@ impl Call<'_> {
                 Some(callable) => self.top.default(callable, name),
                 None => Ok(None),
             },
+            Place::Attribute(whole, name)
+                if let (Value::Module(id), Code::Excerpt(_, step, _)) =
+                    (self.object(*whole), self.code)
+                    && *id == step.0 =>
+            {
+                self.global(*id, name)
+            }
             Place::Attribute(whole, name) => self.top.attribute(self.object(*whole), name),
             Place::Module(name) => self.top.module(name),
             _ => Ok(None),

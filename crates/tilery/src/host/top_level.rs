@@ -100,15 +100,16 @@ impl TopLevel {
         self.modules.all().iter().map(|module| module.script.path().into()).collect()
     }
 
-    /// An expression's value just before a step, and the global arrays that it read. `extra`
-    /// names come before the module's own.
+    /// An expression's value just before a step, and the heap as it leaves it. `extra` names
+    /// come before the module's own.
     pub fn value_of(
         &self,
         excerpt: &Excerpt,
         step: Step,
         extra: &[(String, Value)],
+        heap: &Heap,
     ) -> Result<(Value, Heap), Error> {
-        Ok(self.settle(|| Call::evaluate(self, excerpt, step, extra))?)
+        Ok(self.settle(|| Call::evaluate_in(self, excerpt, step, extra, heap.clone()))?)
     }
 
     /// The step after a module's last.
@@ -251,6 +252,10 @@ impl TopLevel {
     ) -> Result<Option<Value>, Stop> {
         Ok(match binding {
             Binding::Computed => self.outcome(step)?.names.get(name).cloned(),
+            Binding::Indirect => {
+                let heap = &self.effect(step, name)?.heap;
+                heap.global(step.0, name).map(|value| heap.updated(&value))
+            }
             Binding::Function(function) => Some(Value::function(step, function, Vec::new())),
             Binding::Wrapped(inner, options) => match self.bound(step, &inner, depth + 1)? {
                 Some(Value::Group(ref group)) if let Kind::Function(inner) = &group.kind => {
@@ -279,7 +284,6 @@ impl TopLevel {
         value: Value,
         through: &[String],
     ) -> Result<Value, Stop> {
-        let script = &self.modules.get(step.0).script;
         let mut is_affected = false;
         for other in through {
             let before = if other == name { None } else { self.bound(step, other, 0)? };
@@ -289,15 +293,19 @@ impl TopLevel {
         if !is_affected {
             return Ok(value);
         }
-        let outcome = self.outcome(step).map_err(|stop| match stop {
+        Ok(self.effect(step, name)?.heap.updated(&value))
+    }
+
+    /// The outcome of a statement that may do something to `name` on the side.
+    fn effect(&self, step: Step, name: &str) -> Result<Arc<Outcome>, Stop> {
+        self.outcome(step).map_err(|stop| match stop {
             Stop::Failed(cause) => {
-                let mut failure = script.cannot_follow(step.1, name);
+                let mut failure = self.modules.get(step.0).script.cannot_follow(step.1, name);
                 failure.detail += &format!("\nbecause: {cause}");
                 Stop::Failed(failure)
             }
             needs => needs,
-        })?;
-        Ok(outcome.heap.updated(&value))
+        })
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Group {
 pub enum Kind {
     Tuple,
     List,
+    /// A list that a loop of the program has added to.
+    Grown,
     /// Keys and values by turns.
     Dict,
     /// Start, stop and step.
@@ -104,7 +106,7 @@ impl Group {
 
     /// Whether code can change it, or tell it from an equal one.
     pub fn is_mutable(&self) -> bool {
-        matches!(self.kind, Kind::List | Kind::Dict | Kind::Instance | Kind::Class(_))
+        matches!(self.kind, Kind::List | Kind::Grown | Kind::Dict | Kind::Instance | Kind::Class(_))
     }
 }
 
@@ -160,7 +162,7 @@ impl Value {
         match kind {
             Kind::Tuple => Object::Tuple(items.len()),
             Kind::NamedTuple => Object::NamedTuple(items.len() - 1),
-            Kind::List => Object::List(items.len()),
+            Kind::List | Kind::Grown => Object::List(items.len()),
             Kind::Dict => Object::Dict,
             Kind::Slice => Object::Slice,
             Kind::Range => Object::Range,
@@ -176,7 +178,7 @@ impl Value {
     pub fn elements(&self) -> Option<Vec<&Self>> {
         let Group { kind, items, .. } = self.as_group()?;
         match kind {
-            Kind::Tuple | Kind::List => Some(items.iter().collect()),
+            Kind::Tuple | Kind::List | Kind::Grown => Some(items.iter().collect()),
             Kind::NamedTuple => Some(items[1..].iter().collect()),
             Kind::Dict => Some(items.iter().skip(1).step_by(2).collect()),
             _ => None,

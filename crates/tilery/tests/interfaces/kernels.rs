@@ -82,7 +82,11 @@ fn a_change_to_a_global_object_lasts() {
     let next =
         kernel("STATE = {'t': 0.0}\ndef f(dt):\n    STATE['t'] += dt\n    return STATE['t']");
     assert_eq!([1.0, 2.0].map(|dt| next.call((dt,)).unwrap().get::<f64>().unwrap()), [1.0, 3.0]);
-    let keep = kernel("KEPT = []\ndef f(u): KEPT.append(u)");
+    let count = kernel("N = 0.0\ndef f(step):\n    global N\n    if step: N += 1\n    return N");
+    let counts =
+        [false, true, true, false].map(|x| count.call((x,)).unwrap().get::<f64>().unwrap());
+    assert_eq!(counts, [0.0, 1.0, 2.0, 2.0]);
+    let keep = kernel("KEPT = [None]\ndef f(u): KEPT[0] = u");
     assert!(
         keep.call((&array![1.0],)).unwrap_err().to_string().contains("cannot keep an argument")
     );

@@ -46,6 +46,11 @@ fn constants_are_computed() {
 #[test]
 fn each_statement_sees_the_names_of_its_time() {
     gives("K = 1\ndef get(): return K\nA = get()\nK = 10\nX = A + get()", 11.0);
+    gives("X = 1\ndef start(k):\n    global X\n    X += k\nstart(2)\nA = X\nstart(A)\nstart", 6.0);
+    gives(
+        "def grow(n):\n    L = []\n    for i in range(n):\n        L.append(i / 2)\n    return L\nL = grow(300)\nX = L[-1] + len(L)",
+        449.5,
+    );
     gives("K = 1\ndef get(k=K): return k\nK = 10\nX = get()", 1.0);
     gives("X = 1\nif X > 5:\n    X = 2\nfor i in range(4):\n    X += i", 7.0);
     gives("W = np.ones(2)\nA = W * 2\nW[0] = 5\nX = W[0] + A[0]", 7.0);
@@ -158,7 +163,7 @@ fn what_cannot_be_followed_is_refused() {
     let lost = "cannot follow what this does to";
     refuses("W = np.ones(3)\nnp.random.shuffle(W)\nX = W[0]", "", lost);
     refuses("import unknown\nW = np.ones(3)\nunknown.fill(W)\nX = W[0]", "", "`unknown`");
-    refuses("X = 1\ndef start():\n    global X\n    X = 2\nstart()", "", lost);
+    refuses("X = 1\ndef start():\n    global X\n    X = input()\nstart()", "", lost);
     refuses("X = 1\nglobals()['X'] = 2", "", lost);
     refuses("class P: N = 1\np = P()\nP.N = 2\nX = p.N", "", lost);
     refuses("class P(dict): pass\nX = P.N", "", "such a class");

@@ -211,7 +211,9 @@ impl<'a> Scan<'a> {
                 Callee::Trusted(name, _) if lists(SHARE, name) => all(&mut arguments(call)),
                 Callee::Method(whole, name) if lists(SHARE, name) => self.sources(whole),
                 // A list's copy shares its items. At the top level the values show whether it is one.
-                Callee::Trusted("copy", false) if self.locals.is_empty() => all(&mut arguments(call)),
+                Callee::Trusted("copy", false) if self.locals.is_empty() => {
+                    all(&mut arguments(call))
+                }
                 Callee::Method(whole, "copy") if self.locals.is_empty() => self.sources(whole),
                 Callee::Unknown => all(&mut arguments(call)),
                 _ => Names::new(),

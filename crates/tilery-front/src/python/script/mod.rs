@@ -58,6 +58,8 @@ pub enum Binding {
     Wrapped(String, Vec<(String, Excerpt)>),
     /// The statement must be run.
     Computed,
+    /// The same, and a function that it mentions may assign the name through `global`.
+    Indirect,
 }
 
 impl Script {
@@ -121,16 +123,23 @@ impl Script {
             if let Some((bound, import)) = imported {
                 let star = Binding::Star(import.module.clone());
                 return Ok(Some((at, if bound == "*" { star } else { Binding::Import(import) })));
-            } else if effects.rebinds.contains(name)
+            } else if effects.rebinds.contains(name) && effects.binds.contains(name)
                 || effects.binds.contains("*")
                 || effects.reads.iter().any(|read| is_dynamic(read) && !self.binds(read))
             {
                 return Err(self.cannot_follow(at, name));
             } else if effects.binds.contains(name) {
                 return Ok(Some((at, self.classify(at)?)));
+            } else if effects.rebinds.contains(name) {
+                return Ok(Some((at, Binding::Indirect)));
             }
         }
         Ok(None)
+    }
+
+    /// Whether any of its functions has a `global` that it assigns.
+    pub fn assigns_globals(&self) -> bool {
+        self.context.functions.values().any(|function| !function.effects.rebinds.is_empty())
     }
 
     fn binds(&self, name: &str) -> bool {

@@ -80,16 +80,18 @@ impl Tracer<'_> {
     }
 
     fn tagged(&mut self, value: &Value, met: &mut Met) -> Result<Value> {
-        let unusable = Tag::Unusable.on([Value::Str(self.describe(value).into())]);
+        let unusable =
+            |tracer: &Self| Tag::Unusable.on([Value::Str(tracer.describe(value).into())]);
         Ok(match value {
             _ if let Some((_, Some(id))) = value.home() => Value::Other(id, "".into()),
-            _ if value.is_iterator() => unusable,
+            _ if value.is_iterator() => unusable(self),
             Value::None | Value::Str(_) | Value::Number(_) | Value::Array(_) => value.clone(),
             Value::Function(..) | Value::Other(..) => value.clone(),
             Value::Sequence(_)
-            | Value::Record(Record { kind: RecordKind::Dict | RecordKind::Instance(_), .. }) => {
-                self.container(value, met)?
-            }
+            | Value::Record(Record {
+                kind: RecordKind::Dict | RecordKind::Instance(_) | RecordKind::History(_),
+                ..
+            }) => self.container(value, met)?,
             Value::Record(Record { kind: RecordKind::Partial, keys, items, .. }) => {
                 let mut items = self.all_returnable(items, met)?;
                 let keywords = items.split_off(items.len() - keys.len());
@@ -114,7 +116,7 @@ impl Tracer<'_> {
                 Tag::DType.on([Number { expr, weak: false }.into()])
             }
             Value::Library(name) => Tag::Library.on([Value::Str(name.clone())]),
-            _ => unusable,
+            _ => unusable(self),
         })
     }
 
