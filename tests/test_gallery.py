@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracle import assert_same
 from PIL import Image
+
+from oracle import assert_same
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

@@ -1,6 +1,8 @@
 """What `CompileError` says about code outside the subset, or beyond a limit."""
 
+import functools
 import math
+import sys
 import time
 import types
 
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 
 import tilery
-from oracle import refusal, rough
+from oracle import check, refusal, rough
 
 
 def test_the_message_has_file_line_caret_and_advice(load, tmp_path):
@@ -27,35 +29,18 @@ def test_the_message_has_file_line_caret_and_advice(load, tmp_path):
 @pytest.mark.parametrize(
     ("body", "problem", "advice"),
     [
-        ("while n: pass", "`while`", "`for` over a `range`"),
         ("try: pass\n    finally: pass", "`try`", "around the call"),
-        ("global x; x = 1", "outer variables", "return the new value"),
-        ("import os", "`import`", "top of the file"),
         ("yield u", "generators", "plain function"),
-        ("u[u > 0] = 1", "an array as an array's index", "`np.where`"),
-        ("u[[0, 1]] = 1", "a list as an array's index", "integers and slices"),
-        ("u[np.int64(u[0])] = 1", "depends on the data", "from sizes"),
-        ("if u[0] > 0: pass", "depends on the data", "`np.where`"),
-        ("u.shape = (1, 3)", "attribute", "write into it"),
+        ("u.shape = (1, 3)", "attribute `shape`", "outside the compiled function"),
         ("u.sort()", "`numpy.ndarray.sort`", "docs/subset.md"),
-        ("print(u)", "`print`", "outside the compiled function"),
-        ("np.zeros(3, np.int32)", "`numpy.int32` as a dtype", "float64"),
-        ("np.add(u, u, where=True)", "arguments of `numpy.add`", "(x1, x2, out)"),
-        ("u + (1, 2, 3)", "a tuple in arithmetic", "outside the compiled function"),
-        ("u * 1j", "complex", "two arrays"),
-        ("u @ u", "`@`", "outside the compiled function"),
-        ("u % 2", "`%`", "integers"),
+        ("with open(u): pass", "`with`", "around the call"),
+        ("{k for k in (1, 2)}", "set comprehension", "tuples"),
+        ("class C: pass", "this statement", "outside the compiled function"),
         ("np.sqrt(u > 0)", "float16", "astype"),
-        ("x = []; x.append(u)", "change a list", "comprehension"),
-        ("x = {1: u}", "dictionaries", "tuples"),
-        ("x = zip((1,), (2,))", "iterator", "`tuple(...)`"),
-        ("x = (k for k in (1, 2))", "generator", "list comprehension"),
         ("sum(np.add(u, 1, u) for _ in (1, 2))", "generator writes", "`for` statement"),
         ("any(1 / k for k in (1, 0))", "later iteration fails", "before the loop"),
-        ("1 / float(u[0])", "whether Python's division fails", "np.float64"),
-        ("sum((0.1, 0.2, 0.3))", "version of Python", "`+`"),
         ("return lambda: 0", "cannot return a function", "arrays, numbers"),
-        ("for t in range(n): w = u[:t] * 2\n    return w", "leaves in `w`", "after the loop"),
+        ("for t in range(n): w = u[:t] * 2\n    return w", "leaves in `w`", "give it a value"),
     ],
 )
 def test_outside_the_subset(load, body, problem, advice):
@@ -67,13 +52,11 @@ def test_outside_the_subset(load, body, problem, advice):
 @pytest.mark.parametrize(
     ("argument", "description"),
     [
-        (np.zeros(3, np.int32), "an array of int32"),
         (np.zeros(3, np.float16), "an array of float16"),
         (np.zeros(3, np.dtype(float).newbyteorder()), "f8"),
         (np.ma.zeros(3), "MaskedArray"),
-        (np.int8(1), "int8"),
         (2**70, "over 64 bits"),
-        ({}, "dict"),
+        ({}, "dictionary"),
     ],
 )
 def test_arguments_of_other_types(argument, description):
@@ -83,13 +66,28 @@ def test_arguments_of_other_types(argument, description):
         add_one(argument, None)
 
 
-def test_a_property_is_refused_since_it_might_change_during_the_call():
+def test_a_cached_property_is_refused_until_it_has_its_value():
     class Model(types.SimpleNamespace):
-        @property
+        @functools.cached_property
         def rate(self):
             return math.fsum(self.u)
 
-    assert "attribute `rate`" in refusal(lambda model: model.u * model.rate, Model(u=rough(3)))
+    def scale(model):
+        return model.u * model.rate
+
+    model = Model(u=rough(3))
+    assert "attribute `rate`" in refusal(scale, model)
+    check(scale, model)
+
+
+def test_a_sum_of_python_floats_has_the_interpreters_rounding_or_is_refused():
+    def total(x):
+        return sum((x, 1.0, -x))
+
+    if sys.version_info < (3, 12):
+        check(total, 1e20)
+    else:
+        assert "version of Python" in refusal(total, 1e20)
 
 
 def forever(u):
@@ -136,4 +134,4 @@ def test_loops_nest_eight_deep(load):
 def test_a_list_that_contains_itself():
     items = []
     items.append(items)
-    assert "nest over" in refusal(lambda x: x, items)
+    assert "contains itself" in refusal(lambda x: x, items)

@@ -1,5 +1,7 @@
 """Finding the text of a function, however it was written and whatever became of its file."""
 
+import __future__
+
 import ast
 import functools
 import linecache
@@ -79,3 +81,17 @@ def test_a_file_that_was_edited_after_the_import(load, tmp_path):
     check(module.g, rough(3))
     check(decorated_in_time._evaluate, rough(3))
     assert "no longer matches the running function `f`" in refusal(module.f, rough(3))
+
+
+def test_a_cell_under_the_time_magic():
+    body = "def f(u):\n    return u + 1\n"
+    namespace = {"In": ["", f"get_ipython().run_cell_magic('time', '', {body!r})", "x = 1"]}
+    exec(compile(body, "<timed exec>", "exec"), namespace)
+    check(namespace["f"], rough(3))
+
+
+def test_a_cell_after_one_that_postpones_annotations(tmp_path):
+    path, namespace = tmp_path / "cell.py", {}
+    path.write_text("def f(u):\n    def g(x: int) -> int: return x + 1\n    return g(u)\n")
+    exec(compile(path.read_text(), path, "exec", __future__.annotations.compiler_flag), namespace)
+    check(namespace["f"], rough(3))

@@ -45,7 +45,9 @@ def fields(cls: Any) -> tuple[str, ...] | None:
     """Those of a named tuple or a dataclass, if its constructor takes just them."""
     if issubclass(cls, tuple):
         return getattr(cls, "_fields", None) if _is_generated(cls.__new__) else None
-    if not dataclasses.is_dataclass(cls) or not _is_generated(init := _member(cls, "__init__")):
+    if not hasattr(cls, "__dataclass_fields__") or not _is_generated(
+        init := _member(cls, "__init__")
+    ):
         return None
     names = tuple(field.name for field in dataclasses.fields(cls))
     taken = tuple(inspect.signature(init).parameters)[1:]  # type: ignore[arg-type]
@@ -111,7 +113,7 @@ def compares_identity(cls: type) -> bool:
 
 
 def rebuild(cls: Any, *entries: Any) -> object:
-    """An object with these attributes. The compiled code has already done its constructor's work."""
+    """An object with these attributes. The compiled code has done its constructor's work."""
     names, values = entries[::2], entries[1::2]
     if cls and issubclass(cls, tuple):
         return tuple.__new__(cls, values)

@@ -4,9 +4,13 @@ A file may be edited after it is imported, so the text is compiled again and com
 function's bytecode.
 """
 
+import __future__
+
 import ast
+import contextlib
 import functools
 import linecache
+import re
 import warnings
 import weakref
 from collections.abc import Iterator
@@ -27,7 +31,7 @@ def find_source(function: FunctionType) -> Source | str:
     """Where `function` is written, or why that cannot be said."""
     code, name = function.__code__, function.__qualname__
     cached = linecache.getlines(code.co_filename)
-    versions = [_remembered.get(function), _read(function), cached]
+    versions = [_remembered.get(function), _read(function), cached, *_timed_cells(function)]
     for text in ("".join(lines) for lines in versions if lines):
         if twin := _find_twin(code, text):
             return code.co_filename, text, *_position(twin)
@@ -42,11 +46,25 @@ def _read(function: FunctionType) -> list[str]:
     return linecache.getlines(path, function.__globals__)
 
 
+def _timed_cells(function: FunctionType) -> Iterator[list[str]]:
+    """IPython keeps no file for the code under `%%time`, but its history has the text."""
+    history = function.__globals__.get("In")
+    if not function.__code__.co_filename.startswith("<timed ") or not isinstance(history, list):
+        return
+    for cell in reversed(history):
+        for literal in re.findall(r"_magic\('time', (?:'', )?(.*)\)$", str(cell), re.MULTILINE):
+            with contextlib.suppress(SyntaxError, ValueError):
+                yield [str(ast.literal_eval(literal))]
+
+
 def _find_twin(code: CodeType, text: str) -> CodeType | None:
     """The function in `text` that does what `code` does, nearest to where that was."""
     wanted = _fingerprint(code)
     # pytest rewrites `assert` statements, which leaves only the line to go by.
     rewritten = any("@pytest_ar" in part.co_names for part in (code, *_nested(code)))
+
+    # A notebook's `from __future__ import annotations` holds for its later cells too.
+    future = code.co_flags & __future__.annotations.compiler_flag
 
     def matches(twin: CodeType) -> bool:
         if rewritten:
@@ -54,16 +72,18 @@ def _find_twin(code: CodeType, text: str) -> CodeType | None:
         return _fingerprint(twin) == wanted
 
     for piecewise in (False, True):
-        named = (twin for twin in _functions(text, piecewise) if twin.co_name == code.co_name)
+        named = (
+            twin for twin in _functions(text, piecewise, future) if twin.co_name == code.co_name
+        )
         if twins := [twin for twin in named if matches(twin)]:
             return min(twins, key=lambda twin: abs(twin.co_firstlineno - code.co_firstlineno))
     return None
 
 
 @functools.lru_cache(maxsize=16)
-def _functions(text: str, piecewise: bool) -> list[CodeType]:
+def _functions(text: str, piecewise: bool, future: int) -> list[CodeType]:
     """All the code in a file. Notebooks compile one statement at a time, which changes bytecode."""
-    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future
     with warnings.catch_warnings(action="ignore"):
         try:
             pieces = [ast.Module([s], []) for s in ast.parse(text).body] if piecewise else []

@@ -132,7 +132,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn call_expression(&mut self, call: &ast::ExprCall) -> Result<Value> {
-        let (function, receiver) = self.callable(&call.func)?;
+        let function = self.eval(&call.func)?;
         let positional = match (&function, &*call.arguments.args) {
             (Value::Library(name), [first @ ast::Expr::Generator(_), rest @ ..])
                 if consumes_iterable(name) =>
@@ -146,7 +146,6 @@ impl Tracer<'_> {
             }
             (_, all) => self.spread(all)?,
         };
-        let positional = receiver.into_iter().chain(positional).collect();
         let mut arguments = Arguments { positional, keywords: Vec::new() };
         for keyword in &call.arguments.keywords {
             self.at(keyword);
@@ -160,19 +159,6 @@ impl Tracer<'_> {
         }
         self.at(call);
         self.call(&function, arguments)
-    }
-
-    /// What is called, and the string whose `format` that is.
-    fn callable(&mut self, code: &ast::Expr) -> Result<(Value, Option<Value>)> {
-        let Some(method) = code.as_attribute_expr().filter(|x| x.attr.as_str() == "format") else {
-            return Ok((self.eval(code)?, None));
-        };
-        let whole = self.eval(&method.value)?;
-        self.at(method);
-        Ok(match whole {
-            Value::Str(_) => (Value::Library("builtins.str.format".into()), Some(whole)),
-            _ => (self.attribute(&whole, "format")?, None),
-        })
     }
 
     fn spread_keywords(&mut self, arguments: &mut Arguments, code: &ast::Expr) -> Result<()> {
@@ -196,9 +182,10 @@ impl Tracer<'_> {
         function: &Value,
         arguments: Arguments,
     ) -> Result<Value> {
+        self.steps += 1;
         let (function, arguments) = arguments.after(function);
         let arguments = self.current_arguments(arguments)?;
-        let result = self.nested(|tracer| tracer.dispatch(function, arguments))?;
+        let result = self.dispatch(function, arguments)?;
         self.current(result)
     }
 

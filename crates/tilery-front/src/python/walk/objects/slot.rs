@@ -106,7 +106,9 @@ impl Tracer<'_> {
                 continue;
             }
             let had = original.map_or(0, |original| original.elements().len());
-            if target == Target::Contents(id) && !value.is_dict() && value.elements().len() > had {
+            let grows = !value.is_dict() && value.elements().len() > had;
+            let runs_once = || self.outside.environment.excerpt().is_some();
+            if target == Target::Contents(id) && grows && !runs_once() {
                 // Each call would meet another length, and compile again.
                 let message = format!("cannot lengthen the caller's list `{}`", self.outside.name(id));
                 return Err(self.refuse(message, "return a new list, and extend the old one with it"));
