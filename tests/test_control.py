@@ -163,6 +163,39 @@ def test_a_time_step_from_the_data(back_end):
         check(burgers, np.abs(rough(12)), 0.1, end)
 
 
+@BACK_ENDS
+def test_a_rejected_step_leaves_the_argument(back_end):
+    @back_end
+    def adapt(u, end, limit):
+        t, dt = 0.0, 0.5
+        while t < end:
+            new = u - 0.1 * dt * u * u * u
+            u[0] += 0.125
+            if np.abs(new - u)[1:].max() > limit:
+                dt *= 0.5
+                if dt < 0.1:
+                    break
+                continue
+            u = new
+            t += dt
+        return u
+
+    for end, limit in [(2.0, 0.5), (2.0, 1e-9), (0.0, 1.0), (0.4, 9.0)]:
+        check(adapt, rough(5), end, limit)
+
+
+def test_rebinding_in_some_iterations():
+    def halve(u, steps):
+        for t in range(steps):
+            if t % 10 == 5:
+                u = 0.5 * u
+            u[0] += 1
+        return u
+
+    for steps in (30, 6, 5, 0):
+        check(halve, rough(5), steps)
+
+
 def test_a_fixed_time_step():
     def advance(u, dt, end):
         t = 0

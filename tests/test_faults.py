@@ -12,6 +12,7 @@ import pytest
 
 import tilery
 from oracle import check, rough
+from tilery import fd
 
 
 def test_a_stencil_wider_than_the_array():
@@ -119,6 +120,15 @@ def test_the_last_snapshot_is_kept():
     for every in (1, 2, 10):
         save(np.zeros((40, 50)), out := np.full((5, 40, 50), -1.0), every)
         assert (out.T == every * np.arange(5)).all()
+
+
+def test_weights_are_not_cut_short():
+    second = tilery.jit(lambda u: fd.derivative(u, order=2, accuracy=8))
+    assert np.abs(second(np.ones(30))).max() < 1e-14
+
+
+def test_weights_of_high_order():
+    assert fd.weights(1, range(17))[0] == pytest.approx(-3.380729, abs=1e-6)
 
 
 def test_division_of_integers_gives_a_float():

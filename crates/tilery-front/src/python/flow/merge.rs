@@ -30,8 +30,8 @@ pub(super) struct Path {
 #[derive(Clone)]
 pub struct Choice {
     /// The number of the one that it is.
-    which: ExprId,
-    among: BTreeSet<ArrayId>,
+    pub which: ExprId,
+    pub among: BTreeSet<ArrayId>,
 }
 
 struct Meeting<'a> {
@@ -220,16 +220,7 @@ impl Tracer<'_> {
     fn merge_views(&mut self, meeting: &mut Meeting, views: &[&View]) -> Result<Option<View>> {
         let (mut among, mut numbers) = (BTreeSet::new(), Vec::new());
         for view in views {
-            let choice = match self.control.choices.get(&view.array) {
-                _ if self.is_visible(meeting, view.array) => {
-                    let which = self.constant(view.array.index() as i64);
-                    Choice { which, among: [view.array].into() }
-                }
-                Some(inner) if inner.among.iter().all(|&a| self.is_visible(meeting, a)) => {
-                    inner.clone()
-                }
-                _ => return Ok(None),
-            };
+            let Some(choice) = self.visible_choice(meeting, view.array) else { return Ok(None) };
             if !self.same_view(views[0], view) {
                 return Ok(None);
             }
@@ -237,13 +228,42 @@ impl Tracer<'_> {
             numbers.push(choice.which);
         }
         let which = self.cell_on_paths(meeting, DType::I64, &numbers)?;
+        Ok(Some(View { array: self.choose_array(which, among), ..views[0].clone() }))
+    }
+
+    /// `array` as a choice among those that are still valid where the paths meet.
+    fn visible_choice(&mut self, meeting: &Meeting, array: ArrayId) -> Option<Choice> {
+        if self.is_visible(meeting, array) {
+            return Some(Choice {
+                which: self.constant(array.index() as i64),
+                among: [array].into(),
+            });
+        }
+        let Choice { which, among } = self.control.choices.get(&array)?.clone();
+        let mut visible = Choice { which, among: BTreeSet::new() };
+        for member in among {
+            let inner = self.visible_choice(meeting, member)?;
+            let is_named = self.compare(which, Comparison::Equal, member.index() as f64);
+            visible.which =
+                self.add(Expr::Select([is_named, inner.which, visible.which]), DType::I64);
+            visible.among.extend(inner.among);
+        }
+        Some(visible)
+    }
+
+    /// A name for the array whose number is `which`.
+    pub(in crate::python) fn choose_array(
+        &mut self,
+        which: ExprId,
+        among: BTreeSet<ArrayId>,
+    ) -> ArrayId {
         let array =
             among.iter().copied().reduce(|array, other| self.pick_array(which, array, other));
-        let array = array.expect("there is a path");
+        let array = array.expect("there is an array to choose");
         if among.len() > 1 {
             self.control.choices.insert(array, Choice { which, among });
         }
-        Ok(Some(View { array, ..views[0].clone() }))
+        array
     }
 
     /// A name for `other` if `which` is its number, and else for `array`.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tilery_program::{Array, ArrayId, Index, LoopId, Storage, Var};
 
 use super::plan::{Leaf, Moment, Plan, Role};
+use super::track::Tracked;
 use crate::python::lower::Rotation;
 use crate::python::scope::Bindings;
 use crate::python::value::{Number, View};
@@ -20,12 +21,14 @@ pub(super) struct Entry {
     pub leaves: Vec<Value>,
     /// The replaced arrays that something else can still reach, and so tell from their copies.
     pub shared: Vec<ArrayId>,
+    /// Those among them that the run keeps track of instead.
+    pub tracked: Vec<Tracked>,
     pub bindings: Bindings,
     pub moment: Moment,
 }
 
 impl Tracer<'_> {
-    pub(super) fn enter(&mut self, plan: &Plan, id: LoopId) -> Result<Entry> {
+    pub(super) fn enter(&mut self, plan: &Plan, id: LoopId, track: bool) -> Result<Entry> {
         let mut stand_ins = BTreeMap::new();
         for (&initial, among) in &plan.rotated {
             let variable = Array { storage: Storage::Carried, ..self.array(initial).clone() };
@@ -41,9 +44,13 @@ impl Tracer<'_> {
         let leaves = leaves.collect::<Result<Vec<_>>>()?;
         self.set_live(plan, leaves.clone());
         plan.dead.iter().for_each(|name| self.scopes.set(name, Value::Lost));
-        let shared = plan.replaced.keys().copied().filter(|&array| self.is_shared(array)).collect();
+        let mut shared: Vec<_> =
+            plan.replaced.keys().copied().filter(|&array| self.is_shared(array)).collect();
+        let tracked =
+            shared.extract_if(.., |_| track).map(|array| self.track(array, stand_ins[&array]));
+        let tracked = tracked.collect::<Result<_>>()?;
         let (bindings, moment) = (self.scopes.bindings().clone(), self.moment());
-        Ok(Entry { id, stand_ins, leaves, shared, bindings, moment })
+        Ok(Entry { id, stand_ins, leaves, shared, tracked, bindings, moment })
     }
 
     pub(super) fn copy_of(&mut self, array: ArrayId, order: Vec<usize>) -> Result<ArrayId> {

@@ -37,6 +37,10 @@ impl Tracer<'_> {
         let mut handover = self.check_live(plan, entry)?;
         let carried = self.check_arrays(plan, entry, &handover)?;
         self.check_body(plan, entry, start)?;
+        for tracked in &entry.tracked {
+            let next = self.next_tracked(tracked, handover.arrays[&tracked.copy])?;
+            handover.cells.insert(self.cell_of(tracked.which), next);
+        }
         let Some(trips) = &rolled.trips else {
             // Only exits lead out of it, and they have their own variables.
             return self.hand_over(handover).map(|()| carried);
@@ -67,7 +71,7 @@ impl Tracer<'_> {
         for (name, start) in &plan.live {
             let end = &self.scopes.bindings()[name].value.clone();
             if *end == Value::Lost {
-                return Err(self.want(name).unwrap_or_else(|| self.changes(name)));
+                return Err(self.lost(name));
             }
             if !start.has_structure_of(end) {
                 return Err(self.changes(name));
@@ -101,10 +105,7 @@ impl Tracer<'_> {
                 self.counter_at(leaf, Index::var(Var::Loop(entry.id)) + 1) == *end
             }
             (Role::Cell, Value::Number(begin), Value::Number(end)) => {
-                let Expr::Load(cell) = self.node(begin.expr) else {
-                    unreachable!("a cell is loaded")
-                };
-                handover.cells.insert(cell.array, end.expr);
+                handover.cells.insert(self.cell_of(begin.expr), end.expr);
                 self.same_type(*begin, *end)
             }
             (Role::Array, Value::Array(begin), Value::Array(end)) => {
@@ -113,6 +114,11 @@ impl Tracer<'_> {
             }
             _ => false,
         }
+    }
+
+    fn cell_of(&self, load: ExprId) -> ArrayId {
+        let Expr::Load(cell) = self.node(load) else { unreachable!("a cell is loaded") };
+        cell.array
     }
 
     /// Whether two views show the same cells of arrays of one type and shape.
@@ -146,10 +152,11 @@ impl Tracer<'_> {
         });
         let is_copy = |array| plan.replaced.keys().any(|initial| entry.stand_ins[initial] == array);
         let is_new = |array| array >= entry.moment.next_array || is_copy(array);
-        let renewed = plan
-            .replaced
-            .keys()
-            .all(|initial| self.candidates(next(initial)).into_iter().all(is_new));
+        let renewed = plan.replaced.keys().all(|initial| {
+            let is_tracked = entry.tracked.iter().any(|tracked| tracked.original == *initial);
+            let named = self.expand(next(initial), entry.moment.next_array);
+            named.into_iter().all(|array| is_new(array) || is_tracked && array == *initial)
+        });
         if !(distinct && permuted && renewed) {
             return Err(self.unstable("which array each variable names"));
         }
@@ -274,6 +281,9 @@ impl Tracer<'_> {
         entry: &Entry,
         handover: &mut Handover,
     ) -> Result<Option<ArrayId>> {
+        if entry.tracked.iter().any(|tracked| self.may_alias(array, tracked.original)) {
+            return Ok((array < entry.moment.next_array).then_some(array));
+        }
         if let Some((&stand_in, _)) = handover.arrays.iter().find(|(_, next)| **next == array) {
             return Ok(Some(stand_in));
         }

@@ -10,6 +10,7 @@ mod enter;
 mod leave;
 mod plan;
 mod roll;
+mod track;
 mod uncounted;
 
 use std::ops::Range;
@@ -42,13 +43,15 @@ struct Split {
     tail: i64,
     /// Whether loops in the body may rotate arrays, and need not know their count's parity.
     rotate: bool,
+    /// Whether the run keeps track of the variables that still name arrays from before the loop.
+    track: bool,
 }
 
 const fn split(head: i64, period: i64, tail: i64) -> Split {
-    Split { head, period, tail, rotate: true }
+    Split { head, period, tail, rotate: true, track: false }
 }
 
-const SPLITS: [Split; 12] = [
+const SPLITS: [Split; 14] = [
     split(0, 1, 0),
     split(1, 1, 0),
     split(0, 1, 1),
@@ -61,6 +64,8 @@ const SPLITS: [Split; 12] = [
     split(1, 3, 0),
     Split { rotate: false, ..split(0, 1, 0) },
     Split { rotate: false, ..split(1, 2, 0) },
+    Split { track: true, ..split(0, 1, 0) },
+    Split { track: true, ..split(1, 1, 0) },
 ];
 
 /// A loop statement that is being traced.
@@ -95,6 +100,7 @@ struct Rolled {
     trips: Option<Index>,
     /// Whether it runs at least once in every iteration of the loops around it.
     certain: bool,
+    track: bool,
 }
 
 enum Attempt {
@@ -288,9 +294,9 @@ impl Tracer<'_> {
 
     /// The passes of a split, and how many iterations they leave over besides its tail.
     fn rolled(&mut self, count: Option<&Index>, split: Split) -> Option<(Rolled, i64)> {
-        let Split { head: first, period, tail, .. } = split;
+        let Split { head: first, period, tail, track, .. } = split;
         let Some(count) = count else {
-            return Some((Rolled { first, period, trips: None, certain: true }, 0));
+            return Some((Rolled { first, period, trips: None, certain: true, track }, 0));
         };
         let rest = count.clone() - first - tail;
         let certain = self.facts.holds(rest.at_least(period));
@@ -299,7 +305,7 @@ impl Tracer<'_> {
         let fits = (certain || may_be_empty && self.facts.holds(rest.at_least(0)))
             && self.facts.holds(rest.modulo(period).equals(leftover));
         let trips = Some(rest.floor_div(period));
-        fits.then_some((Rolled { first, period, trips, certain }, leftover))
+        fits.then_some((Rolled { first, period, trips, certain, track }, leftover))
     }
 
     fn unstable(&self, what: &str) -> Stop {

@@ -102,8 +102,9 @@ impl Tracer<'_> {
         guess: &mut Guess,
     ) -> Result<Attempt> {
         let (id, was_pending) = (self.new_loop_id(), self.pending.is_some());
-        let entry = self.enter(plan, id)?;
+        let entry = self.enter(plan, id, rolled.track)?;
         let (start, exits) = (self.draft.nodes.len(), self.control.exits.len());
+        self.pick_tracked(plan, &entry.tracked, &entry.leaves);
         match self.any_pass(walk, rolled, &entry, guess.may_stop_short) {
             Ok(Flow::Next) if self.is_stencil(id, rolled, start) => return Ok(Attempt::Stencil),
             Ok(Flow::Next) => {}
@@ -126,6 +127,11 @@ impl Tracer<'_> {
         };
         let body = self.draft.nodes.split_off(start);
         self.draft.nodes.push(Node::Loop(Loop { id, count: rolled.trips.clone(), carried, body }));
+        if rolled.trips.is_some() {
+            let live = plan.live.iter().map(|(name, _)| &self.scopes.bindings()[name].value);
+            let leaves: Vec<_> = live.flat_map(Value::leaves).cloned().collect();
+            self.pick_tracked(plan, &entry.tracked, &leaves);
+        }
         match &self.pending {
             Some(error) if self.facts.loops.is_empty() => Err(error.clone()),
             _ => Ok(Attempt::Done(Flow::Next)),
