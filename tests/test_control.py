@@ -396,6 +396,29 @@ def test_slices_and_counts_from_the_data(back_end):
         check(patch, *fields(2, 8), np.array(at))
 
 
+@BACK_ENDS
+def test_returning_as_much_as_was_filled(back_end):
+    @back_end
+    def decay(u, tol):
+        log = np.zeros((50, 2))
+        for t in range(50):
+            u *= 0.5
+            log[t] = u[:2] if u[2] > 0 else u[1:]
+            if np.abs(u).max() < tol:
+                return log[: t + 1], u[int(t > 3) :]
+        return log[:], u[:]
+
+    @back_end
+    def doubled(u, count):
+        return 2 * u[: count[0]]
+
+    for tol in (9.0, 1e-2, 0.0):
+        check(decay, rough(3), tol)
+        check(decay, -rough(3), tol)
+    for count in (0, 2, 9):
+        check(doubled, rough((4, 3)), np.array([count]))
+
+
 def test_lengths_from_the_data_must_match():
     def paste(u, w, at):
         u[at[0] - 1 : at[0] + 2] = w
@@ -483,7 +506,7 @@ def test_printing(back_end):
 
 def test_what_the_run_cannot_decide_is_refused():
     def shapes(u):
-        v = u[1:] if u[0] > 0 else u
+        v = u[1:] + 1 if u[0] > 0 else u
         return v
 
     def unbound(u):
@@ -495,7 +518,7 @@ def test_what_the_run_cannot_decide_is_refused():
         single *= min(0.1, u[0])
 
     def cut(u):
-        return u[: int(u[0])]
+        return 2 * u[None, : int(u[0])]
 
     def whole(u):
         print(u)

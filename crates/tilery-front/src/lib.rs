@@ -24,5 +24,5 @@ pub use environment::{
 pub use error::{Error, ErrorKind, Exception, Location};
 pub use event::{Effect, Report};
 pub use memory::{ArrayRef, Dims};
-pub use signature::{Admitted, Base, Fresh, Returned, Signature, Window, WindowAxis};
+pub use signature::{Admitted, Base, Cut, Fresh, Returned, Signature, Window, WindowAxis};
 pub use weights::exact_weights;

@@ -77,9 +77,31 @@ pub enum Returned {
     },
     /// An argument or result itself, or a view of it.
     Array(Base, Option<Window>),
+    Cut(Cut),
     Tuple(Vec<Returned>),
     List(Vec<Returned>),
     Apply(Action, Vec<Returned>),
+}
+
+/// A part of an array whose bounds the run decides.
+#[derive(Clone, Debug)]
+pub struct Cut {
+    pub base: Base,
+    pub(crate) along: Vec<Option<(usize, i64)>>,
+    /// Results of rank zero, with its origin and then its shape.
+    pub cells: Vec<ArrayId>,
+    /// Whether it is an array of its own. It is then the first rows of a row-major result.
+    pub is_copy: bool,
+}
+
+impl Cut {
+    /// Its window, given the numbers in its cells.
+    pub fn window(&self, numbers: &[i64]) -> Window {
+        let (origin, shape) = numbers.split_at(numbers.len() - self.along.len());
+        let axis = |(&extent, &along): (&i64, _)| WindowAxis { extent: extent.into(), along };
+        let axes = shape.iter().zip(&self.along).map(axis).collect();
+        Window { origin: origin.iter().map(|&at| at.into()).collect(), axes }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ mod events;
 
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
-use tilery_front::{Admitted, ArrayRef, Base, Dims, Fresh, Operands, Returned, Signature};
+use tilery_front::{Admitted, ArrayRef, Base, Cut, Dims, Fresh, Operands, Returned, Signature};
 use tilery_program::{ArrayId, Memory, Program, Scalar};
 use tilery_runtime::RunError;
 
@@ -95,17 +95,38 @@ impl<'a, V: Clone> Frame<'a, V> {
             Returned::Tuple(items) => Made::Tuple(all(items)?),
             Returned::List(items) => Made::List(all(items)?),
             Returned::Apply(action, items) => Made::Apply(*action, all(items)?),
+            Returned::Cut(cut) => return self.build_cut(caller, cut),
             Returned::Array(base, window) => {
-                let id = match *base {
-                    Base::Array(id) => id,
-                    Base::Reported(at) => ArrayId::new(self.reported[at] as usize),
-                };
+                let id = self.resolve(*base);
                 let base = self.object(caller, id)?;
                 let Some(window) = window else { return Ok(base) };
                 Made::View { base, cells: self.admitted.view(self.array(id), window) }
             }
         };
         caller.make(made)
+    }
+
+    fn resolve(&self, base: Base) -> ArrayId {
+        match base {
+            Base::Array(id) => id,
+            Base::Reported(at) => ArrayId::new(self.reported[at] as usize),
+        }
+    }
+
+    fn build_cut<C: Caller<Value = V>>(&self, caller: &mut C, cut: &Cut) -> Result<V, C::Error> {
+        let numbers: Dims = cut.cells.iter().map(|&cell| self.load(cell, &[]).to_i64()).collect();
+        let id = self.resolve(cut.base);
+        let cells = self.admitted.view(self.array(id), &cut.window(&numbers));
+        if !cut.is_copy {
+            let base = self.object(caller, id)?;
+            return caller.make(Made::View { base, cells });
+        }
+        let (copy, address) = caller.allocate(cells.dtype, &cells.shape, &cells.strides)?;
+        let bytes = cells.dtype.bytes() * cells.shape.iter().product::<i64>() as usize;
+        let from = std::ptr::with_exposed_provenance::<u8>(cells.address);
+        // SAFETY: the first rows of a row-major result have no gaps, and neither has the copy.
+        unsafe { from.copy_to_nonoverlapping(std::ptr::with_exposed_provenance_mut(address), bytes) };
+        Ok(copy)
     }
 
     fn object<C: Caller<Value = V>>(&self, caller: &mut C, id: ArrayId) -> Result<V, C::Error> {

@@ -128,6 +128,11 @@ impl Facts {
         holds
     }
 
+    /// An upper bound over all iterations and runs.
+    pub fn greatest(&self, index: &Index) -> Index {
+        -self.least(-index.clone())
+    }
+
     /// A lower bound over all iterations.
     fn least(&self, mut index: Index) -> Index {
         while let Some(span) = self.innermost(&index).and_then(|id| self.span(id)) {

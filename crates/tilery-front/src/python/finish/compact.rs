@@ -169,6 +169,13 @@ impl Importer<'_> {
             Returned::Known { value, weak } => {
                 Returned::Known { value: self.expr(into, value), weak }
             }
+            Returned::Cut(mut cut) => {
+                cut.cells.iter_mut().for_each(|cell| *cell = arrays[cell]);
+                if let Base::Array(array) = &mut cut.base {
+ *array = arrays[array];
+}
+                Returned::Cut(cut)
+            }
             Returned::Computed { cell, weak } => Returned::Computed { cell: arrays[&cell], weak },
             Returned::Array(Base::Array(array), window) => {
                 Returned::Array(Base::Array(arrays[&array]), window)

@@ -3,6 +3,7 @@
 mod assumptions;
 mod compact;
 mod count;
+mod cut;
 mod preflight;
 mod twins;
 
@@ -99,9 +100,8 @@ impl Tracer<'_> {
                 self.give_to_caller(cell);
                 Returned::Computed { cell, weak: x.weak }
             }
-            Value::Array(_) if !self.is_free_from(value, LoopId::new(0)) => {
-                let message = "cannot return an array whose shape or place the data decide";
-                return Err(self.refuse(message, "return the whole array and the bounds"));
+            Value::Array(view) if !self.is_free_from(value, LoopId::new(0)) => {
+                self.returned_cut(view)?
             }
             Value::Array(view) => {
                 self.check_returned(view.array)?;
@@ -131,17 +131,21 @@ impl Tracer<'_> {
         if let Identity::Twin(id) = view.identity {
             return Returned::Object(id);
         }
-        self.give_to_caller(view.array);
+        let window = (view.identity == Identity::Derived).then(|| view.window.clone());
+        Returned::Array(self.base(view.array), window)
+    }
+
+    /// Hands `array` to the caller, and says how to find it after a run.
+    fn base(&mut self, array: ArrayId) -> Base {
+        self.give_to_caller(array);
+        if !self.draft.rotations.contains_key(&array) {
+            return Base::Array(array);
+        }
         let reported = &mut self.draft.program.reported;
-        let base = if self.draft.rotations.contains_key(&view.array) {
-            if !reported.contains(&view.array) {
-                reported.push(view.array);
-            }
-            Base::Reported(reported.iter().take_while(|&&array| array != view.array).count())
-        } else {
-            Base::Array(view.array)
-        };
-        Returned::Array(base, (view.identity == Identity::Derived).then(|| view.window.clone()))
+        if !reported.contains(&array) {
+            reported.push(array);
+        }
+        Base::Reported(reported.iter().take_while(|&&other| other != array).count())
     }
 
     fn give_to_caller(&mut self, array: ArrayId) {

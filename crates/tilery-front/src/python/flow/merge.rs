@@ -9,11 +9,11 @@ use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
 use tilery_program::{
-    Array, ArrayId, Carried, Comparison, DType, Expr, ExprId, Loop, LoopId, Node, Storage,
+    Array, ArrayId, Carried, Comparison, DType, Expr, ExprId, Index, Loop, LoopId, Node, Storage,
 };
 
 use super::{Region, is_local};
-use crate::python::lower::{Part, Rotation};
+use crate::python::lower::{MAX_PARAM, Part, Rotation};
 use crate::python::scope::Bindings;
 use crate::python::value::{Number, View};
 use crate::python::{Result, Tracer, Value};
@@ -152,9 +152,7 @@ impl Tracer<'_> {
         for leaf in leaves {
             match leaf {
                 Value::Number(number) => numbers.push(*number),
-                Value::Array(view) if self.is_free_from(leaf, meeting.region.first_loop) => {
-                    views.push(&**view);
-                }
+                Value::Array(view) => views.push(&**view),
                 _ => {}
             }
         }
@@ -221,14 +219,44 @@ impl Tracer<'_> {
         let (mut among, mut numbers) = (BTreeSet::new(), Vec::new());
         for view in views {
             let Some(choice) = self.visible_choice(meeting, view.array) else { return Ok(None) };
-            if !self.same_view(views[0], view) {
+            if !self.have_one_form(meeting, views[0], view) {
                 return Ok(None);
             }
             among.extend(choice.among);
             numbers.push(choice.which);
         }
         let which = self.cell_on_paths(meeting, DType::I64, &numbers)?;
-        Ok(Some(View { array: self.choose_array(which, among), ..views[0].clone() }))
+        let mut merged = View { array: self.choose_array(which, among), ..views[0].clone() };
+        let shape = self.array(merged.array).shape.clone();
+        for (at, origin) in merged.window.origin.iter_mut().enumerate() {
+            let cases: Vec<_> = views.iter().map(|view| view.window.origin[at].clone()).collect();
+            *origin = self.merge_indices(meeting, &cases, [-MAX_PARAM, MAX_PARAM].map(Index::from))?;
+        }
+        for (at, axis) in merged.window.axes.iter_mut().enumerate() {
+            let cases: Vec<_> = views.iter().map(|view| view.window.axes[at].extent.clone()).collect();
+            let longest = axis.along.map_or(MAX_PARAM.into(), |(along, _)| shape[along].clone());
+            axis.extent = self.merge_indices(meeting, &cases, [0.into(), longest])?;
+        }
+        Ok(Some(merged))
+    }
+
+    /// Whether two views differ at most in their bounds, and in which of two like arrays they show.
+    fn have_one_form(&mut self, meeting: &Meeting, a: &View, b: &View) -> bool {
+        let form = |view: &View| (view.identity, Vec::from_iter(view.window.axes.iter().map(|axis| axis.along)));
+        let [left, right] = [a, b].map(|view| self.whole(view.array));
+        form(a) == form(b)
+            && self.is_free_from(&right.clone().into(), meeting.region.first_loop)
+            && self.same_view(&left, &right)
+    }
+
+    fn merge_indices(&mut self, meeting: &mut Meeting, cases: &[Index], [low, high]: [Index; 2]) -> Result<Index> {
+        let first_loop = meeting.region.first_loop;
+        if cases.iter().all(|case| !is_local(case, first_loop) && self.facts.holds(case.equals(&cases[0]))) {
+            return Ok(cases[0].clone());
+        }
+        let exprs: Vec<_> = cases.iter().map(|case| self.index_expr(case.clone())).collect();
+        let value = self.cell_on_paths(meeting, DType::I64, &exprs)?;
+        Ok(self.bind_index(value, low, high))
     }
 
     /// `array` as a choice among those that are still valid where the paths meet.
