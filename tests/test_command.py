@@ -84,7 +84,11 @@ def test_other_types_are_refused(run, dtype):
 
 @pytest.mark.parametrize(
     ("name", "fields", "shape"),
-    [("heat2d", "u u2", (20, 33)), ("box27", "u u2", (7, 8, 19)), ("grayscott", "u v u2 v2", (9, 17))],
+    [
+        ("heat2d", "u u2", (20, 33)),
+        ("box27", "u u2", (7, 8, 19)),
+        ("grayscott", "u v u2 v2", (9, 17)),
+    ],
 )
 def test_the_benchmarks_give_numpy_s_bits(run, monkeypatch, name, fields, shape):
     monkeypatch.syspath_prepend(BENCHMARKS)

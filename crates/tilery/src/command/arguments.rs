@@ -58,8 +58,10 @@ impl Given {
         for (name, text) in match_parameters(kernel, texts)? {
             let value = match (text.strip_prefix('@'), special(text)?) {
                 (Some(path), _) => {
-                    files.push(path.into());
-                    Value::Array(npy::read(Path::new(path))?)
+                    let path = expand_home(path);
+                    let array = npy::read(&path)?;
+                    files.push(path);
+                    Value::Array(array)
                 }
                 (None, Some(value)) => value,
                 (None, None) => expression(kernel, name, text)?,
@@ -76,6 +78,12 @@ impl Given {
         all.map(|(at, (name, value))| ((at >= self.positional).then_some(&**name), value.clone()))
             .collect()
     }
+}
+
+/// Shells leave a `~` alone after an `@`.
+fn expand_home(path: &str) -> PathBuf {
+    let inside = path.strip_prefix("~/").zip(std::env::home_dir());
+    inside.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
 /// Finds wrong names before any file is read.

@@ -17,16 +17,20 @@ fn cannot_write(path: &Path, error: io::Error) -> Error {
     Error::Usage(format!("cannot write {}: {error}", path.display()))
 }
 
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
+    identity(a).is_some_and(|found| Some(found) == identity(b))
+}
+
 /// Refuses outputs that cannot be written, or that would replace each other or one of `inputs`.
 /// `advice` says how to avoid the last.
 pub fn check(outputs: &[PathBuf], inputs: &[PathBuf], advice: &str) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
     for (at, path) in outputs.iter().enumerate() {
         let (shown, place) = (path.display(), resolve(path));
         if outputs[..at].iter().any(|earlier| resolve(earlier) == place) {
             return wrong(format!("two outputs would both go to {shown}"));
         }
-        if identity(path).is_some() && inputs.iter().any(|x| identity(x) == identity(path)) {
+        if inputs.iter().any(|input| is_same(input, path)) {
             return wrong(format!("the output {shown} would replace an input. {advice}"));
         }
         match fs::metadata(&place) {

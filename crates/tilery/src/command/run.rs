@@ -82,8 +82,24 @@ impl Run {
         }
         drop(bar);
         // The data may have decided what is returned.
-        self.check_places(&kernel, &given, &plan)?;
-        self.save(plan.outputs(&given, &names(&given, &plan.results)), camera.as_ref())
+        let outputs = self.check_places(&kernel, &given, &plan)?;
+        self.save(plan.outputs(&given, &names(&given, &plan.results)), camera.as_ref())?;
+        self.note_leftovers(&given, &outputs);
+        Ok(())
+    }
+
+    /// Points out the files of an earlier run that might be taken for this one's.
+    fn note_leftovers(&self, given: &Given, outputs: &[String]) {
+        let unchanged = given.values.iter().map(|(name, _)| name).filter(|x| !outputs.contains(x));
+        let is_input = |path: &PathBuf| given.files.iter().any(|input| files::is_same(input, path));
+        for path in unchanged.filter_map(|name| self.path(name)) {
+            if path.exists() && !is_input(&path) {
+                note(&format!(
+                    "left {} as it was: this call does not change that argument",
+                    path.display()
+                ));
+            }
+        }
     }
 
     /// For each returned value, the argument that it becomes in the next call.

@@ -84,6 +84,9 @@ fn it_writes_changed_arguments_and_results() {
     assert_eq!(folder.doubles("u.npy"), [0.0, 0.0, 1.0, 2.0]);
     folder.succeeds("run k.py:shift k=1/2 u=@u.npy -o . --frames 2 --force --threads 1");
     assert_eq!(folder.read("u.npy"), folder.read("a/b/u.npy"));
+    let mut idle = folder.command("run k.py:shift u=@~/u.npy k=1 steps=0 -o a/b");
+    let said = idle.env("HOME", folder.0.path()).output().unwrap().stderr;
+    assert!(String::from_utf8(said).unwrap().contains("left a/b/u.npy as it was"));
 }
 
 #[test]
