@@ -78,6 +78,21 @@ def test_reductions_of_selected_cells():
     check(lambda f, mask: f[:, mask].sum(axis=1), np.floor(rough((3, 8))), rough(8, bool))
 
 
+def test_selected_cells_with_an_ordinary_vector():
+    def exchange(u, f, mask, values, record):
+        for t in range(len(record)):
+            u[mask] = values
+            f[:, mask] += values * u[mask]
+            record[t] = f[1, mask]
+        return u[mask].argmax(), u[mask][:2].max()
+
+    mask = rough((6, 7), bool)
+    arguments = rough((6, 7)), rough((3, 6, 7)), mask, rough(mask.sum()), np.zeros((4, mask.sum()))
+    check(exchange, *arguments)
+    check(tilery.jit(exchange), *arguments)
+    assert check(exchange, *arguments[:2], ~mask | mask, *arguments[3:]) is ValueError
+
+
 def through_a_changed_mask(u, mask):
     chosen = u[mask]
     mask[0] = True
@@ -98,7 +113,7 @@ def through_a_mask_that_a_loop_changes(u, mask):
         lambda u, mask: u[mask][0],
         lambda u, mask: u[mask][::-1].cumsum().sum(),
         lambda u, mask: (u[mask] + u[~mask]).sum(),
-        lambda u, mask: u[mask].argmax(),
+        lambda u, mask: u[np.where(mask)[0][:2]].sum(),
         through_a_changed_mask,
         through_a_mask_that_a_loop_changes,
     ],

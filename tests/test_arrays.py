@@ -124,6 +124,13 @@ def writes_to_the_original(a):
     return flat + 1
 
 
+def writes_to_a_table(a):
+    table = np.arange(6)
+    grid = table.reshape(2, 3)
+    table[0] = 7
+    return grid[0, 0]
+
+
 def writes_in_a_later_iteration(a):
     flat, total = a.ravel(), 0.0
     for _ in range(20):
@@ -134,7 +141,13 @@ def writes_in_a_later_iteration(a):
 
 @pytest.mark.parametrize(
     "function",
-    [writes_to_the_copy, writes_to_the_original, writes_in_a_later_iteration, lambda a: a.ravel()],
+    [
+        writes_to_the_copy,
+        writes_to_the_original,
+        writes_to_a_table,
+        writes_in_a_later_iteration,
+        lambda a: a.ravel(),
+    ],
 )
 def test_a_reshaped_copy_never_passes_for_a_view_where_that_shows(function):
     assert "share its cells" in refusal(function, rough((3, 4)))
@@ -301,6 +314,23 @@ def test_insert_and_delete():
         check(lambda a, at, axis: np.delete(a, at, axis), rough((3, 4)), at, axis)
         for values in (1.5, [1, 2, 3], rough((2, 4))):
             check(lambda a, at, x, axis: np.insert(a, at, x, axis), rough((3, 4)), at, values, axis)
+
+
+def test_methods_of_ufuncs():
+    check(lambda a: (np.subtract.outer(a, a[0]), np.add.accumulate(a)), rough((3, 4)))
+
+
+def test_unravel_index():
+    check(lambda a: np.unravel_index(a.argmax(), a.shape), rough((3, 4, 5)))
+    assert check(lambda k: np.unravel_index(k, (2, 3)), 6) is ValueError
+
+
+def test_sizes_that_grow_past_all_bounds_are_refused():
+    def double(a):
+        for _ in (0,) * 70:
+            a = np.concatenate([a, a])
+
+    assert "too large" in refusal(double, rough(3))
 
 
 def test_cross():

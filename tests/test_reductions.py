@@ -74,6 +74,10 @@ def test_extremes():
         check(lambda a, axis: (a.argmax(axis), a.T.argmin(axis)), whole((12, 5)), axis)
 
 
+def test_scalars():
+    check(lambda a: (np.sum(a[0], axis=0), np.mean(3), a[1].copy(), a[0].shape), rough(2))
+
+
 def test_pythons_sum_goes_from_left_to_right():
     check(lambda a: sum(a), rough(5000))
     check(lambda a: sum(a > 0), rough(50))

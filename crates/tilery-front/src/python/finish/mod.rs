@@ -23,7 +23,7 @@ use crate::{Base, Fresh, Returned, Signature};
 impl Tracer<'_> {
     pub(super) fn finish(&mut self, value: &Value) -> Result<Traced> {
         let returned = self.returned(value)?;
-        self.drop_unused_counts();
+        self.drop_unused_counts()?;
         self.hoist_checks();
         let nodes = std::mem::take(&mut self.draft.nodes);
         self.count_loops(nodes)?;

@@ -114,6 +114,13 @@ impl Tracer<'_> {
             (Value::Number(number), "dtype") if !number.weak => {
                 Some(Value::DType(self.dtype(*number)))
             }
+            (Value::Number(number), "copy") if !number.weak => {
+                let copy = Value::Library("numpy.generic.copy".into());
+                Some(self.library("functools.partial", [copy, whole.clone()])?)
+            }
+            (Value::Number(number), "shape" | "ndim" | "size") if !number.weak => {
+                Some(self.library(&format!("numpy.{name}"), [whole.clone()])?)
+            }
             _ => None,
         };
         found.ok_or_else(|| self.refuse_value(whole, &format!("for its attribute `{name}`")))

@@ -17,6 +17,7 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("numpy.empty_like", |t, call| filled_like(t, &call, None)),
     ("numpy.full", full),
     ("numpy.full_like", full_like),
+    ("numpy.generic.copy", |t, call| call.only(t)),
     ("numpy.ndarray", |t, call| filled(t, &call, None)),
     ("numpy.ndarray.astype", astype),
     ("numpy.ndarray.copy", |t, call| copy(t, &call, "C")),

@@ -4,6 +4,7 @@ mod mirrors;
 mod notes;
 mod parts;
 mod selection;
+mod spread;
 mod tables;
 mod view;
 
@@ -170,8 +171,8 @@ impl Tracer<'_> {
         }
         self.note_write(target.array, value)?;
         let statement = Statement { extents, target, value, reduction, origin: Origin::default() };
-        if let Some(Statement { extents, target, value, .. }) = self.spread_statement(&statement)? {
-            return self.write(extents, target, value, reduction);
+        if self.write_spread(&statement)? {
+            return Ok(());
         }
         self.emit(statement.extents, statement.target, value)?;
         if let Some(Node::Statement(statement)) = self.draft.nodes.last_mut() {

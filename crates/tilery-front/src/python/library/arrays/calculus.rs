@@ -4,7 +4,7 @@ use ruff_python_ast::Operator::{Add, Div, Mult, Sub};
 use ruff_python_ast::{CmpOp, Operator};
 use tilery_program::{BinaryOp, DType, Index, UnaryOp};
 
-use super::reduce::accumulator;
+use super::reduce::{accumulator, by_ufunc};
 use super::statistics::inexact;
 use crate::python::library::{Call, Entry};
 use crate::python::lower::Ufunc;
@@ -13,6 +13,7 @@ use crate::python::value::View;
 use crate::python::{Result, Tracer, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
+    ("numpy.add.accumulate", |t, call| by_ufunc(t, call, "numpy.cumsum")),
     ("numpy.cumprod", |t, call| running(t, &call, BinaryOp::Multiply)),
     ("numpy.cumsum", |t, call| running(t, &call, BinaryOp::Add)),
     ("numpy.diff", diff),

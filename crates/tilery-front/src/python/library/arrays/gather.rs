@@ -146,6 +146,12 @@ impl Gather {
             patches = self.constants(t)?;
         }
         let Some(patches) = patches else {
+            let mut loads =
+                self.indices.iter().flat_map(|&index| t.draft.program.exprs.loads(index));
+            if loads.any(|load| t.is_selection(load.array)) {
+                return Err(t.refuse_selection());
+            }
+            drop(loads);
             self.check_bounds(t)?;
             return self.loop_over(t, Vec::new(), other, visit).map(|()| Vec::new());
         };

@@ -1,5 +1,6 @@
 //! Arrays side by side: several different ones, or one repeated.
 
+use ruff_python_ast::Operator;
 use tilery_program::{BinaryOp, DType, Expr, Index};
 
 use crate::python::library::{Call, Entry};
@@ -50,7 +51,9 @@ impl Tracer<'_> {
                 let message = "all the input array dimensions except for the concatenation axis must match exactly";
                 return Err(self.value_error(message));
             }
-            shape[axis] = part.extent(axis) + &shape[axis];
+            let [so_far, more] = [shape[axis].clone(), part.extent(axis)].map(|x| self.integer(x));
+            shape[axis] =
+                self.operate(&so_far, Operator::Add, &more).and_then(|x| self.index(&x))?;
         }
         let types: Vec<_> = parts.iter().map(|part| self.cell_type(part)).collect();
         let dtype = dtype.unwrap_or_else(|| types.iter().copied().fold(types[0], DType::promote));
@@ -213,7 +216,10 @@ fn repeat(t: &mut Tracer, call: Call) -> Result<Value> {
         (times, 0.into())
     } else {
         let times = t.factor(&times)?;
-        (source.extent(axis) * times, positions[axis].floor_div(times.max(1)))
+        (
+            t.cell_count(&[source.extent(axis), times.into()])?,
+            positions[axis].floor_div(times.max(1)),
+        )
     };
     Ok(t.resampled(&source, shape, &positions)?.into())
 }
@@ -226,11 +232,12 @@ fn tile(t: &mut Tracer, call: Call) -> Result<Value> {
     for (axis, count) in (0..tiled.rank()).rev().zip(counts.iter().rev()) {
         let count = t.times(count)?;
         if let Some(period @ 1..=4096) = shape[axis].as_constant() {
-            (shape[axis], positions[axis]) = (count * period, positions[axis].modulo(period));
+            (shape[axis], positions[axis]) =
+                (t.cell_count(&[count, period.into()])?, positions[axis].modulo(period));
             continue;
         }
         let count = t.factor(&count)?;
-        shape[axis] = tiled.extent(axis) * count;
+        shape[axis] = t.cell_count(&[tiled.extent(axis), count.into()])?;
         if count > 1 {
             tiled = t.concatenated(&vec![tiled; count as usize], axis, None)?;
         }
@@ -246,7 +253,7 @@ fn kron(t: &mut Tracer, call: Call) -> Result<Value> {
     let (mut shape, mut coarse, mut fine) = (Vec::new(), Vec::new(), Vec::new());
     for (axis, position) in point(a.rank()).into_iter().enumerate() {
         let block = t.factor(&b.extent(axis))?;
-        shape.push(a.extent(axis) * block);
+        shape.push(t.cell_count(&[a.extent(axis), block.into()])?);
         coarse.push(position.floor_div(block.max(1)));
         fine.push(position.modulo(block.max(1)));
     }

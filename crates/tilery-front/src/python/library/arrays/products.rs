@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use ruff_python_ast::Operator;
-use tilery_program::{BinaryOp, Expr, Index};
+use tilery_program::{BinaryOp, DType, Expr, Index};
 
 use super::reduce::{Field, Over};
 use crate::python::library::{Call, Entry};
@@ -13,13 +13,16 @@ use crate::python::value::View;
 use crate::python::{Result, Tracer, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
+    ("numpy.add.outer", |t, call| table_of(t, &call, Operator::Add)),
     ("numpy.convolve", |t, call| slide(t, &call, true)),
     ("numpy.correlate", |t, call| slide(t, &call, false)),
     ("numpy.dot", |t, call| dot(t, &call, 2)),
     ("numpy.einsum", einsum),
     ("numpy.inner", |t, call| dot(t, &call, 1)),
     ("numpy.matmul", matmul),
+    ("numpy.multiply.outer", |t, call| table_of(t, &call, Operator::Mult)),
     ("numpy.outer", outer),
+    ("numpy.subtract.outer", |t, call| table_of(t, &call, Operator::Sub)),
     ("numpy.tensordot", tensordot),
     ("numpy.vdot", vdot),
 ];
@@ -45,7 +48,7 @@ fn contract(t: &mut Tracer, factors: &[(View, Vec<Label>)], result: &[Label]) ->
     let all = [&summed[..], result].concat();
     let (axes, mut cells) = (BTreeMap::from_iter(all.iter().zip(point(all.len()))), Vec::new());
     let types = factors.iter().map(|(view, _)| t.cell_type(view));
-    let dtype = types.reduce(tilery_program::DType::promote).expect("there is a factor");
+    let dtype = types.reduce(DType::promote).expect("there is a factor");
     for (view, labels) in factors {
         let position = |(label, extent): (&Label, Index)| {
             Ok(if t.are_equal(&extent, &lengths[label])? { axes[label].clone() } else { 0.into() })
@@ -112,6 +115,14 @@ fn outer(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], []) = call.bind(t, ["a", "b"], [])?;
     let [a, b] = [a, b].map(|x| t.to_array(&x).and_then(|x| t.as_vector(&x)));
     t.operate(&a?.with_axis(1, 1).into(), Operator::Mult, &b?.into())
+}
+
+/// A ufunc's `outer`.
+fn table_of(t: &mut Tracer, call: &Call, op: Operator) -> Result<Value> {
+    let ([a, b], []) = call.bind(t, ["A", "B"], [])?;
+    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let a = (0..b.rank()).fold(a, |a, _| a.with_axis(a.rank(), 1));
+    t.operate(&a.into(), op, &b.into())
 }
 
 fn tensordot(t: &mut Tracer, call: Call) -> Result<Value> {

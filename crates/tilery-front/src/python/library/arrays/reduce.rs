@@ -58,6 +58,9 @@ impl Tracer<'_> {
     }
 
     pub(super) fn over(&mut self, field: &Field, axis: &Value, keep: &Value) -> Result<Over> {
+        // NumPy lets a scalar be reduced over the axis 0 or -1.
+        let is_scalar = field.shape.is_empty() && matches!(axis, Value::Number(_));
+        let axis = if is_scalar { self.axis(axis, 1).map(|_| &Value::None)? } else { axis };
         Ok(Over { axes: self.axes(axis, field.shape.len())?, keep: self.flag(keep, false)? })
     }
 
@@ -340,8 +343,8 @@ fn count_nonzero(t: &mut Tracer, call: Call) -> Result<Value> {
     t.reduce(&field, &over, BinaryOp::Add, None)
 }
 
-/// A ufunc's `reduce` is the function of that meaning, but over the first axis unless told.
-fn by_ufunc(t: &mut Tracer, mut call: Call, function: &str) -> Result<Value> {
+/// A ufunc's method is the function of that meaning, but over the first axis unless told.
+pub(super) fn by_ufunc(t: &mut Tracer, mut call: Call, function: &str) -> Result<Value> {
     match call.arguments.positional.len() {
         1 if !call.gives(1, "axis") => call.arguments.positional.push(t.integer(0.into())),
         3.. => return Err(call.refuse(t, "array, axis")),

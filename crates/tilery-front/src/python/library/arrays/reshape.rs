@@ -4,19 +4,21 @@
 //! which passes for NumPy's view for as long as nothing could tell them apart.
 
 use ruff_python_ast::{CmpOp, Operator};
-use tilery_program::{BinaryOp, Expr, Index};
+use tilery_program::{BinaryOp, Comparison, DType, Expr, Index};
 
 use crate::WindowAxis;
 use crate::python::library::{Call, Entry};
 use crate::python::lower::point;
-use crate::python::value::View;
-use crate::python::{Result, Tracer, Value};
+use crate::python::stop::VALUE_ERROR;
+use crate::python::value::{Number, View};
+use crate::python::{Result, Stop, Tracer, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
     ("numpy.ndarray.flatten", flatten),
     ("numpy.ndarray.reshape", |t, call| reshape(t, call.with_packed_tail())),
     ("numpy.ravel", ravel),
     ("numpy.reshape", reshape),
+    ("numpy.unravel_index", unravel_index),
 ];
 
 /// The longest constant stride that is written into an index.
@@ -84,8 +86,7 @@ impl Tracer<'_> {
         let stride = self.cell_count(&grid.shape()[1..])?;
         self.emit_loop(grid.extent(0), |t, row| {
             let factors = [&row, &stride].map(|index| t.index_expr(index.clone()));
-            let start =
-                t.add(Expr::Binary(BinaryOp::Multiply, factors), tilery_program::DType::I64);
+            let start = t.add(Expr::Binary(BinaryOp::Multiply, factors), DType::I64);
             let start = t.bind_index(start, 0.into(), flat.extent(0) - &stride);
             t.for_each_block(&grid.at(0, row), &flat.part(0, start, &stride), visit)
         })
@@ -175,7 +176,33 @@ fn reshape(t: &mut Tracer, call: Call) -> Result<Value> {
     Ok(turned(copy, turn).into())
 }
 
-fn does_not_fit(t: &Tracer, view: &View) -> crate::python::Stop {
+fn unravel_index(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([flat, shape], []) = call.bind(t, ["indices", "shape"], [])?;
+    let shape = t.to_shape(&shape)?;
+    let flat = match flat {
+        Value::Number(x) if t.dtype(x).is_integer() => t.cast(x.expr, DType::I64),
+        _ => return Err(call.refuse(t, "integer, shape")),
+    };
+    let (zero, size) = (t.constant(0_i64), t.cell_count(&shape).map(|size| t.index_expr(size))?);
+    for outside in [
+        Expr::Compare(Comparison::Less, [flat, zero]),
+        Expr::Compare(Comparison::GreaterEqual, [flat, size]),
+    ] {
+        let (outside, message) =
+            (t.add(outside, DType::Bool), "index {} is out of bounds for array with size {}");
+        t.raise_if(outside, VALUE_ERROR, message, &[flat, size])?;
+    }
+    let (mut rest, mut positions) = (flat, Vec::new());
+    for extent in shape.into_iter().rev() {
+        let extent = t.index_expr(extent);
+        let expr = t.fold(BinaryOp::Remainder, [rest, extent])?;
+        positions.insert(0, Number { expr, weak: false }.into());
+        rest = t.fold(BinaryOp::FloorDivide, [rest, extent])?;
+    }
+    Ok(Value::tuple(positions))
+}
+
+fn does_not_fit(t: &Tracer, view: &View) -> Stop {
     let shape = t.shape_text(&view.shape());
     t.value_error(format!("cannot reshape an array of shape {shape} into this shape"))
 }

@@ -43,7 +43,7 @@ impl Tracer<'_> {
     }
 
     /// Refuses to use an array if another that NumPy would have it share cells with has changed.
-    fn check_mirror(&mut self, array: ArrayId) -> Result<()> {
+    pub(super) fn check_mirror(&mut self, array: ArrayId) -> Result<()> {
         let own = self.draft.notes.mirrors.get(&array).map(|(_, filled)| *filled);
         for (copy, (source, filled)) in self.draft.notes.mirrors.clone() {
             if !self.may_alias(source, array) {

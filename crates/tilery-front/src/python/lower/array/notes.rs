@@ -139,7 +139,8 @@ impl Tracer<'_> {
             *self.draft.notes.definitions.get(&access.array)?;
         let holds = (is_formula || !formula_only && self.is_in_scope(at))
             && self.is_unchanged(access.array, at)
-            && self.reads_unchanged(expr, at);
+            && self.reads_unchanged(expr, at)
+            && self.check_mirror(access.array).is_ok();
         holds.then(|| self.at_point(expr, &access.indices))
     }
 

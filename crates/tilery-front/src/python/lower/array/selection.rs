@@ -9,18 +9,16 @@
 //! s += a[i0] over [c]             becomes      s += mask[i0, i1] ? A[i0, i1] : 0 over [m, n]
 //! ```
 //!
-//! So masked updates are stencils, and fuse with their neighbours. A statement that depends on a
-//! cell's position among the selected ones is refused.
+//! So masked updates are stencils, and fuse with their neighbours. `spread` does the rewriting.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tilery_program::{
-    Access, ArrayId, BinaryOp, DType, Expr, ExprId, Index, LoopId, Node, Order, Reduction, Scalar,
-    Statement, Var,
+    ArrayId, BinaryOp, DType, Expr, ExprId, Index, LoopId, Node, Order, Reduction, Scalar, Var,
 };
 
 use super::notes::Instant;
-use super::point;
+use crate::python::facts::mentions;
 use crate::python::lower::{MAX_PARAM, for_each_node};
 use crate::python::value::View;
 use crate::python::{Result, Stop, Tracer};
@@ -31,24 +29,24 @@ const MASK_DEPTH: usize = 6;
 #[derive(Default)]
 pub struct Selections {
     /// By the index that holds the count.
-    masks: BTreeMap<LoopId, Mask>,
-    twins: BTreeMap<ArrayId, Twin>,
+    pub(super) masks: BTreeMap<LoopId, Mask>,
+    pub(super) twins: BTreeMap<ArrayId, Twin>,
 }
 
 #[derive(Clone)]
-struct Mask {
+pub(super) struct Mask {
     /// A copy, which nothing writes.
-    cells: View,
+    pub cells: View,
     /// What was copied, and how that was computed.
     spellings: [ExprId; 2],
     taken: Instant,
 }
 
 #[derive(Clone, Copy)]
-struct Twin {
-    spread: ArrayId,
-    count: LoopId,
-    axis: usize,
+pub(super) struct Twin {
+    pub spread: ArrayId,
+    pub count: LoopId,
+    pub axis: usize,
 }
 
 /// What a reduction starts from, and what leaves it as it is.
@@ -64,11 +62,11 @@ pub fn identity(op: BinaryOp, dtype: DType) -> Scalar {
     value.cast(dtype)
 }
 
-fn as_index(count: LoopId) -> Index {
+pub(super) fn as_index(count: LoopId) -> Index {
     Index::var(Var::Loop(count))
 }
 
-fn spliced<T: Clone>(items: &[T], at: usize, with: &[T]) -> Vec<T> {
+pub(super) fn spliced<T: Clone>(items: &[T], at: usize, with: &[T]) -> Vec<T> {
     [&items[..at], with, &items[at + 1..]].concat()
 }
 
@@ -145,130 +143,55 @@ impl Tracer<'_> {
         self.whole(self.draft.selections.twins[&view.array].spread)
     }
 
-    pub(super) fn is_selection(&self, array: ArrayId) -> bool {
+    pub(in crate::python) fn is_selection(&self, array: ArrayId) -> bool {
         self.array(array).shape.iter().any(|extent| self.count_in(extent).is_some())
     }
 
-    /// The statement over the whole mask, if this one touches a selection.
-    pub(super) fn spread_statement(&mut self, statement: &Statement) -> Result<Option<Statement>> {
-        if self.draft.selections.masks.is_empty() {
-            return Ok(None);
-        }
-        let Statement { extents, target, value, reduction, origin } = statement.clone();
-        let accesses = self.draft.program.exprs.loads(value).chain([&target]);
-        if !accesses.into_iter().any(|access| self.is_selection(access.array)) {
-            return Ok(None);
-        }
-        let mut counts =
-            extents.iter().enumerate().filter_map(|(at, x)| Some((at, self.count_in(x)?)));
-        let (axis, count) = counts.next().ok_or_else(|| self.refuse_selection())?;
-        let mask = self.draft.selections.masks[&count].cells.clone();
-        let spreader = Spreader { count, axis, cell: point(axis + mask.rank()).split_off(axis) };
-        let mut is_pointwise = true;
-        let mut value = self.rebuild(value, &mut |t, leaf| {
-            let (spread, dtype) = match leaf {
-                Expr::Load(at) => (spreader.access(t, at).map(Expr::Load), t.array(at.array).dtype),
-                Expr::Index(index) => (spreader.index(index).map(Expr::Index), DType::I64),
-                _ => return None,
-            };
-            is_pointwise &= spread.is_some();
-            spread.map(|spread| t.add(spread, dtype))
-        });
-        let target = spreader.access(self, &target).filter(|_| is_pointwise);
-        let target = target.ok_or_else(|| self.refuse_selection())?;
-        if let Some(Reduction { op, .. }) = reduction {
-            let dtype = self.array(target.array).dtype;
-            let is_selected = self.add(Expr::Load(mask.cell(&spreader.cell)), DType::Bool);
-            let neutral = self.constant(identity(op, dtype));
-            value = self.add(Expr::Select([is_selected, value, neutral]), dtype);
-        }
-        let extents = spliced(&extents, axis, &mask.shape());
-        Ok(Some(Statement { extents, target, value, reduction, origin }))
-    }
-
     pub(in crate::python) fn refuse_selection(&self) -> Stop {
-        let advice = "compute with it cell by cell, reduce it, or assign it through the same mask";
+        let advice =
+            "compute with them as a whole, reduce them, or assign them through the same mask";
         self.refuse("the cells that a mask selects cannot be used by their positions", advice)
     }
 
     /// Drops the counts that only stood for lengths, so that their masks need not be counted.
-    pub(in crate::python) fn drop_unused_counts(&mut self) {
-        let unused = std::cell::RefCell::new(BTreeSet::from_iter(
-            self.draft.selections.masks.keys().copied(),
-        ));
-        if unused.borrow().is_empty() {
-            return;
+    pub(in crate::python) fn drop_unused_counts(&mut self) -> Result<()> {
+        if self.draft.selections.masks.is_empty() {
+            return Ok(());
         }
-        let note = |index: &Index| {
-            index.mentions(&|var| {
-                if let Var::Loop(id) = var {
-                    unused.borrow_mut().remove(id);
-                }
-                false
-            });
-        };
-        let program = &self.draft.program;
-        let note_access = |access: &Access| {
-            access.indices.iter().chain(&program.arrays[access.array].shape).for_each(note);
-        };
+        let (program, mut indices, mut accesses) = (&self.draft.program, Vec::new(), Vec::new());
         for_each_node(&self.draft.nodes, &mut |node| {
             match node {
                 Node::Statement(statement) => {
-                    statement.extents.iter().for_each(note);
-                    note_access(&statement.target);
+                    indices.extend(&statement.extents);
+                    accesses.push(&statement.target);
                 }
-                Node::Loop(inner) => inner.count.iter().for_each(note),
+                Node::Loop(inner) => indices.extend(&inner.count),
                 _ => {}
             }
             for id in node.values().iter().flat_map(|&value| program.exprs.reachable(value)) {
                 match &program.exprs[id] {
-                    Expr::Index(index) => note(index),
-                    Expr::Load(access) => note_access(access),
+                    Expr::Index(index) => indices.push(index),
+                    Expr::Load(access) => accesses.push(access),
                     _ => {}
                 }
             }
         });
-        drop_binds(&mut self.draft.nodes, &unused.into_inner());
+        for access in accesses {
+            if self.is_selection(access.array) {
+                return Err(self.refuse_selection());
+            }
+            indices.extend(access.indices.iter().chain(&program.arrays[access.array].shape));
+        }
+        indices.retain(|index| self.facts.is_bound(index));
+        let counts = self.draft.selections.masks.keys().copied();
+        let unused =
+            counts.filter(|&id| !indices.iter().any(|index| mentions(index, id))).collect();
+        drop_binds(&mut self.draft.nodes, &unused);
+        Ok(())
     }
 }
 
 fn drop_binds(nodes: &mut Vec<Node>, unused: &BTreeSet<LoopId>) {
     nodes.retain(|node| !matches!(node, Node::Bind { id, .. } if unused.contains(id)));
     nodes.iter_mut().flat_map(Node::lists_mut).for_each(|list| drop_binds(list, unused));
-}
-
-/// Puts the axes of a mask in place of a statement's `axis`.
-struct Spreader {
-    count: LoopId,
-    axis: usize,
-    /// The positions along them.
-    cell: Vec<Index>,
-}
-
-impl Spreader {
-    fn index(&self, index: &Index) -> Option<Index> {
-        let moved = |var: &Var| match *var {
-            Var::Axis(at) if at > self.axis => Index::var(Var::Axis(at + self.cell.len() - 1)),
-            other => Index::var(other),
-        };
-        (!index.mentions(&|var| *var == Var::Axis(self.axis))).then(|| index.substitute(&moved))
-    }
-
-    fn indices(&self, indices: &[Index]) -> Option<Vec<Index>> {
-        indices.iter().map(|index| self.index(index)).collect()
-    }
-
-    fn access(&self, t: &Tracer, access: &Access) -> Option<Access> {
-        let Access { array, indices } = access;
-        if !t.is_selection(*array) {
-            return Some(Access { array: *array, indices: self.indices(indices)? });
-        }
-        let Twin { spread, count, axis } = *t.draft.selections.twins.get(array)?;
-        if count != self.count || indices[axis] != Index::var(Var::Axis(self.axis)) {
-            return None;
-        }
-        let (before, after) =
-            (self.indices(&indices[..axis])?, self.indices(&indices[axis + 1..])?);
-        Some(Access { array: spread, indices: [before, self.cell.clone(), after].concat() })
-    }
 }
