@@ -145,7 +145,7 @@ def assert_exact(kernel, shape, steps, threads):
 @pytest.mark.parametrize("kernel", LOOPS)
 def test_time_loops_are_tiled(kernel):
     arrays = [it.copy() for it in fields((40, 50))]
-    assert "memref.prefetch" in tilery.jit(kernel).emit("mlir", *arrays, 10)
+    assert "@time_tiles" in tilery.jit(kernel).emit("mlir", *arrays, 10)
     assert_exact(kernel, (301, 1403), 151, 3)
 
 

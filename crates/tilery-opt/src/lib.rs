@@ -21,6 +21,7 @@ mod nest;
 mod obstacle;
 mod plan;
 mod region;
+mod routine;
 mod simplify;
 mod sweep;
 mod unroll;
@@ -61,6 +62,9 @@ pub fn optimise(program: &Program, options: &Options) -> Result<Module, Error> {
     let mut program = program.clone();
     simplify::complex::split_complex(&mut program)?;
     let aliases = simplify::simplify(&mut program, options.fastmath);
+    if std::env::var("KPROG").is_ok() {
+        eprintln!("{program}");
+    } // KNOB
     let plans = plan::plan(&mut program, &aliases, &options.machine)?;
     Ok(lower::lower(&program, &aliases, options, &plans)?)
 }

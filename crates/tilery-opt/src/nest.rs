@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntityRef;
 use tilery_poly::schedule::{Band, LoopKind, Member, Schedule, Tree};
 use tilery_poly::{Dim, Id, Tuple, ast};
-use tilery_program::{
-    Access, Affine, ArrayId, BinaryOp, Condition, ExprId, Index, LoopId, Origin, Program, Var,
-};
+use tilery_program::{Access, Affine, ArrayId, BinaryOp, Condition, ExprId, Index, LoopId, Var};
 
 use crate::region::{Bounds, Interval, Space, axis, replacing};
 
 pub const LOW: usize = 0;
 pub const HIGH: usize = 1;
+const FIRST_SYMBOL: usize = 1 << 30;
+const MAX_SIZES: usize = 1 << 24;
 
 /// An integer that a nest works out as it runs. The arguments are an axis and a side.
 #[derive(Clone, Copy)]
@@ -41,6 +41,8 @@ pub enum Symbol {
     Shift(usize),
     /// The iterations of a loop before its next event.
     Quiet,
+    /// A sum of sizes that the nest's caller works out.
+    Size(usize),
 }
 
 impl Symbol {
@@ -61,8 +63,18 @@ impl Symbol {
             Self::Level => (10, 0, 0),
             Self::Shift(axis) => (11, axis, 0),
             Self::Quiet => (12, 0, 0),
+            Self::Size(number) => return Var::Loop(LoopId::new(FIRST_SYMBOL - MAX_SIZES + number)),
         };
-        Var::Loop(LoopId::new(1 << 30 | kind << 16 | axis << 1 | side))
+        Var::Loop(LoopId::new(FIRST_SYMBOL | kind << 16 | axis << 1 | side))
+    }
+
+    /// Whether a nest gives the variable its value.
+    pub fn is_inner(var: &Var) -> bool {
+        match var {
+            Var::Axis(_) => true,
+            Var::Loop(id) => id.index() >= FIRST_SYMBOL && *var != Self::Quiet.var(),
+            Var::Param(_) => false,
+        }
     }
 
     pub fn index(self) -> Index {
@@ -70,6 +82,7 @@ impl Symbol {
     }
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Nest {
     pub axes: Vec<Axis>,
     /// The axis along which a block is a chain of tiles.
@@ -89,16 +102,12 @@ pub struct Nest {
 }
 
 impl Nest {
-    /// The arrays that it touches, other than its scratch.
-    pub fn arrays(&self, program: &Program) -> Vec<ArrayId> {
-        let steps = self.tile.steps.values();
-        let accesses = steps.flat_map(|step| program.exprs.loads(step.value).chain([&step.target]));
-        let is_scratch = |array: &ArrayId| self.faces.contains(array) || self.rings.contains(array);
-        accesses.map(|access| access.array).filter(|array| !is_scratch(array)).collect()
+    pub fn is_scratch(&self, array: ArrayId) -> bool {
+        self.faces.contains(&array) || self.rings.contains(&array)
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Axis {
     /// The grid is the smallest interval that holds all of these.
     pub spans: Vec<Interval>,
@@ -115,12 +124,13 @@ pub struct Axis {
 }
 
 /// An assignment to the points of a box, run a few rows at a time.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Step {
     pub bounds: Bounds,
     pub target: Access,
     pub value: ExprId,
-    pub origin: Origin,
+    /// Where its statement was written.
+    pub line: u32,
     /// Whether it is inside the loop over [`Symbol::Level`].
     pub timed: bool,
     /// How far it trails the wavefront along each axis but the last.
@@ -128,7 +138,7 @@ pub struct Step {
     pub style: Style,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Style {
     /// One point at a time, in order.
     Scalar,
@@ -140,7 +150,7 @@ pub enum Style {
 }
 
 /// Whole aligned vectors and whole groups of rows, whose overhang does no harm.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Padding {
     /// Whether the target takes the place of rows that the step reads.
     pub in_place: bool,
@@ -148,51 +158,62 @@ pub struct Padding {
     pub prefetch: Vec<Access>,
 }
 
-/// Loops over steps. An instance of a step is a position of the wavefront, and then the level.
+/// An order for steps. An instance of a step is a position of the wavefront, and then the level.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Scan {
-    pub loops: ast::Node,
-    pub steps: BTreeMap<Id, Step>,
+    pub steps: Vec<Step>,
     /// How many rows the wavefront advances at once.
     pub rows: i64,
+    is_wavefront: bool,
+}
+
+/// The loops of a scan.
+pub struct Loops {
+    pub root: ast::Node,
+    /// The position of each step in the scan, by its name in the loops.
+    pub steps: BTreeMap<Id, usize>,
     pub space: Space,
 }
 
 impl Scan {
     /// Runs all the steps, in order, at each position of a wavefront; the timed ones last.
-    pub fn wavefront(steps: Vec<Step>, rows: i64) -> tilery_poly::Result<Self> {
-        let outer = steps.first().map_or(0, |step| step.lags.len());
-        Self::new(steps, rows, |names, timed| {
-            let (timed, untimed): (Vec<_>, Vec<_>) = names.iter().cloned().partition(timed);
-            let mut parts = leaves(&untimed);
-            if !timed.is_empty() {
-                let levels = band(&timed, outer..outer + 1, Tree::Sequence(leaves(&timed)));
-                parts.push((timed, levels));
-            }
-            band(names, 0..outer, Tree::Sequence(parts))
-        })
+    pub fn wavefront(steps: Vec<Step>, rows: i64) -> Self {
+        Self { steps, rows, is_wavefront: true }
     }
 
     /// Finishes each step before it begins the next.
-    pub fn one_by_one(steps: Vec<Step>) -> tilery_poly::Result<Self> {
-        Self::new(steps, 1, |names, _| Tree::Sequence(leaves(names)))
+    pub fn one_by_one(steps: Vec<Step>) -> Self {
+        Self { steps, rows: 1, is_wavefront: false }
     }
 
-    fn new(
-        steps: Vec<Step>,
-        rows: i64,
-        order: impl FnOnce(&[Id], &dyn Fn(&Id) -> bool) -> Tree,
-    ) -> tilery_poly::Result<Self> {
+    pub fn loops(&self) -> tilery_poly::Result<Loops> {
         let space = Space::new(&[Symbol::Depth.index().at_least(1)]);
-        let names: Vec<_> = (0..steps.len()).map(|n| Id::new(&format!("S{n}"))).collect();
+        let names: Vec<_> = (0..self.steps.len()).map(|n| Id::new(&format!("S{n}"))).collect();
         let instances = |(name, step): (&Id, &Step)| {
             let rank = step.lags.len() + usize::from(step.timed);
-            space.points(Tuple::named(name.clone(), rank), &step.instances(rows))
+            space.points(Tuple::named(name.clone(), rank), &step.instances(self.rows))
         };
-        let domain = names.iter().zip(&steps).map(instances).collect();
-        let steps: BTreeMap<_, _> = names.iter().cloned().zip(steps).collect();
-        let root = order(&names, &|name| steps[name].timed);
-        let loops = ast::generate(&Schedule { domain, context: space.context.clone(), root })?;
-        Ok(Self { loops, steps, rows, space })
+        let domain = names.iter().zip(&self.steps).map(instances).collect();
+        let steps: BTreeMap<_, _> = names.iter().cloned().zip(0..).collect();
+        let root = if self.is_wavefront {
+            self.wavefront_tree(&names, &steps)
+        } else {
+            Tree::Sequence(leaves(&names))
+        };
+        let root = ast::generate(&Schedule { domain, context: space.context.clone(), root })?;
+        Ok(Loops { root, steps, space })
+    }
+
+    fn wavefront_tree(&self, names: &[Id], positions: &BTreeMap<Id, usize>) -> Tree {
+        let outer = self.steps.first().map_or(0, |step| step.lags.len());
+        let (timed, untimed): (Vec<_>, Vec<_>) =
+            names.iter().cloned().partition(|name| self.steps[positions[name]].timed);
+        let mut parts = leaves(&untimed);
+        if !timed.is_empty() {
+            let levels = band(&timed, outer..outer + 1, Tree::Sequence(leaves(&timed)));
+            parts.push((timed, levels));
+        }
+        band(names, 0..outer, Tree::Sequence(parts))
     }
 }
 

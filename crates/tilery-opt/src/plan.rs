@@ -8,8 +8,8 @@ use tilery_program::{
 use crate::alias::Aliases;
 use crate::fuse::{self, Fused, Request, is_wide};
 use crate::liveness::{Exits, Live, Liveness};
-use crate::nest::Nest;
 use crate::region::Space;
+use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
 use crate::simplify::temporary;
 use crate::unroll::{self, Unrolled};
@@ -18,7 +18,7 @@ use crate::{Error, Machine, group, sweep};
 pub enum Plan {
     /// A statement with no axes and no reduction.
     Point(Statement),
-    Nest(Nest),
+    Nest(Invocation),
     /// Statements in one nest, and the same statements for the sizes that it does not take.
     Fused(Fused, Vec<Plan>),
     Loop(Box<LoopPlan>),
@@ -55,7 +55,8 @@ pub fn plan(
 ) -> Result<Vec<Plan>, Error> {
     let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
     let facts = program.assumptions.clone();
-    Planner { program, aliases, machine, facts }.list(&body, &exits, true)
+    Planner { program, aliases, machine, facts, routines: Routines::default(), is_small: false }
+        .list(&body, &exits)
 }
 
 struct Planner<'a> {
@@ -64,6 +65,9 @@ struct Planner<'a> {
     machine: &'a Machine,
     /// The assumptions, and the ranges of the enclosing loops.
     facts: Vec<Condition<Var>>,
+    routines: Routines,
+    /// Whether what is being planned only runs for the sizes that a fused nest leaves.
+    is_small: bool,
 }
 
 impl Planner<'_> {
@@ -71,20 +75,22 @@ impl Planner<'_> {
         Liveness { program: self.program, aliases: self.aliases }
     }
 
-    fn list(&mut self, nodes: &[Node], exits: &Exits, fuses: bool) -> Result<Vec<Plan>, Error> {
+    fn list(&mut self, nodes: &[Node], exits: &Exits) -> Result<Vec<Plan>, Error> {
         let after = self.liveness().after_each(nodes, exits);
         let (mut plans, mut position) = (Vec::new(), 0);
         while let Some(node) = nodes.get(position) {
             let live = &after[position];
             let run = leading_statements(&nodes[position..]);
             match node {
-                Node::Statement(_) if fuses => self.run(&run, &after[position..], &mut plans)?,
+                Node::Statement(_) if !self.is_small => {
+                    self.run(&run, &after[position..], &mut plans)?
+                }
                 Node::Statement(_) => plans.extend(self.separately(&run)?),
                 Node::Loop(repeat) => plans.push(Plan::Loop(Box::new(self.repeat(repeat, live)?))),
                 Node::If { condition, then, otherwise } => {
                     let exits = exits.ending_with(live.clone());
-                    let then = self.list(then, &exits, fuses)?;
-                    plans.push(Plan::If(*condition, [then, self.list(otherwise, &exits, fuses)?]));
+                    let then = self.list(then, &exits)?;
+                    plans.push(Plan::If(*condition, [then, self.list(otherwise, &exits)?]));
                 }
                 Node::Break => plans.push(Plan::Break),
                 Node::Bind { id, value } => plans.push(Plan::Bind(*id, *value)),
@@ -108,7 +114,8 @@ impl Planner<'_> {
         self.facts.extend(repeat.count.iter().map(|count| counter.below(count)));
         // Where the nest leaves no iterations over, the body only sees tiny grids.
         let fuses = tiled.as_ref().is_none_or(|it| it.period > 1 || !it.events.is_empty());
-        let body = self.list(&repeat.body, &inside, fuses)?;
+        let plan = |this: &mut Self| this.list(&repeat.body, &inside);
+        let body = if fuses { plan(self) } else { self.for_small_sizes(plan) }?;
         self.facts.truncate(outer_facts);
         let (count, carried) = (repeat.count.clone(), repeat.carried.clone());
         Ok(LoopPlan { id: repeat.id, count, carried, tiled, body, kept: inside.end })
@@ -142,11 +149,13 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         for range in group::linked(self.program, run, after) {
             let (group, after) = (&run[range.clone()], &after[range]);
-            let is_direct = matches!(group, [only] if !self.has_hazard(only) && !is_wide(&self.program.exprs, only.value));
+            let is_direct = group.iter().all(|it| it.extents.is_empty())
+                || matches!(group, [only] if !self.has_hazard(only) && !is_wide(&self.program.exprs, only.value));
             let live = &after[group.len() - 1];
             if let Some(fused) = (!is_direct).then(|| self.fuse(group, None, live)).flatten() {
-                plans.push(Plan::Fused(fused, self.separately(group)?));
-            } else if group.len() == 1 {
+                plans
+                    .push(Plan::Fused(fused, self.for_small_sizes(|this| this.separately(group))?));
+            } else if is_direct || group.len() == 1 {
                 plans.extend(self.separately(group)?);
             } else {
                 let fitting = fuse::longest_stencil(self.program, self.aliases, group);
@@ -165,7 +174,24 @@ impl Planner<'_> {
         live: &Live,
     ) -> Option<Fused> {
         let request = Request { statements, levels, live, facts: &self.facts };
-        fuse::fuse(self.program, self.aliases, self.machine, &request).ok()
+        fuse::fuse(self.program, self.aliases, self.machine, &mut self.routines, &request)
+            .inspect_err(|e| {
+                if std::env::var("KV").is_ok() {
+                    eprintln!(
+                        "{} statements timed {} {e:?}",
+                        statements.len(),
+                        request.levels.is_some()
+                    )
+                }
+            }) // KNOB
+            .ok()
+    }
+
+    fn for_small_sizes<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.is_small, true);
+        let plans = plan(self);
+        self.is_small = before;
+        plans
     }
 
     fn has_hazard(&self, statement: &Statement) -> bool {
@@ -200,13 +226,14 @@ impl Planner<'_> {
     fn direct(&mut self, statement: &Statement) -> Result<Plan, Error> {
         let target = statement.target.array;
         let is_sequential = statement.reduction.is_some_and(|it| it.order != Order::Chunk);
-        Ok(if statement.extents.is_empty() {
-            Plan::Point(sweep::accumulating(self.program, statement))
+        let nest = if statement.extents.is_empty() {
+            return Ok(Plan::Point(sweep::accumulating(self.program, statement)));
         } else if is_sequential || self.aliases.may_overlap(target, target) {
-            Plan::Nest(sweep::sequential(self.program, statement)?)
+            sweep::sequential(self.program, statement)
         } else {
-            Plan::Nest(sweep::parallel(self.program, self.machine, statement)?)
-        })
+            sweep::parallel(self.program, self.machine, statement, self.is_small)
+        };
+        Ok(Plan::Nest(self.routines.invoke(self.program, nest)?))
     }
 }
 

@@ -49,7 +49,7 @@ impl Interval {
 }
 
 /// A box, which is empty unless its guards hold.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Bounds {
     pub guards: Vec<Condition<Var>>,
     pub axes: Vec<Interval>,

@@ -2,19 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use tilery_program::{Access, Expr, Program, Statement, Var};
+use tilery_program::{Access, Expr, Index, Program, Statement, Var};
 
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
 use crate::region::Bounds;
 use crate::simplify::with_axes_in_order;
 
-/// Runs the points in the order of the target's memory, on as many threads as they are worth.
+const MAX_EDGE: i64 = 8;
+
+/// Runs the points in the order of the target's memory. Unless it `is_small`, it is tiled and runs
+/// on as many threads as it is worth.
 pub fn parallel(
     program: &mut Program,
     machine: &Machine,
     statement: &Statement,
-) -> tilery_poly::Result<Nest> {
+    is_small: bool,
+) -> Nest {
     let statement = with_axes_in_order(program, statement, &memory_order(program, statement));
     let rank = statement.extents.len();
     let is_contiguous = |access: &Access| {
@@ -38,14 +42,30 @@ pub fn parallel(
         })
         .collect();
     let bytes_per_cell: usize = planes.iter().map(|plane| plane.2).sum();
-    let is_edge = rank == 1 && statement.target.indices.len() > 1;
+    let is_edge = is_edge(program, &statement);
     let cells_per_thread = (4 * machine.l1_bytes / bytes_per_cell).max(1) as i64;
     let tile_cells = (machine.l2_bytes / 2 / bytes_per_cell).max(1) as i64;
-    nest(&statement, style, (!is_edge).then_some(cells_per_thread), tile_cells)
+    nest(&statement, style, (!is_edge && !is_small).then_some(cells_per_thread), tile_cells)
+}
+
+/// Whether it writes just a few planes of an axis whose length is a size.
+fn is_edge(program: &Program, Statement { target, extents, .. }: &Statement) -> bool {
+    let is_short = |k: usize| extents[k].as_constant().is_some_and(|length| length <= MAX_EDGE);
+    let is_long = |var: &Var| matches!(*var, Var::Axis(k) if !is_short(k));
+    let mut axes = target.indices.iter().zip(&program.arrays[target.array].shape);
+    let is_thin = |(index, length): (&Index, &Index)| {
+        !index.mentions(&is_long) && length.as_constant().is_none()
+    };
+    // A plane that follows a loop is a snapshot or a slice of work, and may be large.
+    let follows_loop =
+        target.indices.iter().any(|it| it.mentions(&|var| matches!(var, Var::Loop(_))));
+    axes.any(is_thin)
+        && (extents.len() == 1
+            || !follows_loop && extents.iter().any(|it| it.as_constant().is_some()))
 }
 
 /// Runs the points one by one, in the statement's own order.
-pub fn sequential(program: &mut Program, statement: &Statement) -> tilery_poly::Result<Nest> {
+pub fn sequential(program: &mut Program, statement: &Statement) -> Nest {
     nest(&accumulating(program, statement), Style::Scalar, None, 1)
 }
 
@@ -66,7 +86,7 @@ fn nest(
     style: Style,
     cells_per_thread: Option<i64>,
     tile_cells: i64,
-) -> tilery_poly::Result<Nest> {
+) -> Nest {
     let mut bounds = Bounds::from_extents(&statement.extents);
     let (rank, mut axes) = (bounds.axes.len(), Vec::new());
     for (k, interval) in bounds.axes.iter_mut().enumerate() {
@@ -79,12 +99,12 @@ fn nest(
         bounds,
         target: statement.target.clone(),
         value: statement.value,
-        origin: statement.origin,
+        line: statement.origin.line,
         timed: false,
         lags: vec![0.into(); rank - 1],
         style,
     };
-    Ok(Nest {
+    Nest {
         axes,
         chain: usize::from(rank > 1),
         tile_cells,
@@ -93,8 +113,8 @@ fn nest(
         faces: Vec::new(),
         rings: Vec::new(),
         gather: None,
-        tile: Scan::one_by_one(vec![step])?,
-    })
+        tile: Scan::one_by_one(vec![step]),
+    }
 }
 
 /// The statement's axes, from the one that strides furthest through its target.

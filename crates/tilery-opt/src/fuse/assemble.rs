@@ -63,8 +63,8 @@ impl Tiling<'_> {
             time: levels.map(|levels| (levels, self.sizes.depth)),
             faces: faces.arrays,
             rings: scratch.arrays,
-            gather: has_faces.then(|| Scan::one_by_one(faces.gathering)).transpose()?,
-            tile: Scan::wavefront(steps, self.skews.rows)?,
+            gather: has_faces.then(|| Scan::one_by_one(faces.gathering)),
+            tile: Scan::wavefront(steps, self.skews.rows),
         })
     }
 
@@ -163,7 +163,7 @@ impl Tiling<'_> {
             bounds,
             target: self.address(scratch, &job.target, &level),
             value,
-            origin: job.origin,
+            line: job.origin.line,
             timed,
             lags: self.skews.lags.iter().map(|lag| lag.at(number, level.clone())).collect(),
             style: self.style(program, number),

@@ -26,9 +26,9 @@ use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Var};
 use crate::Machine;
 use crate::alias::Aliases;
 use crate::liveness::Live;
-use crate::nest::Nest;
 use crate::obstacle::{Attempt, Obstacle};
 use crate::region::Space;
+use crate::routine::{Invocation, Routines};
 
 const MAX_STATEMENTS: usize = 256;
 const WIDE_STENCIL: usize = 18;
@@ -43,7 +43,7 @@ pub struct Request<'a> {
 }
 
 pub struct Fused {
-    pub nest: Nest,
+    pub nest: Invocation,
     /// The nest is only right where these hold. They leave out grids a few cells wide, whose
     /// opposite boundaries meet.
     pub guards: Vec<Condition<Var>>,
@@ -72,6 +72,7 @@ pub fn fuse(
     program: &mut Program,
     aliases: &Aliases,
     machine: &Machine,
+    routines: &mut Routines,
     request: &Request,
 ) -> Attempt<Fused> {
     if request.statements.len() > MAX_STATEMENTS {
@@ -91,11 +92,26 @@ pub fn fuse(
     }
     let rings = rings::Rings::of(&jobs, &skews, machine);
     let sizes = sizes::choose(program, machine, &jobs, &skews, &rings)?;
+    if std::env::var("KV").is_ok() {
+        eprintln!(
+            "{} statements timed {timed} jobs {} heavy {} rings {} depth {} longest {:?} halo {} cycles {:.1} vs {:.1}",
+            request.statements.len(),
+            jobs.list.len(),
+            jobs.list.iter().filter(|j| !j.is_thin).count(),
+            rings.list.len(),
+            sizes.depth,
+            sizes.longest,
+            skews.overlap(jobs.rank - 1, 2) - skews.overlap(jobs.rank - 1, 1),
+            sizes.cycles,
+            sizes::cycles_untiled(program, machine, request.statements)
+        );
+    } // KNOB
     if timed && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements) {
         return Err(Obstacle::Unprofitable);
     }
     let tiling = assemble::Tiling { jobs: &jobs, skews: &skews, rings: &rings, sizes: &sizes };
     let nest = tiling.nest(program, machine, request.levels.clone())?;
+    let nest = routines.invoke(program, nest)?;
     let bytes_per_cell: usize = grid.fields.values().map(|field| field.dtype.bytes()).sum();
     Ok(Fused { nest, guards, fewest_cells: (machine.l1_bytes / bytes_per_cell) as i64 })
 }

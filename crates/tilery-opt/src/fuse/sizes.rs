@@ -134,6 +134,7 @@ impl Model<'_> {
                     (arithmetic(self.program, self.machine, job.value) + spill) * computed
                 }
                 When::LastLevel => traffic,
+                When::Finally if !self.jobs.timed => spill * computed,
                 When::Finally => 0.0,
             }
         });

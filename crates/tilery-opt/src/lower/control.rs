@@ -13,6 +13,8 @@ use crate::simplify::reductions::is_internal;
 
 /// How far to look ahead for a loop's next event.
 const MAX_QUIET: i64 = 4096;
+/// How many iterations of a loop over single cells run between looks for an interrupt.
+const QUICK_ITERATIONS: i64 = 1 << 16;
 
 /// A `Break` that may have been reached: whether it was.
 type Broken = Option<Value>;
@@ -21,33 +23,47 @@ impl Lowering<'_> {
     pub fn sequence(&mut self, plans: &[Plan]) -> Broken {
         let mut waiting: Vec<_> = self.lifetimes(plans).into_iter().collect();
         waiting.sort_by_key(|&(_, [first, last])| (Reverse(first), last));
+        self.sequence_from(plans, 0, &mut waiting)
+    }
+
+    /// All that follows a possible `Break` goes into one branch, where the indices and carried
+    /// arrays that one plan defines are in scope for the next.
+    fn sequence_from(
+        &mut self,
+        plans: &[Plan],
+        start: usize,
+        waiting: &mut Vec<(ArrayId, [usize; 2])>,
+    ) -> Broken {
         let (mut allocated, mut broken) = (Vec::new(), None);
-        for (position, plan) in plans.iter().enumerate() {
+        for (position, plan) in plans.iter().enumerate().skip(start) {
+            if let Some(done) = broken {
+                let rest = |this: &mut Self| this.sequence_from(plans, position, waiting);
+                broken = self.branch(done, |_| Some(done), rest);
+                break;
+            }
             while let Some((array, [_, last])) =
                 waiting.pop_if(|(_, [first, _])| *first == position)
             {
                 self.allocate(array);
                 allocated.push((array, last));
             }
-            broken = match broken {
-                None => self.plan(plan),
-                Some(broken) => self.branch(broken, |_| Some(broken), |this| this.plan(plan)),
-            };
+            broken = self.plan(plan);
             while let Some((array, _)) = allocated.pop_if(|(_, last)| *last <= position) {
                 self.free(array);
             }
         }
+        allocated.into_iter().rev().for_each(|(array, _)| self.free(array));
         broken
     }
 
     fn plan(&mut self, plan: &Plan) -> Broken {
         match plan {
             Plan::Point(statement) => self.assign(&statement.target, statement.value),
-            Plan::Nest(nest) => self.nest(nest),
+            Plan::Nest(nest) => self.invoke(nest),
             Plan::Fused(fused, otherwise) => {
                 let applies = self.applies(fused);
                 let nest = |this: &mut Self| {
-                    this.nest(&fused.nest);
+                    this.invoke(&fused.nest);
                     None
                 };
                 self.branch(applies, nest, |this| this.sequence(otherwise));
@@ -117,9 +133,14 @@ impl Lowering<'_> {
         let mut iteration = body.args[0];
         self.vars.insert(Var::Loop(repeat.id), iteration);
         self.bind_names(repeat, &body.args[2..]);
-        if !is_internal(repeat.id) && (count.is_none() || is_slow(&repeat.body)) {
-            let interrupted = self.poll(iteration, count.unwrap_or(zero));
-            self.stop_if(interrupted);
+        let mask = self.b.index(if is_slow(&repeat.body) { 0 } else { QUICK_ITERATIONS - 1 });
+        let phase = self.b.andi(iteration, mask);
+        let is_due = self.b.cmpi(IntPredicate::Eq, phase, mask);
+        if !is_internal(repeat.id) {
+            self.when(is_due, |this| {
+                let interrupted = this.poll(iteration, count.unwrap_or(zero));
+                this.stop_if(interrupted);
+            });
         }
         self.loop_depth += 1;
         if let (Some(tiled), Some(count), None) = (&repeat.tiled, count, at_once) {
@@ -139,10 +160,11 @@ impl Lowering<'_> {
     /// Runs the nest if it applies, and gives the number of iterations that it ran.
     fn tiled_iterations(&mut self, Tiled { fused, period, .. }: &Tiled) -> Value {
         let (none, applies) = (self.b.index(0), self.applies(fused));
-        let levels = fused.nest.time.as_ref().map_or(none, |(levels, _)| self.index(levels));
+        let levels =
+            fused.nest.routine.nest.time.as_ref().map_or(none, |(levels, _)| self.index(levels));
         let has_levels = self.b.cmpi(IntPredicate::Sgt, levels, none);
         let runs = self.b.andi(applies, has_levels);
-        self.when(runs, |this| this.nest(&fused.nest));
+        self.when(runs, |this| this.invoke(&fused.nest));
         let iterations = self.b.mul_const(levels, *period);
         self.b.select(runs, iterations, none)
     }
@@ -150,6 +172,7 @@ impl Lowering<'_> {
     /// Tiles the iterations before the next event, or before the last one. Gives the iteration
     /// that is then due, and binds the loop's index to it.
     fn quiet_iterations(&mut self, id: LoopId, tiled: &Tiled, count: Value) -> Value {
+        self.vars.insert(Symbol::Quiet.var(), count);
         let (now, applies) = (self.vars[&Var::Loop(id)], self.applies(&tiled.fused));
         let (last, horizon) = (self.b.add_const(count, -1), self.b.add_const(now, MAX_QUIET));
         let end = self.b.minsi(last, horizon);
@@ -203,7 +226,7 @@ impl Lowering<'_> {
     }
 }
 
-/// Whether the plans may take so long that a loop around them must watch for an interrupt.
+/// Whether the plans may take so long that a loop around them must look for an interrupt each time.
 fn is_slow(plans: &[Plan]) -> bool {
     plans.iter().any(|plan| match plan {
         Plan::Nest(_) | Plan::Fused(..) | Plan::Loop(_) => true,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tilery_ir::{Builder, MemRefType, Slice, Type, Value};
-use tilery_program::{Access, Array, ArrayId, ExprId, Storage, Var};
+use tilery_program::{Access, Array, ArrayId, DType, ExprId, Storage, Var};
 
 use super::values::at_least;
 use super::{Lowering, operators};
@@ -12,10 +12,13 @@ use crate::plan::Plan;
 /// The type of an array whose sizes and strides are only known at run time.
 pub fn strided(b: &mut Builder, array: &Array) -> Type {
     let unit_axis = array.layout.order.last().filter(|_| array.layout.unit_stride);
-    let strides: Vec<_> =
-        (0..array.shape.len()).map(|k| (Some(&k) == unit_axis).then_some(1)).collect();
+    strided_type(b, array.dtype, (0..array.shape.len()).map(|k| Some(&k) == unit_axis))
+}
+
+fn strided_type(b: &mut Builder, dtype: DType, are_unit: impl Iterator<Item = bool>) -> Type {
+    let strides: Vec<_> = are_unit.map(|is_unit| is_unit.then_some(1)).collect();
     b.memref_type(MemRefType::strided(
-        operators::stored(array.dtype),
+        operators::stored(dtype),
         &vec![None; strides.len()],
         &strides,
     ))
@@ -51,6 +54,14 @@ impl Lowering<'_> {
         };
         let slices: Vec<_> = axes.into_iter().zip(cell).map(slice).collect();
         self.b.subview(memref, &slices)
+    }
+
+    /// The array with only its unit stride in its type, so that any like it can take its place.
+    pub fn as_argument(&mut self, id: ArrayId) -> Value {
+        let (array, axes) = (&self.program.arrays[id], self.stored_axes(id));
+        let unit_axis = array.layout.order.last().filter(|_| array.layout.unit_stride);
+        let ty = strided_type(&mut self.b, array.dtype, axes.iter().map(|k| Some(k) == unit_axis));
+        self.b.memref_cast(self.memrefs[&id], ty)
     }
 
     pub fn allocate(&mut self, id: ArrayId) {
@@ -103,12 +114,11 @@ impl Lowering<'_> {
             Plan::Point(it) => {
                 (loads(it.value).chain([it.target.array]).collect(), BTreeSet::new())
             }
-            Plan::Nest(nest) => (nest.arrays(self.program), BTreeSet::new()),
-            Plan::Fused(fused, otherwise) => (fused.nest.arrays(self.program), inside(otherwise)),
+            Plan::Nest(nest) => (nest.arrays.clone(), BTreeSet::new()),
+            Plan::Fused(fused, otherwise) => (fused.nest.arrays.clone(), inside(otherwise)),
             Plan::Loop(repeat) => {
                 let nested = inside(&repeat.body);
-                let tiled =
-                    repeat.tiled.iter().flat_map(|tiled| tiled.fused.nest.arrays(self.program));
+                let tiled = repeat.tiled.iter().flat_map(|tiled| tiled.fused.nest.arrays.clone());
                 let named = repeat.carried.iter().map(|carried| carried.initial);
                 (tiled.chain(named).chain(&nested & &repeat.kept).collect(), nested)
             }

@@ -38,6 +38,8 @@ struct Lowering<'a> {
     /// Those of the axes of the nest that is being lowered.
     periods: Vec<Option<Value>>,
     row_kernels: HashMap<(row::RowKernel, Vec<Type>), Callee>,
+    /// By their numbers, and whether they report progress.
+    routines: HashMap<(usize, bool), Callee>,
     splitter: Option<Callee>,
 }
 
@@ -75,6 +77,7 @@ pub fn lower(
         loop_depth: 0,
         periods: Vec::new(),
         row_kernels: HashMap::new(),
+        routines: HashMap::new(),
         splitter: None,
     };
     lowering.bind_params();

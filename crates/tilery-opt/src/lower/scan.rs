@@ -10,21 +10,21 @@ use tilery_program::{BinaryOp, Var};
 use super::Lowering;
 use super::operators::{self, Operator};
 use super::row::{Call, Uniform, identity};
-use crate::nest::{LOW, Scan, Step, Style, Symbol};
+use crate::nest::{LOW, Loops, Scan, Step, Style, Symbol};
 use crate::simplify::reductions::CHUNK;
 
 type Iterators = BTreeMap<Id, Value>;
 
 impl Lowering<'_> {
-    pub fn scan(&mut self, scan: &Scan) {
-        self.node(scan, &scan.loops, &mut Iterators::new());
+    pub fn scan(&mut self, scan: &Scan, loops: &Loops) {
+        self.node((scan, loops), &loops.root, &mut Iterators::new());
     }
 
-    fn node(&mut self, scan: &Scan, node: &Node, iterators: &mut Iterators) {
+    fn node(&mut self, scan: (&Scan, &Loops), node: &Node, iterators: &mut Iterators) {
         match node {
             Node::For { iterator, lower, upper, step, body } => {
                 let [lower, last] =
-                    [lower, upper].map(|bound| self.loop_expr(scan, bound, iterators));
+                    [lower, upper].map(|bound| self.loop_expr(scan.1, bound, iterators));
                 let (end, step) = (self.b.add_const(last, 1), self.b.index(*step));
                 let begun = self.b.begin_for(lower, end, step, &[]);
                 iterators.insert(iterator.clone(), begun.iv);
@@ -32,7 +32,7 @@ impl Lowering<'_> {
                 self.b.end_for(begun, &[]);
             }
             Node::If { condition, then, otherwise } => {
-                let condition = self.loop_expr(scan, condition, iterators);
+                let condition = self.loop_expr(scan.1, condition, iterators);
                 let mut begun = self.b.begin_if(condition);
                 self.node(scan, then, iterators);
                 if let Some(otherwise) = otherwise {
@@ -44,27 +44,27 @@ impl Lowering<'_> {
             Node::Block(nodes) => nodes.iter().for_each(|node| self.node(scan, node, iterators)),
             Node::Mark(_, body) => self.node(scan, body, iterators),
             Node::Call { statement, arguments } => {
-                let step = &scan.steps[statement];
+                let step = &scan.0.steps[scan.1.steps[statement]];
                 for (k, argument) in arguments.iter().enumerate() {
                     let var = if k < step.lags.len() { Var::Axis(k) } else { Symbol::Level.var() };
-                    let value = self.loop_expr(scan, argument, iterators);
+                    let value = self.loop_expr(scan.1, argument, iterators);
                     self.vars.insert(var, value);
                 }
-                self.b.set_location(&self.program.name, step.origin.line, 0);
-                self.each_image(step, scan.rows, step.lags.len() + 1);
+                self.b.set_location(&self.program.name, step.line, 0);
+                self.each_image(step, scan.0.rows, step.lags.len() + 1);
             }
         }
     }
 
-    fn loop_expr(&mut self, scan: &Scan, expr: &Expr, iterators: &Iterators) -> Value {
+    fn loop_expr(&mut self, loops: &Loops, expr: &Expr, iterators: &Iterators) -> Value {
         let (op, x, y) = match expr {
             Expr::Int(value) => return self.b.index(*value),
             Expr::Var(id) => {
-                return scan.space.var(id).map_or_else(|| iterators[id], |var| self.vars[&var]);
+                return loops.space.var(id).map_or_else(|| iterators[id], |var| self.vars[&var]);
             }
-            Expr::Neg(x) => (LoopOp::Sub, self.b.index(0), self.loop_expr(scan, x, iterators)),
+            Expr::Neg(x) => (LoopOp::Sub, self.b.index(0), self.loop_expr(loops, x, iterators)),
             Expr::Binary(op, x, y) => {
-                (*op, self.loop_expr(scan, x, iterators), self.loop_expr(scan, y, iterators))
+                (*op, self.loop_expr(loops, x, iterators), self.loop_expr(loops, y, iterators))
             }
         };
         let b = &mut self.b;

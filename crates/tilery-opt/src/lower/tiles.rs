@@ -1,6 +1,8 @@
 //! The loops of a nest around its scans: time blocks, blocks and tiles.
 
-use tilery_ir::{IntPredicate, Scalar, Value};
+use std::mem::{replace, take};
+
+use tilery_ir::{Callee, IntPredicate, Scalar, Value, Visibility};
 use tilery_program::Index;
 
 use super::Lowering;
@@ -8,6 +10,7 @@ use super::partition::{Partition, Span};
 use super::values::{at_least, divide_up};
 use crate::fuse::Fused;
 use crate::nest::{HIGH, LOW, Nest, Symbol};
+use crate::routine::{Invocation, Routine};
 
 impl Lowering<'_> {
     fn bind(&mut self, symbol: Symbol, value: Value) {
@@ -24,8 +27,52 @@ impl Lowering<'_> {
         self.bind(symbol(k, HIGH), high);
     }
 
+    fn bind_sizes(&mut self, sizes: &[Value]) {
+        self.vars.extend((0..).map(|number| Symbol::Size(number).var()).zip(sizes.iter().copied()));
+    }
+
+    fn sizes(&mut self, invocation: &Invocation) -> Vec<Value> {
+        invocation.sizes.iter().map(|size| self.index(size)).collect()
+    }
+
+    pub fn invoke(&mut self, invocation: &Invocation) {
+        let mut arguments: Vec<_> =
+            invocation.arrays.iter().map(|&it| self.as_argument(it)).collect();
+        arguments.extend(self.sizes(invocation));
+        arguments.extend(self.inputs.iter().chain([&self.threads]));
+        let routine = &invocation.routine;
+        let key = (routine.number, routine.nest.time.is_some() && self.loop_depth == 0);
+        let callee =
+            self.routines.get(&key).cloned().unwrap_or_else(|| self.define(routine, &arguments));
+        self.b.call(&callee, &arguments);
+        self.routines.insert(key, callee);
+    }
+
+    fn define(&mut self, routine: &Routine, arguments: &[Value]) -> Callee {
+        let types: Vec<_> = arguments.iter().map(|&argument| self.b.type_of(argument)).collect();
+        let kind = if routine.nest.time.is_some() { "time_tiles" } else { "nest" };
+        let name = format!("{kind}_{}", self.routines.len());
+        let function = self.b.begin_function(&name, Visibility::Private, &types);
+        let (arrays, scalars) = function.args.split_at(routine.arrays.len());
+        let (sizes, inputs) = scalars.split_at(scalars.len() - self.inputs.len() - 1);
+        let memrefs = routine.arrays.iter().copied().zip(arrays.iter().copied()).collect();
+        let outer = (
+            take(&mut self.vars),
+            replace(&mut self.memrefs, memrefs),
+            replace(&mut self.inputs, inputs[..inputs.len() - 1].to_vec()),
+            replace(&mut self.threads, inputs[inputs.len() - 1]),
+        );
+        self.bind_sizes(sizes);
+        self.nest(routine);
+        (self.vars, self.memrefs, self.inputs, self.threads) = outer;
+        self.b.end_function(function, &[])
+    }
+
+    /// Also binds the nest's sizes.
     pub fn applies(&mut self, fused: &Fused) -> Value {
-        let spans = self.spans(&fused.nest);
+        let sizes = self.sizes(&fused.nest);
+        self.bind_sizes(&sizes);
+        let spans = self.spans(&fused.nest.routine.nest);
         let cells = self.product(spans.iter().map(|span| span.length));
         let fewest = self.b.index(fused.fewest_cells);
         let (is_large, is_roomy) =
@@ -33,13 +80,14 @@ impl Lowering<'_> {
         self.b.andi(is_large, is_roomy)
     }
 
-    pub fn nest(&mut self, nest: &Nest) {
+    fn nest(&mut self, routine: &Routine) {
+        let nest = &routine.nest;
         let Some(cells_per_thread) = nest.cells_per_thread else {
             for (k, Span { start, length, .. }) in self.spans(nest).into_iter().enumerate() {
                 let end = self.b.addi(start, length);
                 self.bind_edges(Symbol::Tile, k, [start, end]);
             }
-            return self.scan(&nest.tile);
+            return self.scan(&nest.tile, &routine.tile);
         };
         self.periods =
             nest.axes.iter().map(|it| it.period.as_ref().map(|it| self.index(it))).collect();
@@ -47,8 +95,8 @@ impl Lowering<'_> {
         let deepest = self.size_scratch(nest, &partition);
         nest.faces.iter().for_each(|&face| self.allocate(face));
         match &nest.time {
-            Some((levels, _)) => self.time_blocks(nest, &partition, levels, deepest),
-            None => self.time_block(nest, &partition),
+            Some((levels, _)) => self.time_blocks(routine, &partition, levels, deepest),
+            None => self.time_block(routine, &partition),
         }
         nest.faces.iter().rev().for_each(|&face| self.free(face));
     }
@@ -87,7 +135,13 @@ impl Lowering<'_> {
 
     /// Time blocks of nearly equal depth. An interrupt makes the next one the last, so that every
     /// array is left at the same step.
-    fn time_blocks(&mut self, nest: &Nest, partition: &Partition, levels: &Index, deepest: Value) {
+    fn time_blocks(
+        &mut self,
+        routine: &Routine,
+        partition: &Partition,
+        levels: &Index,
+        deepest: Value,
+    ) {
         let (levels, zero) = (self.index(levels), self.b.index(0));
         let test = self.b.begin_while(&[zero]);
         let (start, remains) = (test.args[0], self.b.cmpi(IntPredicate::Slt, test.args[0], levels));
@@ -107,23 +161,26 @@ impl Lowering<'_> {
         self.bind(Symbol::Start, start);
         self.bind(Symbol::Depth, depth);
         self.bind(Symbol::IsLast, is_last);
-        self.time_block(nest, partition);
+        self.time_block(routine, partition);
         self.stop_if(interrupted);
         self.b.end_while(body, &[end]);
     }
 
-    fn time_block(&mut self, nest: &Nest, partition: &Partition) {
-        if let Some(gather) = &nest.gather {
+    fn time_block(&mut self, routine: &Routine, partition: &Partition) {
+        let nest = &routine.nest;
+        if let Some((gather, loops)) = nest.gather.as_ref().zip(routine.gather.as_ref()) {
             let (blocks, one) = (self.product(partition.parts.iter().copied()), self.b.index(1));
             let has_neighbours = match nest.axes.iter().any(|axis| axis.period.is_some()) {
                 true => self.b.bool(true),
                 false => self.b.cmpi(IntPredicate::Sgt, blocks, one),
             };
-            self.when(has_neighbours, |this| this.each_block(partition, |this| this.scan(gather)));
+            self.when(has_neighbours, |this| {
+                this.each_block(partition, |this| this.scan(gather, loops))
+            });
         }
         self.each_block(partition, |this| {
             nest.rings.iter().for_each(|&ring| this.allocate(ring));
-            this.each_tile(nest, partition);
+            this.each_tile(routine, partition);
             nest.rings.iter().rev().for_each(|&ring| this.free(ring));
         });
     }
@@ -153,7 +210,8 @@ impl Lowering<'_> {
         self.b.end_parallel(parallel);
     }
 
-    fn each_tile(&mut self, nest: &Nest, partition: &Partition) {
+    fn each_tile(&mut self, routine: &Routine, partition: &Partition) {
+        let nest = &routine.nest;
         let [start, end] =
             [LOW, HIGH].map(|side| self.vars[&Symbol::Block(nest.chain, side).var()]);
         let (length, zero, one) = (self.b.subi(end, start), self.b.index(0), self.b.index(1));
@@ -166,7 +224,7 @@ impl Lowering<'_> {
             parts,
         );
         self.bind_edges(Symbol::Tile, nest.chain, edges);
-        self.scan(&nest.tile);
+        self.scan(&nest.tile, &routine.tile);
         self.b.end_for(begun, &[]);
     }
 }

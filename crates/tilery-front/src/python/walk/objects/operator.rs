@@ -30,7 +30,9 @@ impl Tracer<'_> {
         b: &Value,
     ) -> Result<Option<Value>> {
         Ok(Some(match (op, a, b) {
-            (Operator::Add, Value::Str(a), Value::Str(b)) => self.short_string(&format!("{a}{b}"))?,
+            (Operator::Add, Value::Str(a), Value::Str(b)) => {
+                self.short_string(&format!("{a}{b}"))?
+            }
             (Operator::Mult, Value::Str(text), times @ Value::Number(_))
             | (Operator::Mult, times @ Value::Number(_), Value::Str(text)) => {
                 let times = self.index(times)?;
