@@ -28,7 +28,7 @@ def history(u, n):
     for _ in range(n):
         u = u + 1
         peaks.append(u.max())
-        frames.append(u)
+        frames.append(u.copy())
     return {"peaks": peaks, "none": None, "frames": frames}
 
 U = np.zeros((2, 4))
