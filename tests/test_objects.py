@@ -259,7 +259,8 @@ def with_types(u):
         Scheme,
     )
     table = [[isinstance(value, cls) for cls in classes] for value in values]
-    return table, [isinstance(value, numbers.Real) for value in values[:10]]
+    exact = type(u) is np.ndarray, type(1.0) is int, type(Pair(1))(2), type(u[0])(2)
+    return table, exact, [isinstance(value, numbers.Real) for value in values[:10]]
 
 
 def with_outer_variables(u):
@@ -368,6 +369,18 @@ def rebuild_states(u, steps):
     return state, frozen, table
 
 
+def rebuild_containers(u, steps):
+    parts, named = [u, 2 * u], {}
+    named["u"] = u
+    for _ in range(steps):
+        new, renamed = [], {}
+        for part in parts:
+            new.append(0.5 * part + named["u"])
+        renamed["u"] = -parts[0]
+        parts, named = new, renamed
+    return parts, named
+
+
 def runge_kutta(u, steps):
     for _ in range(steps):
         slopes = [-u]
@@ -383,6 +396,7 @@ def runge_kutta(u, steps):
         (swap_entries, dict(zip(("old", "new"), fields(2, 4), strict=True))),
         (rotate_items, fields(3, 4)),
         (rebuild_states, rough(4)),
+        (rebuild_containers, rough(4)),
         (runge_kutta, rough(4)),
     ],
 )
@@ -534,6 +548,29 @@ def test_loops_over_zipped_arrays_stay_loops():
     assert run.__self__._variants == 1
 
 
+def test_a_product_of_ranges_is_a_nest_of_loops():
+    def sweep(u):
+        for i, j in itertools.product(range(1, len(u)), range(u.shape[1] - 1, 0, -1)):
+            u[i, j] += 0.5 * u[i - 1, j - 1]
+        for cell in np.ndindex(u.shape):
+            if u[cell] > 0:
+                continue
+            u[cell] *= cell[1]
+
+    def find(u):
+        for cell in np.ndindex(*u.shape):
+            if sum(cell) == 3:
+                break
+        return cell
+
+    run = evaluated(sweep)
+    for shape in (5, 6), (80, 70):
+        check(run, rough(shape))
+    assert run.__self__._variants == 1
+    check(run, rough((0, 3)))
+    check(find, rough((3, 3)))
+
+
 def shifted(f, offsets, order):
     for i in range(len(order)):
         f[i] = np.roll(f[order[i]], offsets[i, 0]) + np.roll(f[i], -offsets[i][1])
@@ -561,6 +598,10 @@ def test_a_table_that_is_written_is_data():
     ("body", "problem"),
     [
         ("x = []\n    for t in range(n): x.append(u[0])\n    return x[0]", "length of a list"),
+        (
+            "x = [u]\n    for t in range(n): y = []; y.append(x[0] + 1); x = y\n    y.pop()",
+            "hands from iteration",
+        ),
         ("x = [1]\n    for k in x: x.append(k)", "while a loop runs over them"),
         ("x = zip(u, u)\n    return list(x), list(x)", "used twice"),
         ("return [zip(u, u)]", "cannot keep an iterator"),

@@ -83,7 +83,8 @@ impl Scopes {
         let (mut next, mut is_global) = (Outer::Scope(self.current), false);
         while let Outer::Scope(id) = next {
             let scope = &self.all[id.0];
-            if !is_global && scope.locals.contains(name) {
+            // The tracer's own variables, such as `<self>`, belong to the current scope.
+            if !is_global && scope.locals.contains(name) || name.starts_with('<') {
                 break;
             }
             is_global |= scope.has_marks && scope.locals.contains(&global_mark(name));
@@ -163,7 +164,13 @@ impl Tracer<'_> {
     ) -> Result<T> {
         let previous = std::mem::replace(&mut self.scopes.current, ScopeId(self.scopes.all.len()));
         let has_marks = locals.iter().any(|name| is_slot(name));
-        self.scopes.all.push(Scope { outer, locals, has_marks, bindings: Bindings::new(), captured: false });
+        self.scopes.all.push(Scope {
+            outer,
+            locals,
+            has_marks,
+            bindings: Bindings::new(),
+            captured: false,
+        });
         self.steps += self.scopes.move_slots(previous, self.scopes.current) / 4;
         let result = run(self);
         self.scopes.move_slots(self.scopes.current, previous);

@@ -116,6 +116,8 @@ pub(super) enum Lazy {
     Reversed,
     Chain,
     Pairs,
+    /// Of ranges only.
+    Product,
     Generator,
     Keys,
     Values,

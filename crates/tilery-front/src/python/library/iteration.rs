@@ -8,7 +8,7 @@ use super::{Call, Entry};
 use crate::python::stop::{TYPE_ERROR, VALUE_ERROR};
 use crate::python::value::{Lazy, Range, RecordKind, SequenceKind};
 use crate::python::walk::Arguments;
-use crate::python::{Result, Tracer, Value};
+use crate::python::{MAX_LOOP_DEPTH, Result, Tracer, Value};
 
 pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.enumerate", enumerate),
@@ -24,6 +24,7 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("itertools.combinations", combinations),
     ("itertools.pairwise", |t, call| iterator(t, Lazy::Pairs, vec![call.only(t)?])),
     ("itertools.product", product),
+    ("numpy.ndindex", indices),
 ];
 
 /// An iterator over `parts`, which raises here if one of them cannot be iterated over.
@@ -119,9 +120,37 @@ fn count(t: &mut Tracer, value: &Value) -> Result<usize> {
     t.check_length(count).map(|()| count)
 }
 
+/// One that a `for` statement can run as nested loops.
+fn product_of_ranges(pools: &[Value], repeat: usize) -> Option<Value> {
+    let count = pools.len() * repeat;
+    let are_ranges = pools.iter().all(|pool| matches!(pool, Value::Range(_)));
+    let parts = pools.iter().cycle().take(count).cloned();
+    (are_ranges && (1..=MAX_LOOP_DEPTH).contains(&count))
+        .then(|| Value::lazy(Lazy::Product, parts.collect()))
+}
+
+fn indices(t: &mut Tracer, call: Call) -> Result<Value> {
+    let shape = match call.positional(t)? {
+        [shape] if shape.is_sequence(SequenceKind::Tuple) => shape.elements(),
+        extents => extents,
+    };
+    let mut ranges = Vec::new();
+    for extent in shape {
+        let length = t.index(extent)?;
+        if t.decide(length.below(0), "the sign of this length")? {
+            return Err(t.raise(VALUE_ERROR, "negative dimensions are not allowed"));
+        }
+        ranges.push(t.call_named("builtins.range", [extent.clone()])?);
+    }
+    t.call_named("itertools.product", ranges)
+}
+
 fn product(t: &mut Tracer, mut call: Call) -> Result<Value> {
     let repeat = call.arguments.keywords.pop_if(|(name, _)| name == "repeat");
     let repeat = repeat.map_or(Ok(1), |(_, value)| count(t, &value))?;
+    if let Some(product) = product_of_ranges(call.positional(t)?, repeat) {
+        return Ok(product);
+    }
     let pools = call.positional(t)?.iter().map(|pool| t.items(pool)).collect::<Result<Vec<_>>>()?;
     let mut rows = vec![Value::tuple(Vec::new())];
     for pool in pools.iter().cycle().take(pools.len() * repeat) {

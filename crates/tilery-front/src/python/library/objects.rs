@@ -3,10 +3,10 @@
 use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
 use super::{Call, Entry};
-use crate::ObjectId;
 use crate::python::value::{Record, RecordKind, SequenceKind};
 use crate::python::walk::{Arguments, RECEIVER};
 use crate::python::{Result, Tracer, Value};
+use crate::{ObjectId, Place};
 
 pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.callable", callable),
@@ -17,6 +17,7 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.super", parent),
     ("builtins.tuple._asdict", as_dict),
     ("builtins.tuple._replace", replace),
+    ("builtins.type", type_of),
     ("dataclasses.replace", replace),
     ("operator.add", |t, call| binary(t, &call, Operator::Add)),
     ("operator.and_", |t, call| binary(t, &call, Operator::BitAnd)),
@@ -56,6 +57,40 @@ fn compare(t: &mut Tracer, call: &Call, op: CmpOp) -> Result<Value> {
 fn is_instance(t: &mut Tracer, call: Call) -> Result<Value> {
     let [value, class] = pair(t, &call)?;
     t.is_instance(&value, &class).map(|holds| t.literal(holds).into())
+}
+
+/// A `memmap` hands its class on to some of the arrays that are made from it.
+fn all_arrays_are_plain(t: &mut Tracer) -> Result<bool> {
+    let mut plain = true;
+    for (_, _, id) in t.outside.arguments.clone() {
+        plain &= t
+            .read(Place::Class(id))?
+            .is_none_or(|class| class == Value::Library("numpy.ndarray".into()));
+    }
+    Ok(plain)
+}
+
+fn type_of(t: &mut Tracer, call: Call) -> Result<Value> {
+    let value = call.only(t)?;
+    if let Some(class) = t.class_of(&value)?.and_then(|id| t.outside.value(id)) {
+        return Ok(class.clone());
+    }
+    let name = match &value {
+        Value::Number(number) if number.weak => match t.dtype(*number).kind() {
+            'b' => "builtins.bool".into(),
+            'i' => "builtins.int".into(),
+            'f' => "builtins.float".into(),
+            _ => "builtins.complex".into(),
+        },
+        Value::Number(number) => format!("numpy.{}", t.dtype(*number).name()),
+        Value::Array(_) if all_arrays_are_plain(t)? => "numpy.ndarray".into(),
+        Value::Str(_) => "builtins.str".into(),
+        _ if value.is_sequence(SequenceKind::Tuple) => "builtins.tuple".into(),
+        _ if value.is_sequence(SequenceKind::List) => "builtins.list".into(),
+        _ if value.is_dict() => "builtins.dict".into(),
+        _ => return Err(t.refuse_value(&value, "for its type")),
+    };
+    Ok(Value::Library(name.into()))
 }
 
 fn callable(t: &mut Tracer, call: Call) -> Result<Value> {

@@ -9,6 +9,7 @@
 mod enter;
 mod leave;
 mod plan;
+mod product;
 mod roll;
 mod track;
 mod uncounted;
@@ -128,6 +129,9 @@ impl Tracer<'_> {
     pub(super) fn for_loop(&mut self, code: &StmtFor) -> Result<Flow> {
         let iterable = self.eval(&code.iter)?;
         self.at(&*code.iter);
+        if let Some(nest) = self.as_nest(code, &iterable) {
+            return self.for_loop(&nest);
+        }
         let count = match &iterable {
             Value::Range(range) => range.count.clone(),
             other => self.length(other)?,

@@ -20,6 +20,7 @@ use crate::python::{Result, Tracer, Value};
 struct Guess {
     /// The variables after a pass.
     after: Bindings,
+    rebuilt: Vec<String>,
     /// Those that only later passes read or change.
     late: BTreeSet<String>,
     /// Whether an exit may keep the run from the iteration that has an error.
@@ -34,13 +35,36 @@ impl Tracer<'_> {
         rolled: &Rolled,
         may_rotate: bool,
     ) -> Result<Attempt> {
-        let (saved, trial) = (self.save(), self.moment());
+        self.roll_sealing(walk, rolled, may_rotate, &[])
+    }
+
+    /// `rebuilt` are the variables to which each pass gives a new list or dictionary.
+    fn roll_sealing(
+        &mut self,
+        walk: Walk,
+        rolled: &Rolled,
+        may_rotate: bool,
+        rebuilt: &[String],
+    ) -> Result<Attempt> {
+        self.seal_variables(rebuilt)?;
+        let (saved, trial, before) = (self.save(), self.moment(), self.scopes.bindings().clone());
         if let Some(attempt) = self.first_pass(walk, rolled)? {
             return Ok(attempt);
         }
+        if rebuilt.is_empty()
+            && let found @ [_, ..] = &self.rebuilt_variables(&before, trial.step)[..]
+        {
+            self.restore(&saved);
+            return self.roll_sealing(walk, rolled, may_rotate, found);
+        }
+        self.seal_variables(rebuilt)?;
         let after = self.scopes.bindings().clone();
-        let mut guess =
-            Guess { after, late: BTreeSet::new(), may_stop_short: rolled.trips.is_none() };
+        let mut guess = Guess {
+            after,
+            rebuilt: rebuilt.to_vec(),
+            late: BTreeSet::new(),
+            may_stop_short: rolled.trips.is_none(),
+        };
         'guesses: loop {
             self.restore(&saved);
             self.at(walk.header);
@@ -105,7 +129,8 @@ impl Tracer<'_> {
         let entry = self.enter(plan, id, rolled.track)?;
         let (start, exits) = (self.draft.nodes.len(), self.control.exits.len());
         self.pick_tracked(plan, &entry.tracked, &entry.leaves);
-        match self.any_pass(walk, rolled, &entry, guess.may_stop_short) {
+        let flow = self.any_pass(walk, rolled, &entry, guess.may_stop_short);
+        match flow.and_then(|flow| self.seal_variables(&guess.rebuilt).map(|()| flow)) {
             Ok(Flow::Next) if self.is_stencil(id, rolled, start) => return Ok(Attempt::Stencil),
             Ok(Flow::Next) => {}
             Ok(_) => return Ok(Attempt::Unstable(self.unstable("whether it ends early"))),

@@ -69,7 +69,8 @@ impl Tracer<'_> {
             }
             Expr::Set(set) => {
                 let members = self.spread(&set.elts)?;
-                let members = members.iter().map(|member| self.key(member)).collect::<Result<_>>()?;
+                let members =
+                    members.iter().map(|member| self.key(member)).collect::<Result<_>>()?;
                 Ok(Value::record(RecordKind::Set, Vec::new(), members))
             }
             Expr::Dict(dict) => self.dictionary_display(dict),

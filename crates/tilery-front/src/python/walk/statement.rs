@@ -107,7 +107,9 @@ impl Tracer<'_> {
             for keyword in &call.arguments.keywords {
                 let kind = keyword.arg.as_ref().map(ast::Identifier::as_str);
                 let is_quiet = matches!(self.eval(&keyword.value)?, Value::Str(mode) if matches!(&*mode, "ignore" | "warn"));
-                if !is_quiet || !matches!(kind, Some("all" | "divide" | "over" | "under" | "invalid")) {
+                if !is_quiet
+                    || !matches!(kind, Some("all" | "divide" | "over" | "under" | "invalid"))
+                {
                     return Ok(false);
                 }
             }

@@ -17,7 +17,7 @@ impl Tracer<'_> {
     pub(in crate::python) fn is_unrolled(&self, iterable: &Value) -> bool {
         match iterable {
             Value::Record(Record { kind: RecordKind::Lazy(lazy), items, .. }) => {
-                *lazy == Lazy::Chain
+                matches!(lazy, Lazy::Chain | Lazy::Product)
                     || lazy.sources(items).iter().any(|source| self.is_unrolled(source))
             }
             Value::Sequence(_) | Value::Record(_) | Value::Str(_) => true,
@@ -35,6 +35,13 @@ impl Tracer<'_> {
         let first = lengths.next().unwrap_or_else(|| 0.into());
         match lazy {
             Lazy::Chain => return Ok(lengths.fold(first, |total, length| total + length)),
+            Lazy::Product => {
+                let mut total = 1i64;
+                for length in [first].into_iter().chain(lengths) {
+                    total = total.saturating_mul(self.pin(&length, "the length of this range")?);
+                }
+                return self.check_length(total as usize).map(|()| total.into());
+            }
             Lazy::Pairs => return self.at_least(first - 1, 0.into(), "whether there is a pair"),
             _ => {}
         }
@@ -53,6 +60,7 @@ impl Tracer<'_> {
         at: Index,
     ) -> Result<Value> {
         let (parts, at) = match lazy {
+            Lazy::Product => return self.combination(parts, &at),
             Lazy::Reversed => (parts, self.length(&parts[0])? - 1 - &at),
             Lazy::Chain => self.link(parts, at)?,
             _ => (parts, at),
@@ -60,7 +68,7 @@ impl Tracer<'_> {
         let items = lazy.sources(parts).iter().map(|source| self.item(source, at.clone()));
         let mut items = items.collect::<Result<Vec<_>>>()?;
         Ok(match lazy {
-            Lazy::Zip | Lazy::StrictZip => Value::tuple(items),
+            Lazy::Zip | Lazy::StrictZip | Lazy::Product => Value::tuple(items),
             Lazy::Enumerate => {
                 let number = self.index(&parts[0])? + at;
                 Value::tuple(vec![self.integer(number), items.remove(0)])
@@ -74,6 +82,17 @@ impl Tracer<'_> {
             }
             Lazy::Keys | Lazy::Reversed | Lazy::Chain | Lazy::Generator => items.remove(0),
         })
+    }
+
+    /// An item of a product, whose last part varies fastest.
+    fn combination(&mut self, parts: &[Value], at: &Index) -> Result<Value> {
+        let (mut at, mut items) = (self.pin(at, "this position in a product")?, Vec::new());
+        for part in parts.iter().rev() {
+            let length = self.item_count(part)?.max(1);
+            items.insert(0, self.item(part, (at % length).into())?);
+            at /= length;
+        }
+        Ok(Value::tuple(items))
     }
 
     /// The part of a chain that holds a position, and the position in it.

@@ -1,6 +1,7 @@
 //! Lists, dictionaries, objects and iterators, which exist only at compile time.
 
 mod attribute;
+mod carried;
 mod class;
 mod dictionary;
 mod history;

@@ -93,10 +93,13 @@ impl Tracer<'_> {
                 let key = if let Value::Number(_) = a { a.clone() } else { self.key(a)? };
                 let mut found = false;
                 for member in items.iter() {
-                    found = found || match (&key, member) {
-                        (Value::Number(_), Value::Number(_)) => self.values_equal(&key, member)?,
-                        _ => self.find_key(std::slice::from_ref(member), &key)?.is_some(),
-                    };
+                    found = found
+                        || match (&key, member) {
+                            (Value::Number(_), Value::Number(_)) => {
+                                self.values_equal(&key, member)?
+                            }
+                            _ => self.find_key(std::slice::from_ref(member), &key)?.is_some(),
+                        };
                 }
                 found
             }
@@ -112,7 +115,19 @@ impl Tracer<'_> {
                 self.is_same_object(*x, *y)?
             }
             (CmpOp::Is | CmpOp::Eq, Value::Library(x), Value::Library(y)) if x == y => true,
-            (CmpOp::Eq, Value::Function(..) | Value::Closure(_), Value::None | Value::Str(_) | Value::Number(_)) => false,
+            (
+                CmpOp::Eq,
+                Value::Function(..) | Value::Closure(_),
+                Value::None | Value::Str(_) | Value::Number(_),
+            ) => false,
+            // NumPy's classes have several names each.
+            (CmpOp::Is | CmpOp::Eq, Value::Library(x), Value::Library(y))
+                if [x, y]
+                    .iter()
+                    .any(|name| name.starts_with("builtins.") || &***name == "numpy.ndarray") =>
+            {
+                false
+            }
             (CmpOp::Eq, Value::Str(_), Value::Sequence(_)) => false,
             (CmpOp::Eq, Value::Sequence(_), Value::Str(_) | Value::None) => false,
             (CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE, ..) => {
@@ -158,8 +173,12 @@ impl Tracer<'_> {
 
     pub(in crate::python) fn object_truth(&mut self, value: &Value) -> Result<bool> {
         match value {
-            Value::Record(Record { kind: RecordKind::Set, items, .. }) => return Ok(!items.is_empty()),
-            _ if value.history().is_some() => return Err(self.refuse_value(value, "as a condition")),
+            Value::Record(Record { kind: RecordKind::Set, items, .. }) => {
+                return Ok(!items.is_empty());
+            }
+            _ if value.history().is_some() => {
+                return Err(self.refuse_value(value, "as a condition"));
+            }
             Value::Record(Record { kind: RecordKind::Dict, keys, .. }) => {
                 return Ok(!keys.is_empty());
             }

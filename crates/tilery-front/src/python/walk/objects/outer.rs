@@ -19,14 +19,24 @@ impl Tracer<'_> {
     }
 
     /// What the traced code has assigned to one of a function's globals.
-    pub(in crate::python) fn assigned_global(&mut self, function: ObjectId, name: &str) -> Result<Option<Value>> {
+    pub(in crate::python) fn assigned_global(
+        &mut self,
+        function: ObjectId,
+        name: &str,
+    ) -> Result<Option<Value>> {
         if !self.outside.slots.has_attribute(name) {
             return Ok(None);
         }
-        self.module_with(function, name)?.map_or(Ok(None), |module| self.assigned_attribute(module, name))
+        self.module_with(function, name)?
+            .map_or(Ok(None), |module| self.assigned_attribute(module, name))
     }
 
-    pub(in crate::python) fn assign_global(&mut self, function: ObjectId, name: &str, value: Value) -> Result<()> {
+    pub(in crate::python) fn assign_global(
+        &mut self,
+        function: ObjectId,
+        name: &str,
+        value: Value,
+    ) -> Result<()> {
         // `u += x` puts back what was there.
         if matches!(value, Value::Array(_))
             && !self.outside.slots.has_attribute(name)

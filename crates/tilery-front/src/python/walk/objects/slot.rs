@@ -9,8 +9,8 @@
 
 use std::rc::Rc;
 
-use crate::ObjectId;
 use super::history::History;
+use crate::ObjectId;
 use crate::python::scope::Outer;
 use crate::python::source::Site;
 use crate::python::stop::Stop;
@@ -40,7 +40,9 @@ enum Target {
 
 impl Slots {
     pub fn has_attribute(&self, name: &str) -> bool {
-        self.outside.iter().any(|(target, _)| matches!(target, Target::Attribute(_, own) if own == name))
+        self.outside
+            .iter()
+            .any(|(target, _)| matches!(target, Target::Attribute(_, own) if own == name))
     }
 
     /// Makes the lists of a site ordinary ones.
@@ -110,8 +112,11 @@ impl Tracer<'_> {
             let runs_once = || self.outside.environment.excerpt().is_some();
             if target == Target::Contents(id) && grows && !runs_once() {
                 // Each call would meet another length, and compile again.
-                let message = format!("cannot lengthen the caller's list `{}`", self.outside.name(id));
-                return Err(self.refuse(message, "return a new list, and extend the old one with it"));
+                let message =
+                    format!("cannot lengthen the caller's list `{}`", self.outside.name(id));
+                return Err(
+                    self.refuse(message, "return a new list, and extend the old one with it")
+                );
             }
             let (object, value) = (Value::Other(id, "".into()), self.current(value)?);
             let value = self.with_lists(value)?;
@@ -135,7 +140,11 @@ impl Tracer<'_> {
     pub(in crate::python) fn slot(&mut self, name: &str) -> Result<Option<Value>> {
         let Some(binding) = self.scopes.bindings().get(name) else { return Ok(None) };
         if binding.value == Value::Lost {
-            return Err(self.lost(name));
+            return Err(if name.starts_with("list #") {
+                self.refuse_growth()
+            } else {
+                self.lost(name)
+            });
         }
         binding.read_at.set(self.steps);
         Ok(Some(binding.value.clone()))
@@ -199,7 +208,8 @@ impl Tracer<'_> {
 
     /// Why a loop cannot carry a list whose length changes in it.
     pub(in crate::python) fn refuse_growth(&self) -> Stop {
-        let message = "this loop changes the length of a list";
+        let message =
+            "a loop or a branch on the data changes the length of a list, or what it holds";
         let advice = "only append numbers or new arrays (`u.copy()`) of one type and shape, and read \
                       only its last items; or fill an array made before the loop";
         let mut stop = self.refuse(message, advice);
@@ -210,6 +220,7 @@ impl Tracer<'_> {
     /// Gives `container` the keys and items of `contents`.
     pub(in crate::python) fn refill(&mut self, container: &Value, contents: Value) -> Result<()> {
         let Some(name) = self.slot_of(container) else { return Err(self.ask_for_slot(container)) };
+        self.check_unsealed(&name)?;
         self.check_contents(&contents)?;
         let is_resized = self.slot(&name)?.is_some_and(|old| {
             old.elements().len() != contents.elements().len() || old.keys() != contents.keys()
