@@ -256,9 +256,17 @@ impl Tracer<'_> {
 
     /// The same in the program, where a reshaped array may be a copy.
     fn may_share(&self, a: ArrayId, b: ArrayId) -> bool {
+        if [a, b].iter().all(|&array| self.is_temporary(array)) {
+            return a == b;
+        }
         let (left, right) = (self.operands_of(a), self.operands_of(b));
         let meet = |x: usize, y: usize| x != y && overlap(&self.outside.operands.arrays, x, y);
         self.may_be_same(a, b) || left.iter().any(|&x| right.iter().any(|&y| meet(x, y)))
+    }
+
+    /// Only carried arrays may name such an array's cells too.
+    fn is_temporary(&self, array: ArrayId) -> bool {
+        self.array(array).storage == Storage::Temporary
     }
 
     /// Expands the later array until both are plain, or are variables of one loop, which differ.

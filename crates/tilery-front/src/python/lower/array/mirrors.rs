@@ -45,10 +45,15 @@ impl Tracer<'_> {
     /// Refuses to use an array if another that NumPy would have it share cells with has changed.
     pub(super) fn check_mirror(&mut self, array: ArrayId) -> Result<()> {
         let own = self.draft.notes.mirrors.get(&array).map(|(_, filled)| *filled);
-        for (copy, (source, filled)) in self.draft.notes.mirrors.clone() {
-            if !self.may_alias(source, array) {
-                continue;
-            }
+        let family = self
+            .draft
+            .notes
+            .mirrors
+            .iter()
+            .filter(|(_, (source, _))| self.may_alias(*source, array));
+        for (copy, (source, filled)) in
+            family.map(|(copy, shown)| (*copy, *shown)).collect::<Vec<_>>()
+        {
             let since = own.filter(|own| own.clock > filled.clock).unwrap_or(filled);
             let other = if copy == array { source } else { copy };
             let is_left_behind = copy == array && !self.is_in_scope(filled) && self.outlasts(copy);

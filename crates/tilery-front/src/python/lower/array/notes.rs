@@ -22,11 +22,14 @@ const MAX_NODES: usize = 1024;
 pub struct Notes {
     /// Counts the writes.
     clock: usize,
+    /// When each array was last written.
     written: BTreeMap<ArrayId, usize>,
+    /// Those of them that may share cells with others: all but temporaries.
+    shared: BTreeSet<ArrayId>,
     pub(super) made: BTreeMap<ArrayId, Instant>,
     definitions: BTreeMap<ArrayId, Definition>,
     /// Arrays that a loop's body takes to be as they were before the loop.
-    relied_on: BTreeSet<(LoopId, ArrayId)>,
+    relied_on: BTreeMap<LoopId, BTreeSet<ArrayId>>,
     /// For a short length, one bit for each constant that has subscripted an axis of it.
     pub(super) subscripted: BTreeMap<Index, u64>,
     /// For a copy that stands in for a view, the array that it shows and when it was made.
@@ -65,12 +68,16 @@ impl Tracer<'_> {
 
     /// Whether `array` is certainly as it was `then`.
     pub(in crate::python) fn is_unchanged(&mut self, array: ArrayId, then: Instant) -> bool {
-        let mut later = self.draft.notes.written.iter().filter(|(_, at)| **at > then.clock);
-        if later.any(|(&other, _)| self.may_share(array, other)) {
+        let Notes { written, shared, .. } = &self.draft.notes;
+        let is_later = |other: &ArrayId| written.get(other).is_some_and(|&at| at > then.clock);
+        let mut later =
+            self.candidates(array).into_iter().chain(shared.iter().copied()).filter(is_later);
+        if later.any(|other| self.may_share(array, other)) {
             return false;
         }
-        let entered = self.facts.loops.iter().filter(|span| span.id.index() >= then.next_loop);
-        self.draft.notes.relied_on.extend(entered.map(|span| (span.id, array)));
+        for span in self.facts.loops.iter().filter(|span| span.id.index() >= then.next_loop) {
+            self.draft.notes.relied_on.entry(span.id).or_default().insert(array);
+        }
         true
     }
 
@@ -82,13 +89,15 @@ impl Tracer<'_> {
     /// Notes a statement that stores `value` in `array`.
     pub(super) fn note_write(&mut self, array: ArrayId, value: ExprId) -> Result<()> {
         self.check_mirrors(array, value)?;
+        if !self.is_temporary(array) {
+            self.draft.notes.shared.insert(array);
+        }
         let notes = &mut self.draft.notes;
         notes.clock += 1;
         notes.written.insert(array, notes.clock);
         for span in self.facts.loops.iter().rev() {
-            let relied_on = self.draft.notes.relied_on.iter();
-            let mut arrays = relied_on.filter(|(id, _)| *id == span.id).map(|(_, other)| *other);
-            if arrays.any(|other| self.may_share(array, other)) {
+            let mut arrays = self.draft.notes.relied_on.get(&span.id).into_iter().flatten();
+            if arrays.any(|&other| self.may_share(array, other)) {
                 return Err(self.varies(&Index::var(Var::Loop(span.id)), "what this array holds"));
             }
         }
