@@ -114,7 +114,8 @@ impl Builder {
         absf AbsFOperation(operand), absi AbsIOperation(operand),
         divui DivUIOperation(lhs, rhs), remui RemUIOperation(lhs, rhs),
         minui MinUIOperation(lhs, rhs), maxui MaxUIOperation(lhs, rhs),
-        shli ShLIOperation(lhs, rhs), shrsi ShRSIOperation(lhs, rhs), shrui ShRUIOperation(lhs, rhs),
+        shli ShLIOperation(lhs, rhs), shrsi ShRSIOperation(lhs, rhs),
+        shrui ShRUIOperation(lhs, rhs),
     }
 
     /// A function of the C library's. An approximate one is within 4 ULP, and vectorised.

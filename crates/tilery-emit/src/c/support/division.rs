@@ -124,7 +124,7 @@ impl Support {
         format!("{shape} q = ({shape})__builtin_convertvector({a} / {d}, {exact});")
     }
 
-    /// The same for narrow lanes. Each 32-bit word gives up one lane at a time, so none has to move.
+    /// The same for narrow lanes. Each 32-bit word gives up one at a time, so that none moves.
     fn quotient_by_singles(&mut self, shape: Shape, sign: Sign) -> String {
         let words = shape.with_element(Scalar::I32).with_lanes(shape.bytes() / 4);
         let (signed, unsigned) = (self.ty(words), self.unsigned(words));

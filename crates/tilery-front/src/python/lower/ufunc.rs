@@ -164,7 +164,7 @@ impl Tracer<'_> {
         Some(self.formula([a], |[a]| a.binary(op, a.constant(with))))
     }
 
-    /// Integers are compared exactly whatever their types, and in the narrowest lanes that allow it.
+    /// Integers are compared exactly whatever their types, in the narrowest lanes that can.
     fn compare_integers(&mut self, op: Comparison, a: Number, b: Number) -> ExprId {
         let mut types = [a, b].map(|x| self.dtype(x));
         for (at, x) in [a, b].into_iter().enumerate() {

@@ -15,7 +15,7 @@ const EXACT_RANGE: f64 = (1_u64 << 53) as f64;
 
 impl Tracer<'_> {
     /// Refuses where `condition` holds: now if that is known, and otherwise during the run.
-    pub(super) fn refuse_if(
+    pub(in crate::python) fn refuse_if(
         &mut self,
         condition: ExprId,
         message: &str,

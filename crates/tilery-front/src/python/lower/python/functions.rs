@@ -15,7 +15,7 @@ const MODERATE: f64 = 700.0;
 /// Up to here, a power of ten is exact as a float.
 const MOST_DIGITS: i64 = 22;
 
-/// What rounding takes from `a * b`. This is Dekker's product, with each factor split in two halves.
+/// What rounding takes from `a * b`. This is Dekker's product, with each factor split in two.
 fn product_error<'t>(a: X<'t>, b: X<'t>) -> X<'t> {
     let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| {
         let stretched = x * f64::from((1 << 27) + 1);

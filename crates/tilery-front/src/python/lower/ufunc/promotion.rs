@@ -24,7 +24,7 @@ impl Tracer<'_> {
     pub(in crate::python) fn common_type(&self, operands: &[Number]) -> DType {
         let of = |weak| {
             let types = operands.iter().filter(|x| x.weak == weak).map(|&x| self.dtype(x));
-            // From the widest down, so that `int8`, `uint16` and `float32` stay in single precision.
+            // From the widest down, so that `int8`, `uint16` and `float32` give `float32`.
             let mut types: Vec<_> = types.collect();
             types.sort();
             types.into_iter().rfold(DType::Bool, DType::promote)
