@@ -60,6 +60,7 @@ class Rod:
     WALL = 1.5
 
     def __init__(self, u, dt=0.25):
+        super().__init__()
         self.u, self.v = u, np.zeros_like(u)
         self.t, self.steps, self._dt = 0.0, 0, dt
 
@@ -300,6 +301,7 @@ def with_other_statements(u):
         with_strings,
         with_objects,
         with_types,
+        lambda u: (np.fromfunction(lambda i, j, k: i * k + j, (2, len(u)), k=3), np.isscalar(u[0])),
         lambda u: (copy.copy(u), copy.deepcopy(u), copy.copy([u]), PARAMS.copy()),
         lambda u: (divmod(len(u), 3), pow(u, 2), round(2.5), round(len(u) / 3), callable(abs)),
         lambda u: (max((1, -3), key=abs), min([], default=u), sum(map(lambda x: x * u, (1, 2)))),  # noqa: C417

@@ -72,7 +72,13 @@ def method(cls: type, name: str) -> Finder | None:
     return functools.partial(getattr, cls, name) if is_method else None
 
 
+def _do_nothing(self: object) -> None:
+    """Stands for `object.__init__`, which has no source."""
+
+
 def inherited(cls: type, name: str, after: type) -> Finder | None:
+    if after in cls.__mro__ and _member(cls, name, after) is object.__init__:
+        return lambda: _do_nothing
     if after not in cls.__mro__ or not isinstance(
         _member(cls, name, after), types.FunctionType | _native.Function
     ):

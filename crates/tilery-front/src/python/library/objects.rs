@@ -1,6 +1,7 @@
 //! Functions that look at objects or make them, and those of `operator`.
 
 use ruff_python_ast::{CmpOp, Operator, UnaryOp};
+use tilery_program::DType;
 
 use super::{Call, Entry};
 use crate::python::value::{Record, RecordKind, SequenceKind};
@@ -19,6 +20,8 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.tuple._replace", replace),
     ("builtins.type", type_of),
     ("dataclasses.replace", replace),
+    ("numpy.fromfunction", from_function),
+    ("numpy.isscalar", is_scalar),
     ("operator.add", |t, call| binary(t, &call, Operator::Add)),
     ("operator.and_", |t, call| binary(t, &call, Operator::BitAnd)),
     ("operator.eq", |t, call| compare(t, &call, CmpOp::Eq)),
@@ -91,6 +94,22 @@ fn type_of(t: &mut Tracer, call: Call) -> Result<Value> {
         _ => return Err(t.refuse_value(&value, "for its type")),
     };
     Ok(Value::Library(name.into()))
+}
+
+fn is_scalar(t: &mut Tracer, call: Call) -> Result<Value> {
+    match call.only(t)? {
+        other @ Value::Other(..) => Err(t.refuse_value(&other, "in `isscalar`")),
+        value => Ok(t.literal(matches!(value, Value::Number(_) | Value::Str(_) | Value::Text(_))).into()),
+    }
+}
+
+fn from_function(t: &mut Tracer, mut call: Call) -> Result<Value> {
+    let mut keywords = std::mem::take(&mut call.arguments.keywords);
+    let dtype = keywords.iter().position(|(name, _)| name == "dtype").map(|at| keywords.remove(at).1);
+    let ([function, shape], []) = call.bind(t, ["function", "shape"], [])?;
+    let grids = t.call_named("numpy.indices", [shape, dtype.unwrap_or(Value::DType(DType::F64))])?;
+    let positional = t.items(&grids)?;
+    t.call(&function, Arguments { positional, keywords })
 }
 
 fn callable(t: &mut Tracer, call: Call) -> Result<Value> {
