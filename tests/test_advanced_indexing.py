@@ -123,14 +123,14 @@ def test_positions_among_selected_cells_are_refused(function):
     assert "mask" in message or "data decide" in message
 
 
-I, J = np.array([2, 0, -1, 2]), np.array([[1], [-3], [1]], np.int32)
+K, J = np.array([2, 0, -1, 2]), np.array([[1], [-3], [1]], np.int32)
 KEYS = [
-    np.s_[I], np.s_[:, I], np.s_[I, I], np.s_[J, I], np.s_[I, :, I], np.s_[..., J], np.s_[1, :, I],
-    np.s_[:, 1, I], np.s_[None, I, 1:, None], np.s_[I, ..., I], np.s_[:, I, ..., I], np.s_[I[:0]],
-    np.s_[[0, 2], ::-1], np.s_[[], 1], np.s_[np.array(1)], np.s_[I, J, I], np.s_[I + 1], np.s_[I - 3],
-    np.s_[I, I[1:]], np.s_[I * 0.5], np.s_[I, I, I, I], np.s_[I.astype(np.uint8) % 3], np.s_[(0, 1), 2],
+    np.s_[K], np.s_[:, K], np.s_[K, K], np.s_[J, K], np.s_[K, :, K], np.s_[..., J], np.s_[1, :, K],
+    np.s_[:, 1, K], np.s_[None, K, 1:, None], np.s_[K, ..., K], np.s_[:, K, ..., K], np.s_[K[:0]],
+    np.s_[[0, 2], ::-1], np.s_[[], 1], np.s_[np.array(1)], np.s_[K, J, K], np.s_[K + 1], np.s_[K - 3],
+    np.s_[K, K[1:]], np.s_[K * 0.5], np.s_[K, K, K, K], np.s_[K.astype(np.uint8) % 3], np.s_[(0, 1), 2],
     np.s_[np.arange(40) % 3, :, 0], np.s_[np.array(1), np.array(0), 2], np.s_[range(2)],
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("shape", [(3, 4, 5), (3, 40, 35)])
@@ -226,7 +226,7 @@ def test_lists_of_directions():
 
 def test_take():
     run = evaluated(lambda a, at, axis, mode: np.take(a, at, axis, mode=mode))
-    for at, axis, mode in itertools.product([I, J + 4, 2], [None, 1], ["raise", "wrap", "clip"]):
+    for at, axis, mode in itertools.product([K, J + 4, 2], [None, 1], ["raise", "wrap", "clip"]):
         check(run, rough((3, 4)), at, axis, mode)
 
 

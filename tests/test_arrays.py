@@ -93,7 +93,8 @@ def test_reshape():
         m, n = a.shape
         return (
             a.flatten(), a.flatten("F"), 2 * a.ravel(), a.reshape(m, 1, n), a.reshape(n, m) + 1,
-            (a + 1).reshape(-1) * 2, a[:, :1].reshape(m) * 1, np.reshape(a, (n, m), order="F").copy(),
+            (a + 1).reshape(-1) * 2, a[:, :1].reshape(m) * 1,
+            np.reshape(a, (n, m), order="F").copy(),
         )  # fmt: skip
 
     for a in every_grid():
@@ -161,6 +162,16 @@ def test_pad(mode):
         check(run, a, width)
 
 
+@pytest.mark.parametrize("mode", ["reflect", "symmetric"])
+def test_odd_reflection(mode):
+    def odd(a, widths):
+        return np.pad(a, widths, mode, reflect_type="odd")
+
+    for a in (rough((3, 5)), rough((1, 4), np.int8)):
+        check(odd, a, ((1, 2), (3, 0)))
+    assert "wider" in refusal(odd, rough(3), 4)
+
+
 def test_pad_with_constants():
     for values in (2.5, (1, 2), ((1, 2), (3, 4))):
         check(lambda a, x: np.pad(a, (1, 2), constant_values=x), rough((2, 3), np.int32), values)
@@ -207,7 +218,7 @@ def test_trapezoid():
 def test_joins():
     def joins(a, b):
         return (
-            np.concatenate([a, b]), np.concatenate((a, b, a), axis=-1), np.concatenate((a, b), None),
+            np.concatenate([a, b]), np.concatenate((a, b, a), -1), np.concatenate((a, b), None),
             np.stack([a, b]), np.stack((a, b), -1), np.hstack([a, b]), np.vstack((a, b)),
             np.dstack([a, b]), np.column_stack([a, b]), np.append(a, b), np.append(a, b, 0),
         )  # fmt: skip
@@ -272,10 +283,10 @@ def test_views():
 def test_products():
     def products(a, b, c):
         return (
-            a @ b, np.dot(a, b), a.dot(b[:, 0]), a[0] @ b, np.dot(a[0], b[:, 1]), c @ b, np.vdot(a, a),
+            a @ b, np.dot(a, b), a.dot(b[:, 0]), a[0] @ b, np.dot(a[0], b[:, 1]), c @ b,
             np.dot(a, c.transpose(0, 2, 1)), np.inner(a, c), np.outer(a[0], b), np.dot(2, a),
             +np.tensordot(c, a), +np.tensordot(a, c, (1, 2)), +np.einsum("ij,kij->k", a, c),
-            +np.einsum("...j,jk", c, b), np.einsum("ii", a[:, :3]),
+            +np.einsum("...j,jk", c, b), np.einsum("ii", a[:, :3]), np.vdot(a, a),
         )  # fmt: skip
 
     for inner, dtype in itertools.product([3, 40], [np.float64, np.int32]):

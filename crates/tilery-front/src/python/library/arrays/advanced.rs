@@ -45,6 +45,31 @@ fn is_array_like(part: &Value) -> bool {
     matches!(part, Value::Array(_) | Value::Sequence(_) | Value::Range(_))
 }
 
+fn whole_axis() -> Value {
+    Value::Slice([Value::None, Value::None, Value::None].into())
+}
+
+/// Whether nothing stands between the arrays and integers of a subscript.
+fn are_together(parts: &[Value]) -> bool {
+    let picks = |part: &&Value| is_array_like(part) || matches!(part, Value::Number(_));
+    !parts.iter().skip_while(|part| !picks(part)).skip_while(picks).any(|part| picks(&part))
+}
+
+/// Among the axes that the plain parts leave, those that arrays index. `widths` has how many each
+/// array takes, and `hidden` how many `...` stands for.
+fn indexed_axes(parts: &[Value], widths: &[Option<usize>], hidden: usize) -> Vec<usize> {
+    let (mut indexed, mut next) = (Vec::new(), 0);
+    for (part, width) in parts.iter().zip(widths) {
+        indexed.extend(next..next + width.unwrap_or(0));
+        next += width.unwrap_or(match part {
+            Value::Ellipsis => hidden,
+            Value::Number(_) => 0,
+            _ => 1,
+        });
+    }
+    indexed
+}
+
 impl Tracer<'_> {
     /// Whether a subscript has arrays in it, and so gives a copy.
     pub(in crate::python) fn has_arrays(&mut self, key: &Value) -> Result<bool> {
@@ -138,28 +163,14 @@ impl Tracer<'_> {
         let width =
             |array: &View| if self.cell_type(array) == DType::Bool { array.rank() } else { 1 };
         let widths: Vec<_> = arrays.iter().map(|array| array.as_ref().map(width)).collect();
-        let all = Value::Slice([Value::None, Value::None, Value::None].into());
         let plain = parts.iter().zip(&widths).flat_map(|(part, width)| {
-            width.map_or_else(|| vec![part.clone()], |width| vec![all.clone(); width])
+            width.map_or_else(|| vec![part.clone()], |width| vec![whole_axis(); width])
         });
         let plain: Vec<_> = plain.collect();
-        let hidden = view.rank().saturating_sub(
-            plain.iter().filter(|p| !matches!(p, Value::None | Value::Ellipsis)).count(),
-        );
+        let given = plain.iter().filter(|part| !matches!(part, Value::None | Value::Ellipsis)).count();
         let base = self.subscript(view, &Value::tuple(plain))?;
-        let (mut indexed, mut next) = (Vec::new(), 0);
-        for (part, width) in parts.iter().zip(&widths) {
-            indexed.extend(next..next + width.unwrap_or(0));
-            next += width.unwrap_or(match part {
-                Value::Ellipsis => hidden,
-                Value::Number(_) => 0,
-                _ => 1,
-            });
-        }
-        let is_advanced = |part: &&Value| is_array_like(part) || matches!(part, Value::Number(_));
-        let mut rest = parts.iter().skip_while(|p| !is_advanced(p)).skip_while(is_advanced);
-        let before =
-            if rest.any(|p| is_advanced(&p)) { 0 } else { indexed.first().map_or(0, |&at| at) };
+        let indexed = indexed_axes(&parts, &widths, view.rank() - given);
+        let before = indexed.first().copied().filter(|_| are_together(&parts)).unwrap_or(0);
         let mut axes: Vec<_> = (0..base.rank()).filter(|axis| !indexed.contains(axis)).collect();
         axes.splice(before..before, indexed);
         let picking = Picking { base: base.permuted(axes), before };
@@ -295,7 +306,7 @@ fn take(t: &mut Tracer, call: Call) -> Result<Value> {
         }
         _ => return Err(t.value_error("clipmode must be one of 'clip', 'raise', or 'wrap'")),
     };
-    let mut key = vec![Value::Slice([Value::None, Value::None, Value::None].into()); axis];
+    let mut key = vec![whole_axis(); axis];
     key.push(t.to_array(&indices)?.into());
     let taken = t.get_picked(&source, &Value::tuple(key))?;
     t.deliver(taken, &out)

@@ -48,7 +48,7 @@ impl Tracer<'_> {
             if part.rank() != shape.len()
                 || !self.are_one_shape(&part.at(axis, 0).shape(), &others)?
             {
-                let message = "all the input array dimensions except for the concatenation axis must match exactly";
+                let message = "the arrays must match exactly in all but the concatenation axis";
                 return Err(self.value_error(message));
             }
             let [so_far, more] = [shape[axis].clone(), part.extent(axis)].map(|x| self.integer(x));

@@ -1,5 +1,6 @@
 //! `np.pad`, as copies of slices of the array into a larger one.
 
+use ruff_python_ast::Operator;
 use tilery_program::Index;
 
 use crate::python::library::{Call, Entry};
@@ -50,12 +51,32 @@ fn pad(t: &mut Tracer, call: Call) -> Result<Value> {
     t.copy(&filled_after(0), &source)?;
     for (axis, widths) in widths.iter().enumerate() {
         let (known, wider) = (filled_after(axis), filled_after(axis + 1));
-        for Piece { to, from, step, count } in pieces(t, mode, &source.extent(axis), widths)? {
-            let step = if count.as_constant() == Some(1) { 1 } else { step };
-            t.copy(&wider.part(axis, to, &count), &known.stepped(axis, from, step, count))?;
+        let sides = pieces(t, mode, &source.extent(axis), widths)?;
+        for (pieces, edge) in sides.into_iter().zip([0.into(), source.extent(axis) - 1]) {
+            let is_odd = reflection == Value::Str("odd".into())
+                && !t.are_equal(&source.extent(axis), &1.into())?;
+            if is_odd && pieces.len() > 1 {
+                let advice = "pad again, by less than the array's length each time";
+                return Err(t.refuse("an odd reflection cannot be wider than the array", advice));
+            }
+            let pivot = is_odd.then(|| known.part(axis, edge, 1));
+            for Piece { to, from, step, count } in pieces {
+                let step = if count.as_constant() == Some(1) { 1 } else { step };
+                let (to, from) = (wider.part(axis, to, &count), known.stepped(axis, from, step, count));
+                extend(t, &to, from, pivot.clone())?;
+            }
         }
     }
     Ok(padded.into())
+}
+
+/// Copies some cells. An odd reflection also turns their values about those of `pivot`.
+fn extend(t: &mut Tracer, to: &View, from: View, pivot: Option<View>) -> Result<()> {
+    let Some(pivot) = pivot else { return t.copy(to, &from) };
+    let two = t.integer(2.into());
+    let doubled = t.operate(&two, Operator::Mult, &pivot.into())?;
+    let turned = t.operate(&doubled, Operator::Sub, &from.into())?;
+    t.assign(to, &turned)
 }
 
 /// `None` for constants.
@@ -80,9 +101,6 @@ fn read_mode(t: &Tracer, mode: &Value, values: &Value, reflection: &Value) -> Re
     let reflects = matches!(mode, Some(Mode::Reflect | Mode::Symmetric));
     if *values != Value::None && mode.is_some() || *reflection != Value::None && !reflects {
         return Err(t.value_error(format!("unsupported keyword arguments for mode '{name}'")));
-    }
-    if *reflection == Value::Str("odd".into()) {
-        return Err(t.refuse("odd reflection is not supported", "assign the ghost cells by slices"));
     }
     Ok(mode)
 }
@@ -137,17 +155,18 @@ fn fill_with_constants(
     t.copy(&inner, source)
 }
 
-fn pieces(t: &mut Tracer, mode: Mode, length: &Index, widths: &[Index; 2]) -> Result<Vec<Piece>> {
+/// The pieces before the array, and those after it.
+fn pieces(t: &mut Tracer, mode: Mode, length: &Index, widths: &[Index; 2]) -> Result<[Vec<Piece>; 2]> {
     let [before, after] = widths;
-    let mut all = Vec::new();
-    for Piece { to, from, step, count } in beyond_the_end(t, mode, length, before)? {
+    let mirrored = |Piece { to, from, step, count }| {
         let from = length.clone() - 1 - from - (count.clone() - 1) * step;
-        all.push(Piece { to: before.clone() - to - &count, from, step, count });
-    }
-    for piece in beyond_the_end(t, mode, length, after)? {
-        all.push(Piece { to: piece.to + before + length, ..piece });
-    }
-    Ok(all)
+        Piece { to: before.clone() - to - &count, from, step, count }
+    };
+    let moved = |piece: Piece| Piece { to: piece.to + before + length, ..piece };
+    Ok([
+        beyond_the_end(t, mode, length, before)?.into_iter().map(mirrored).collect(),
+        beyond_the_end(t, mode, length, after)?.into_iter().map(moved).collect(),
+    ])
 }
 
 /// The pieces of `width` cells after the array's end. Those before its start mirror them.

@@ -89,7 +89,7 @@ impl Tracer<'_> {
     }
 
     fn refuse_mirror(&self) -> Stop {
-        let message = "this reshaped array, `.real` or `.imag` would have to share its cells with the original here";
+        let message = "this view is compiled as a copy, and would have to share its cells here";
         self.refuse(message, "use `.flatten()` or `.copy()`, or reshape in the caller")
     }
 }

@@ -1,7 +1,7 @@
 //! What the trace knows of the contents of arrays.
 //!
 //! A fresh array is its defining expression until it, or something that this reads, is written.
-//! If the expression reads nothing, it is a *formula*: `np.array([0, 1, -1])` and `np.arange(n) + 1`
+//! If the expression reads nothing, it is a *formula*: `np.array([0, 1, -1])` and `np.arange(n)`
 //! have one, so that their cells can serve as shifts and indices.
 //!
 //! A write is never forgotten, even if the attempt at a loop that made it is undone. Within a loop,
