@@ -125,11 +125,32 @@ def test_positions_among_selected_cells_are_refused(function):
 
 K, J = np.array([2, 0, -1, 2]), np.array([[1], [-3], [1]], np.int32)
 KEYS = [
-    np.s_[K], np.s_[:, K], np.s_[K, K], np.s_[J, K], np.s_[K, :, K], np.s_[..., J], np.s_[1, :, K],
-    np.s_[:, 1, K], np.s_[None, K, 1:, None], np.s_[K, ..., K], np.s_[:, K, ..., K], np.s_[K[:0]],
-    np.s_[[0, 2], ::-1], np.s_[[], 1], np.s_[np.array(1)], np.s_[K, J, K], np.s_[K + 1], np.s_[K - 3],
-    np.s_[K, K[1:]], np.s_[K * 0.5], np.s_[K, K, K, K], np.s_[K.astype(np.uint8) % 3], np.s_[(0, 1), 2],
-    np.s_[np.arange(40) % 3, :, 0], np.s_[np.array(1), np.array(0), 2], np.s_[range(2)],
+    np.s_[K],
+    np.s_[:, K],
+    np.s_[K, K],
+    np.s_[J, K],
+    np.s_[K, :, K],
+    np.s_[..., J],
+    np.s_[1, :, K],
+    np.s_[:, 1, K],
+    np.s_[None, K, 1:, None],
+    np.s_[K, ..., K],
+    np.s_[:, K, ..., K],
+    np.s_[K[:0]],
+    np.s_[[0, 2], ::-1],
+    np.s_[[], 1],
+    np.s_[np.array(1)],
+    np.s_[K, J, K],
+    np.s_[K + 1],
+    np.s_[K - 3],
+    np.s_[K, K[1:]],
+    np.s_[K * 0.5],
+    np.s_[K, K, K, K],
+    np.s_[K.astype(np.uint8) % 3],
+    np.s_[(0, 1), 2],
+    np.s_[np.arange(40) % 3, :, 0],
+    np.s_[np.array(1), np.array(0), 2],
+    np.s_[range(2)],
 ]
 
 

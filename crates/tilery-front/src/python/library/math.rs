@@ -115,7 +115,7 @@ fn operand(t: &mut Tracer, value: &Value) -> Result<(Value, DType)> {
     if let Value::Number(x) = value {
         return Ok((Number { weak: false, ..*x }.into(), t.dtype(*x)));
     }
-    let view = t.to_array(value)?;
+    let view = t.array_from(value)?;
     let dtype = t.array(view.array).dtype;
     Ok((view.into(), dtype))
 }
@@ -168,7 +168,7 @@ fn part(t: &mut Tracer, whole: &Value, op: UnaryOp) -> Result<Value> {
         let expr = if is_python_bool { t.cast(x.expr, DType::I64) } else { x.expr };
         return Ok(Number { expr: t.on_numbers(Ufunc::Unary(op), [expr; 2]), ..x }.into());
     }
-    let whole = t.to_array(whole)?;
+    let whole = t.array_from(whole)?;
     Ok(t.part_of(whole, op)?.into())
 }
 

@@ -67,7 +67,7 @@ fn array<'v>(t: &Tracer, value: &'v Value) -> Result<&'v View> {
 fn dtype_of(t: &mut Tracer, value: &Value) -> Result<DType> {
     match value {
         Value::Number(number) => Ok(t.dtype(*number)),
-        other => t.to_array(other).map(|view| t.array(view.array).dtype),
+        other => t.array_from(other).map(|view| t.array(view.array).dtype),
     }
 }
 
@@ -76,7 +76,7 @@ fn shape_of(t: &mut Tracer, view: &View) -> Value {
 }
 
 impl Tracer<'_> {
-    pub(super) fn to_shape(&mut self, value: &Value) -> Result<Vec<Index>> {
+    pub(super) fn shape_from(&mut self, value: &Value) -> Result<Vec<Index>> {
         let is_several = matches!(value, Value::Sequence(_) | Value::Array(_));
         let extents = if is_several { self.items(value)? } else { vec![value.clone()] };
         let extent = |extent: &Value| {
@@ -99,12 +99,12 @@ struct Template {
 
 impl Template {
     fn of_shape(t: &mut Tracer, shape: &Value, dtype: DType) -> Result<Self> {
-        let shape = t.to_shape(shape)?;
+        let shape = t.shape_from(shape)?;
         Ok(Self { dtype, order: (0..shape.len()).collect(), shape })
     }
 
     fn like(t: &mut Tracer, prototype: &Value) -> Result<Self> {
-        let view = &t.to_array(prototype)?;
+        let view = &t.array_from(prototype)?;
         Ok(Self { dtype: t.array(view.array).dtype, shape: view.shape(), order: t.order(view) })
     }
 

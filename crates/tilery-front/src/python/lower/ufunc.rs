@@ -83,7 +83,7 @@ impl Tracer<'_> {
     /// The operands, with arrays in place of lists, tuples and ranges.
     pub(in crate::python) fn numeric(&mut self, operands: &[Value]) -> Result<Vec<Value>> {
         let convert = |operand: &Value| match operand {
-            Value::Sequence(_) | Value::Range(_) => self.to_array(operand).map(Value::from),
+            Value::Sequence(_) | Value::Range(_) => self.array_from(operand).map(Value::from),
             other => Ok(other.clone()),
         };
         operands.iter().map(convert).collect()

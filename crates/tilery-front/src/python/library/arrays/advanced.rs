@@ -105,7 +105,7 @@ impl Tracer<'_> {
         let dtype = if op.is_none() {
             self.cell_type(view)
         } else {
-            self.to_array(value).map(|v| self.cell_type(&v))?
+            self.array_from(value).map(|v| self.cell_type(&v))?
         };
         let mask = match pick {
             Pick::Mask(mask) => mask,
@@ -140,7 +140,7 @@ impl Tracer<'_> {
 
     /// An array of integers or booleans. An empty list counts as integers.
     pub(super) fn index_array(&mut self, part: &Value) -> Result<View> {
-        let mut array = self.to_array(part)?;
+        let mut array = self.array_from(part)?;
         if !matches!(part, Value::Array(_)) && array.shape().contains(&0.into()) {
             array = self.new_array(part, Some(DType::I64))?;
         }
@@ -167,7 +167,8 @@ impl Tracer<'_> {
             width.map_or_else(|| vec![part.clone()], |width| vec![whole_axis(); width])
         });
         let plain: Vec<_> = plain.collect();
-        let given = plain.iter().filter(|part| !matches!(part, Value::None | Value::Ellipsis)).count();
+        let given =
+            plain.iter().filter(|part| !matches!(part, Value::None | Value::Ellipsis)).count();
         let base = self.subscript(view, &Value::tuple(plain))?;
         let indexed = indexed_axes(&parts, &widths, view.rank() - given);
         let before = indexed.first().copied().filter(|_| are_together(&parts)).unwrap_or(0);
@@ -243,11 +244,12 @@ impl Tracer<'_> {
     }
 
     pub(in crate::python::library) fn nonzero(&mut self, value: &Value) -> Result<Value> {
-        let array = self.to_array(value)?;
+        let array = self.array_from(value)?;
         if array.rank() == 0 {
             return Err(self.value_error("Calling nonzero on 0d arrays is not allowed."));
         }
-        let mask = self.retyped(array.into(), DType::Bool).and_then(|mask| self.to_array(&mask))?;
+        let mask =
+            self.retyped(array.into(), DType::Bool).and_then(|mask| self.array_from(&mask))?;
         if let Some(positions) = self.true_positions(&mask)? {
             return Ok(Value::tuple(vec![positions.into()]));
         }
@@ -283,7 +285,7 @@ fn update_at(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
     if t.has_arrays(&key)? {
         return t.set_picked(view, &key, &values, Some(op)).map(|()| Value::None);
     }
-    let (old, values) = (t.get_cells(view, &key)?, t.to_array(&values)?);
+    let (old, values) = (t.get_cells(view, &key)?, t.array_from(&values)?);
     let new = t.ufunc(Ufunc::Binary(op), &[old, values.into()], None)?;
     t.set_cells(view, &key, &new).map(|()| Value::None)
 }
@@ -307,7 +309,7 @@ fn take(t: &mut Tracer, call: Call) -> Result<Value> {
         _ => return Err(t.value_error("clipmode must be one of 'clip', 'raise', or 'wrap'")),
     };
     let mut key = vec![whole_axis(); axis];
-    key.push(t.to_array(&indices)?.into());
+    key.push(t.array_from(&indices)?.into());
     let taken = t.get_picked(&source, &Value::tuple(key))?;
     t.deliver(taken, &out)
 }

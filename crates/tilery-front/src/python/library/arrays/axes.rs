@@ -5,8 +5,8 @@ use crate::python::value::View;
 use crate::python::{Result, Tracer, Value};
 
 pub const FUNCTIONS: &[Entry] = &[
-    ("numpy.atleast_1d", |t, call| Ok(t.to_array(&call.only(t)?)?.with_rank(1).into())),
-    ("numpy.atleast_2d", |t, call| Ok(t.to_array(&call.only(t)?)?.with_rank(2).into())),
+    ("numpy.atleast_1d", |t, call| Ok(t.array_from(&call.only(t)?)?.with_rank(1).into())),
+    ("numpy.atleast_2d", |t, call| Ok(t.array_from(&call.only(t)?)?.with_rank(2).into())),
     ("numpy.broadcast_to", broadcast_to),
     ("numpy.expand_dims", expand_dims),
     ("numpy.flip", flip),
@@ -24,20 +24,20 @@ pub const FUNCTIONS: &[Entry] = &[
 ];
 
 fn property(t: &mut Tracer, value: &Value, name: &str) -> Result<Value> {
-    let array = t.to_array(value)?;
+    let array = t.array_from(value)?;
     t.attribute(&array.into(), name)
 }
 
 fn size(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [axes]) = call.bind(t, ["a"], ["axis"])?;
-    let view = t.to_array(&source)?;
+    let view = t.array_from(&source)?;
     let axes = t.axes(&axes, view.rank())?;
     t.size(axes.into_iter().map(|axis| view.extent(axis)))
 }
 
 fn transpose(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [given]) = call.bind(t, ["a"], ["axes"])?;
-    let view = t.to_array(&source)?;
+    let view = t.array_from(&source)?;
     let mut axes = t.axes(&given, view.rank())?;
     if given == Value::None {
         axes.reverse();
@@ -55,13 +55,13 @@ fn swapped(view: &View, a: usize, b: usize) -> View {
 
 fn swap_axes(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, a, b], []) = call.bind(t, ["a", "axis1", "axis2"], [])?;
-    let view = t.to_array(&source)?;
+    let view = t.array_from(&source)?;
     Ok(swapped(&view, t.axis(&a, view.rank())?, t.axis(&b, view.rank())?).into())
 }
 
 fn move_axes(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, from, to], []) = call.bind(t, ["a", "source", "destination"], [])?;
-    let view = t.to_array(&source)?;
+    let view = t.array_from(&source)?;
     let (from, to) = (t.axes(&from, view.rank())?, t.axes(&to, view.rank())?);
     if from.len() != to.len() {
         return Err(t.value_error("`source` and `destination` must have the same length"));
@@ -73,14 +73,14 @@ fn move_axes(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn flip(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [axes]) = call.bind(t, ["m"], ["axis"])?;
-    let view = t.to_array(&source)?;
+    let view = t.array_from(&source)?;
     let flipped = t.axes(&axes, view.rank())?.into_iter().fold(view, |view, at| view.flipped(at));
     let key = if flipped.rank() == 0 { Value::tuple(Vec::new()) } else { Value::Ellipsis };
     t.get_cells(&flipped, &key)
 }
 
 fn flip_one(t: &mut Tracer, call: &Call, axis: usize) -> Result<Value> {
-    let view = t.to_array(&call.only(t)?)?;
+    let view = t.array_from(&call.only(t)?)?;
     if view.rank() <= axis {
         return Err(t.value_error(format!("Input must be >= {}-d.", axis + 1)));
     }
@@ -89,7 +89,7 @@ fn flip_one(t: &mut Tracer, call: &Call, axis: usize) -> Result<Value> {
 
 fn quarter_turns(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [turns]) = call.bind(t, ["m"], ["k"])?;
-    let view = t.to_array(&source)?;
+    let view = t.array_from(&source)?;
     if view.rank() < 2 {
         return Err(t.value_error("Input must be >= 2-d."));
     }
@@ -100,7 +100,7 @@ fn quarter_turns(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn expand_dims(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, axes], []) = call.bind(t, ["a", "axis"], [])?;
-    let (view, axes) = (t.to_array(&source)?, t.one_or_more(&axes)?);
+    let (view, axes) = (t.array_from(&source)?, t.one_or_more(&axes)?);
     let mut axes = t.axes(&Value::tuple(axes.clone()), view.rank() + axes.len())?;
     axes.sort();
     Ok(axes.into_iter().fold(view, |view, axis| view.with_axis(axis, 1)).into())
@@ -108,7 +108,7 @@ fn expand_dims(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn squeeze(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [given]) = call.bind(t, ["a"], ["axis"])?;
-    let mut view = t.to_array(&source)?;
+    let mut view = t.array_from(&source)?;
     let mut axes = t.axes(&given, view.rank())?;
     axes.sort();
     for axis in axes.into_iter().rev() {
@@ -123,7 +123,7 @@ fn squeeze(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn broadcast_to(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, shape], []) = call.bind(t, ["array", "shape"], [])?;
-    let (view, shape) = (t.to_array(&source)?, t.to_shape(&shape)?);
+    let (view, shape) = (t.array_from(&source)?, t.shape_from(&shape)?);
     if view.rank() > shape.len() {
         return Err(t.value_error("input operand has more dimensions than the shape"));
     }

@@ -35,7 +35,7 @@ impl Tracer<'_> {
             DType::Bool => self.comparison(CmpOp::NotEq, &later, &earlier)?,
             _ => self.operate(&later, Sub, &earlier)?,
         };
-        self.to_array(&difference)
+        self.array_from(&difference)
     }
 
     fn axis_or_last(&mut self, axis: &Value, rank: usize) -> Result<usize> {
@@ -51,7 +51,7 @@ fn diff(t: &mut Tracer, call: Call) -> Result<Value> {
     if times == 0 {
         return Ok(source);
     }
-    let mut view = t.to_array(&source)?;
+    let mut view = t.array_from(&source)?;
     if times < 0 || view.rank() == 0 {
         return Err(t.value_error("diff requires an axis, and an order that is not negative"));
     }
@@ -59,7 +59,7 @@ fn diff(t: &mut Tracer, call: Call) -> Result<Value> {
     let axis = t.axis_or_last(&axis, view.rank())?;
     let mut parts = Vec::new();
     for part in [&before, &view.clone().into(), &after].into_iter().filter(|p| **p != Value::None) {
-        let part = t.to_array(part)?;
+        let part = t.array_from(part)?;
         let slab = view.part(axis, 0, 1).shape().into_iter().enumerate();
         let spread = |part: View| slab.fold(part, |part, (at, extent)| part.with_axis(at, extent));
         parts.push(if part.rank() == 0 { spread(part) } else { part });
@@ -72,13 +72,13 @@ fn diff(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn trapezoid(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([y], [x, dx, axis]) = call.bind(t, ["y"], ["x", "dx", "axis"])?;
-    let y = t.to_array(&y)?;
+    let y = t.array_from(&y)?;
     let axis = t.axis_or_last(&axis, y.rank())?;
     let widths = match (&x, dx) {
         (Value::None, Value::None) => t.literal(1.0).into(),
         (Value::None, dx) => dx,
         _ => {
-            let x = t.to_array(&x)?;
+            let x = t.array_from(&x)?;
             let x =
                 if x.rank() == 1 { along_axis(&x, axis, y.rank()) } else { x.with_rank(y.rank()) };
             t.differences(&x, axis)?.into()
@@ -123,7 +123,7 @@ fn gradient(t: &mut Tracer, mut call: Call) -> Result<Value> {
     let positional = &mut call.arguments.positional;
     let mut spacings = positional.split_off(positional.len().min(1));
     let ([source], [axes, edge]) = call.bind(t, ["f"], ["axis", "edge_order"])?;
-    let source = t.to_array(&source)?;
+    let source = t.array_from(&source)?;
     let axes = t.axes(&axes, source.rank())?;
     match &spacings[..] {
         [] => spacings = vec![t.literal(1.0).into(); axes.len()],
@@ -137,7 +137,7 @@ fn gradient(t: &mut Tracer, mut call: Call) -> Result<Value> {
     }
     let dtype = t.cell_type(&source);
     let source = t.retyped(source.into(), if dtype.is_integer() { DType::F64 } else { dtype })?;
-    let field = t.to_array(&source)?;
+    let field = t.array_from(&source)?;
     let mut slopes = Vec::new();
     for (&axis, spacing) in axes.iter().zip(&spacings) {
         if t.decide(field.extent(axis).at_most(edge), "whether this axis is long enough")? {
@@ -165,7 +165,7 @@ impl Slope<'_> {
     fn fill(self, t: &mut Tracer, spacing: &Value) -> Result<()> {
         let points = match spacing {
             Value::Number(_) => return self.even(t, spacing),
-            _ => t.to_array(spacing)?,
+            _ => t.array_from(spacing)?,
         };
         if points.rank() == 0 {
             return self.even(t, spacing);
@@ -176,7 +176,7 @@ impl Slope<'_> {
             );
         }
         let points = t.retyped(points.clone().into(), inexact(t.cell_type(&points)))?;
-        let points = t.to_array(&points)?;
+        let points = t.array_from(&points)?;
         let steps = t.differences(&points, 0)?;
         let first = t.item(&steps.clone().into(), 0.into())?;
         let alike = t.comparison(CmpOp::Eq, &steps.clone().into(), &first)?;

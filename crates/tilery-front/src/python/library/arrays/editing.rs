@@ -55,7 +55,7 @@ fn diagonal_cells(t: &mut Tracer, matrix: &View, offset: &Value) -> Result<(Inde
 }
 
 fn diagonal(t: &mut Tracer, source: &Value, offset: &Value) -> Result<View> {
-    let matrix = t.to_array(source)?;
+    let matrix = t.array_from(source)?;
     let (length, cell) = diagonal_cells(t, &matrix, offset)?;
     let cell = t.add(Expr::Load(cell), t.cell_type(&matrix));
     t.read_only_view(&matrix, vec![length], cell)
@@ -63,7 +63,7 @@ fn diagonal(t: &mut Tracer, source: &Value, offset: &Value) -> Result<View> {
 
 fn diag(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [offset]) = call.bind(t, ["v"], ["k"])?;
-    let vector = t.to_array(&source)?;
+    let vector = t.array_from(&source)?;
     match vector.rank() {
         1 => {}
         2 => return Ok(diagonal(t, &source, &offset)?.into()),
@@ -92,8 +92,8 @@ fn fill_diagonal(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn windows(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, sizes], [axes]) = call.bind(t, ["x", "window_shape"], ["axis"])?;
-    let view = t.to_array(&source)?;
-    let (sizes, axes) = (t.to_shape(&sizes)?, t.axes(&axes, view.rank())?);
+    let view = t.array_from(&source)?;
+    let (sizes, axes) = (t.shape_from(&sizes)?, t.axes(&axes, view.rank())?);
     if sizes.len() != axes.len() {
         return Err(t.value_error("give one length of the window for each axis"));
     }
@@ -146,7 +146,7 @@ fn cross(t: &mut Tracer, call: Call) -> Result<Value> {
     let given = if given == Value::None { t.integer((-1).into()) } else { given };
     let mut components = Vec::new();
     for vectors in [a, b] {
-        let view = t.to_array(&vectors)?;
+        let view = t.array_from(&vectors)?;
         let axis = t.axis(&given, view.rank())?;
         if !t.are_equal(&view.extent(axis), &3.into())? {
             return Err(t.refuse("the vectors must have three components", "write out the product"));

@@ -192,7 +192,7 @@ impl Tracer<'_> {
     /// A tuple of open axes, or one array of all the coordinates.
     fn mesh_of(&mut self, vectors: &[View], sparse: bool) -> Result<Value> {
         let mesh = Value::tuple(self.mesh(vectors, &Vec::from_iter(0..vectors.len()), sparse)?);
-        if sparse { Ok(mesh) } else { Ok(self.to_array(&mesh)?.into()) }
+        if sparse { Ok(mesh) } else { Ok(self.array_from(&mesh)?.into()) }
     }
 }
 
@@ -258,7 +258,7 @@ fn offsets(t: &mut Tracer, span: ExprId, gaps: &Index) -> Result<(ExprId, Number
 fn meshgrid(t: &mut Tracer, mut call: Call) -> Result<Value> {
     let vectors = std::mem::take(&mut call.arguments.positional);
     let ([], [indexing, sparse]) = call.bind(t, [], ["indexing", "sparse"])?;
-    let vectors = vectors.iter().map(|x| t.to_array(x).and_then(|x| t.as_vector(&x)));
+    let vectors = vectors.iter().map(|x| t.array_from(x).and_then(|x| t.as_vector(&x)));
     let vectors = vectors.collect::<Result<Vec<_>>>()?;
     let mut axes = Vec::from_iter(0..vectors.len());
     if indexing != Value::Str("ij".into()) {
@@ -276,7 +276,7 @@ fn indices(t: &mut Tracer, call: Call) -> Result<Value> {
     let (position, sparse) =
         (t.position_as(t.dtype_or(&dtype, DType::I64)?), t.flag(&sparse, false)?);
     let vectors =
-        t.to_shape(&shape)?.into_iter().map(|n| t.fresh_array(vec![n], vec![0], position));
+        t.shape_from(&shape)?.into_iter().map(|n| t.fresh_array(vec![n], vec![0], position));
     let vectors = vectors.collect::<Result<Vec<_>>>()?;
     t.mesh_of(&vectors, sparse)
 }
@@ -298,7 +298,7 @@ fn open_mesh(t: &mut Tracer, call: Call) -> Result<Value> {
 fn eye(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([rows], [columns, shift, dtype]) = call.bind(t, ["N"], ["M", "k", "dtype"])?;
     let columns = if columns == Value::None { rows.clone() } else { columns };
-    let shape = t.to_shape(&Value::tuple(vec![rows, columns]))?;
+    let shape = t.shape_from(&Value::tuple(vec![rows, columns]))?;
     let (shift, at) = (if shift == Value::None { 0.into() } else { t.index(&shift)? }, point(2));
     let positions = [shift + &at[0], at[1].clone()].map(|index| t.index_expr(index));
     let is_diagonal = t.pointwise(Ufunc::Compare(Comparison::Equal), positions)?;

@@ -33,7 +33,7 @@ impl Tracer<'_> {
         if items.is_empty() {
             return Err(self.value_error("need at least one array to concatenate"));
         }
-        items.iter().map(|item| self.to_array(item)).collect()
+        items.iter().map(|item| self.array_from(item)).collect()
     }
 
     /// One or more arrays, end to end along an axis that the first has.
@@ -83,7 +83,7 @@ impl Tracer<'_> {
         for item in self.subscripts(key)? {
             weak.push(matches!(item, Value::Number(x) if x.weak));
             let item = if let Value::Slice(bounds) = &item { self.spaced(bounds)? } else { item };
-            let part = self.to_array(&item)?;
+            let part = self.array_from(&item)?;
             parts.push(if columns { as_column(&part) } else { part.with_rank(1) });
         }
         let Some(first) = parts.first() else {
@@ -96,7 +96,7 @@ impl Tracer<'_> {
         let dtype = self.common_type(&cells);
         let parts = parts
             .into_iter()
-            .map(|part| self.retyped(part.into(), dtype).and_then(|part| self.to_array(&part)));
+            .map(|part| self.retyped(part.into(), dtype).and_then(|part| self.array_from(&part)));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         Ok(self.concatenated(&parts, axis, None)?.into())
     }
@@ -164,7 +164,7 @@ fn concatenate(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn append(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([first, second], [axis]) = call.bind(t, ["arr", "values"], ["axis"])?;
-    let parts = vec![t.to_array(&first)?, t.to_array(&second)?];
+    let parts = vec![t.array_from(&first)?, t.array_from(&second)?];
     join(t, parts, &axis, None)
 }
 
@@ -183,7 +183,7 @@ fn stack(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn split(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, cuts], [axis]) = call.bind(t, ["ary", "indices_or_sections"], ["axis"])?;
-    let source = t.to_array(&source)?;
+    let source = t.array_from(&source)?;
     let axis = if axis == Value::None { t.integer(0.into()) } else { axis };
     let axis = t.axis(&axis, source.rank())?;
     let length = source.extent(axis);
@@ -227,7 +227,7 @@ fn repeat(t: &mut Tracer, call: Call) -> Result<Value> {
 fn tile(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, counts], []) = call.bind(t, ["A", "reps"], [])?;
     let counts = t.one_or_more(&counts)?;
-    let mut tiled = t.to_array(&source)?.with_rank(counts.len());
+    let mut tiled = t.array_from(&source)?.with_rank(counts.len());
     let (mut shape, mut positions) = (tiled.shape(), point(tiled.rank()));
     for (axis, count) in (0..tiled.rank()).rev().zip(counts.iter().rev()) {
         let count = t.times(count)?;
@@ -248,7 +248,7 @@ fn tile(t: &mut Tracer, call: Call) -> Result<Value> {
 /// The Kronecker product with a small block, whose shape is compiled in.
 fn kron(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], []) = call.bind(t, ["a", "b"], [])?;
-    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (a, b) = (t.array_from(&a)?, t.array_from(&b)?);
     let (a, b) = (a.with_rank(b.rank()), b.with_rank(a.rank()));
     let (mut shape, mut coarse, mut fine) = (Vec::new(), Vec::new(), Vec::new());
     for (axis, position) in point(a.rank()).into_iter().enumerate() {

@@ -12,7 +12,7 @@ pub const FUNCTIONS: &[Entry] = &[
     ("numpy.asarray", as_array),
     ("numpy.ascontiguousarray", as_contiguous),
     ("numpy.ndarray.item", item),
-    ("numpy.ndarray.tolist", |t, call| t.to_array(&call.only(t)?).and_then(|a| to_list(t, &a))),
+    ("numpy.ndarray.tolist", |t, call| t.array_from(&call.only(t)?).and_then(|a| to_list(t, &a))),
 ];
 
 /// The most cells in a literal whose values are kept for use as constants.
@@ -20,7 +20,7 @@ const MAX_TABLE: usize = 256;
 
 impl Tracer<'_> {
     /// `np.asarray(value)`.
-    pub(in crate::python) fn to_array(&mut self, value: &Value) -> Result<View> {
+    pub(in crate::python) fn array_from(&mut self, value: &Value) -> Result<View> {
         match value {
             Value::Array(view) => Ok((**view).clone()),
             _ => self.new_array(value, None),
@@ -159,7 +159,7 @@ fn as_array(t: &mut Tracer, call: Call) -> Result<Value> {
 fn as_contiguous(t: &mut Tracer, call: Call) -> Result<Value> {
     let given = call.bind(t, ["a"], ["dtype"])?.0;
     let source = as_array(t, call)?;
-    let view = t.to_array(&source)?.with_rank(1);
+    let view = t.array_from(&source)?.with_rank(1);
     let is_contiguous = t.is_contiguous(&view);
     if is_contiguous == Some(true) {
         return Ok(view.into());
@@ -185,7 +185,7 @@ fn python_number(t: &mut Tracer, cell: &View) -> Result<Value> {
 }
 
 fn item(t: &mut Tracer, call: Call) -> Result<Value> {
-    let mut view = t.to_array(&call.only(t)?)?;
+    let mut view = t.array_from(&call.only(t)?)?;
     while view.rank() > 0 {
         if !t.are_equal(&view.extent(0), &1.into())? {
             return Err(t.value_error("can only convert an array of size 1 to a Python scalar"));

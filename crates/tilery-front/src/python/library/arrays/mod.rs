@@ -96,7 +96,7 @@ impl Tracer<'_> {
 
     /// An array and one of its axes, or for `None` its cells as a vector.
     fn along_or_flat(&mut self, source: &Value, axis: &Value) -> Result<(View, usize)> {
-        let view = self.to_array(source)?.with_rank(1);
+        let view = self.array_from(source)?.with_rank(1);
         if *axis == Value::None {
             return Ok((self.as_vector(&view)?, 0));
         }
@@ -172,7 +172,7 @@ impl Tracer<'_> {
             Value::Array(target) => target,
             _ => return Err(self.refuse_value(out, "as an array")),
         };
-        let source = self.to_array(&result)?;
+        let source = self.array_from(&result)?;
         if self.cell_type(&source) != self.cell_type(target) {
             return Err(self.refuse("`out` must have the result's type", "assign the result"));
         }

@@ -30,7 +30,7 @@ fn pad(t: &mut Tracer, call: Call) -> Result<Value> {
     let optional = ["mode", "constant_values", "reflect_type"];
     let ([source, widths], [mode, values, reflection]) =
         call.bind_named(t, ["array", "pad_width"], optional, 3)?;
-    let source = t.to_array(&source)?;
+    let source = t.array_from(&source)?;
     let widths = pairs(t, &widths, source.rank())?;
     let widths = widths.iter().map(|[a, b]| Ok([width(t, a)?, width(t, b)?]));
     let widths = widths.collect::<Result<Vec<_>>>()?;
@@ -62,7 +62,8 @@ fn pad(t: &mut Tracer, call: Call) -> Result<Value> {
             let pivot = is_odd.then(|| known.part(axis, edge, 1));
             for Piece { to, from, step, count } in pieces {
                 let step = if count.as_constant() == Some(1) { 1 } else { step };
-                let (to, from) = (wider.part(axis, to, &count), known.stepped(axis, from, step, count));
+                let (to, from) =
+                    (wider.part(axis, to, &count), known.stepped(axis, from, step, count));
                 extend(t, &to, from, pivot.clone())?;
             }
         }
@@ -156,7 +157,12 @@ fn fill_with_constants(
 }
 
 /// The pieces before the array, and those after it.
-fn pieces(t: &mut Tracer, mode: Mode, length: &Index, widths: &[Index; 2]) -> Result<[Vec<Piece>; 2]> {
+fn pieces(
+    t: &mut Tracer,
+    mode: Mode,
+    length: &Index,
+    widths: &[Index; 2],
+) -> Result<[Vec<Piece>; 2]> {
     let [before, after] = widths;
     let mirrored = |Piece { to, from, step, count }| {
         let from = length.clone() - 1 - from - (count.clone() - 1) * step;

@@ -88,7 +88,7 @@ fn over_pairs(t: &mut Tracer, a: View, b: View, pairs: &[(usize, usize)]) -> Res
 /// Pairs the last axis of the first array with the one that is `back` from the end of the second.
 fn dot(t: &mut Tracer, call: &Call, back: usize) -> Result<Value> {
     let ([a, b], [out]) = call.bind(t, ["a", "b"], ["out"])?;
-    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (a, b) = (t.array_from(&a)?, t.array_from(&b)?);
     let product = if a.rank() == 0 || b.rank() == 0 {
         t.operate(&a.into(), Operator::Mult, &b.into())?
     } else {
@@ -100,9 +100,9 @@ fn dot(t: &mut Tracer, call: &Call, back: usize) -> Result<Value> {
 
 fn vdot(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], []) = call.bind(t, ["a", "b"], [])?;
-    let (mut a, mut b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (mut a, mut b) = (t.array_from(&a)?, t.array_from(&b)?);
     if t.cell_type(&a).is_complex() {
-        a = t.numpy("conj", [a.into()]).and_then(|a| t.to_array(&a))?;
+        a = t.numpy("conj", [a.into()]).and_then(|a| t.array_from(&a))?;
     }
     if !t.are_one_shape(&a.shape(), &b.shape())? {
         (a, b) = (t.as_vector(&a)?, t.as_vector(&b)?);
@@ -113,21 +113,21 @@ fn vdot(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn outer(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], []) = call.bind(t, ["a", "b"], [])?;
-    let [a, b] = [a, b].map(|x| t.to_array(&x).and_then(|x| t.as_vector(&x)));
+    let [a, b] = [a, b].map(|x| t.array_from(&x).and_then(|x| t.as_vector(&x)));
     t.operate(&a?.with_axis(1, 1).into(), Operator::Mult, &b?.into())
 }
 
 /// A ufunc's `outer`.
 fn table_of(t: &mut Tracer, call: &Call, op: Operator) -> Result<Value> {
     let ([a, b], []) = call.bind(t, ["A", "B"], [])?;
-    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (a, b) = (t.array_from(&a)?, t.array_from(&b)?);
     let a = (0..b.rank()).fold(a, |a, _| a.with_axis(a.rank(), 1));
     t.operate(&a.into(), op, &b.into())
 }
 
 fn tensordot(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], [axes]) = call.bind(t, ["a", "b"], ["axes"])?;
-    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (a, b) = (t.array_from(&a)?, t.array_from(&b)?);
     let axes = if axes == Value::None { t.integer(2.into()) } else { axes };
     let (left, right) = match &t.one_or_more(&axes)?[..] {
         [left, right] => (t.axes(left, a.rank())?, t.axes(right, b.rank())?),
@@ -144,12 +144,12 @@ fn tensordot(t: &mut Tracer, call: Call) -> Result<Value> {
         return Err(t.value_error("shape-mismatch for sum"));
     }
     let product = over_pairs(t, a, b, &Vec::from_iter(left.into_iter().zip(right)))?;
-    Ok(t.to_array(&product)?.into())
+    Ok(t.array_from(&product)?.into())
 }
 
 fn matmul(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], [out]) = call.bind(t, ["x1", "x2"], ["out"])?;
-    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (a, b) = (t.array_from(&a)?, t.array_from(&b)?);
     if a.rank() == 0 || b.rank() == 0 {
         return Err(t.value_error("matmul: an operand does not have enough dimensions"));
     }
@@ -171,7 +171,7 @@ fn einsum(t: &mut Tracer, mut call: Call) -> Result<Value> {
     let Value::Str(formula) = formula else {
         return Err(t.refuse_value(&formula, "as subscripts"));
     };
-    let operands = operands.iter().map(|x| t.to_array(x)).collect::<Result<_>>()?;
+    let operands = operands.iter().map(|x| t.array_from(x)).collect::<Result<_>>()?;
     let sum = by_formula(t, &formula.replace(' ', ""), operands)?;
     t.deliver(sum, &out)
 }
@@ -222,7 +222,7 @@ fn by_formula(t: &mut Tracer, formula: &str, operands: Vec<View>) -> Result<Valu
 /// `np.convolve` or `np.correlate`. The length of the shorter vector is compiled in.
 fn slide(t: &mut Tracer, call: &Call, convolves: bool) -> Result<Value> {
     let ([a, b], [mode]) = call.bind(t, ["a", "v"], ["mode"])?;
-    let (mut long, mut short) = (t.to_array(&a)?.with_rank(1), t.to_array(&b)?.with_rank(1));
+    let (mut long, mut short) = (t.array_from(&a)?.with_rank(1), t.array_from(&b)?.with_rank(1));
     if long.rank() > 1
         || short.rank() > 1
         || t.is_empty(&long.extent(0))?
@@ -231,7 +231,7 @@ fn slide(t: &mut Tracer, call: &Call, convolves: bool) -> Result<Value> {
         return Err(t.value_error("the operands must be vectors that are not empty"));
     }
     if !convolves && t.cell_type(&short).is_complex() {
-        short = t.numpy("conj", [short.into()]).and_then(|v| t.to_array(&v))?;
+        short = t.numpy("conj", [short.into()]).and_then(|v| t.array_from(&v))?;
     }
     let is_swapped = t.decide(long.extent(0).below(short.extent(0)), "which vector is longer")?;
     if is_swapped {

@@ -53,7 +53,7 @@ pub(super) struct Over {
 
 impl Tracer<'_> {
     pub(super) fn field(&mut self, value: &Value) -> Result<Field> {
-        let view = self.to_array(value)?;
+        let view = self.array_from(value)?;
         Ok(Field { shape: view.shape(), order: self.order(&view), expr: self.load(&view) })
     }
 
@@ -208,7 +208,7 @@ impl Tracer<'_> {
         if *mask == Value::None {
             return Ok(field);
         }
-        let mask = self.to_array(mask)?;
+        let mask = self.array_from(mask)?;
         if self.cell_type(&mask) != DType::Bool || mask.rank() > field.shape.len() {
             return Err(self.refuse("`where` must be a mask that fits the array", "use `np.where`"));
         }

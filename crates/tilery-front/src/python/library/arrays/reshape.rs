@@ -131,7 +131,7 @@ fn turned(view: View, turn: bool) -> View {
 
 fn in_order(t: &mut Tracer, call: &Call) -> Result<View> {
     let ([source], [order]) = call.bind(t, ["a"], ["order"])?;
-    Ok(turned(t.to_array(&source)?, is_fortran(t, &order)?))
+    Ok(turned(t.array_from(&source)?, is_fortran(t, &order)?))
 }
 
 fn flatten(t: &mut Tracer, call: Call) -> Result<Value> {
@@ -158,7 +158,7 @@ fn ravel(t: &mut Tracer, call: Call) -> Result<Value> {
 fn reshape(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, shape], [order]) = call.bind(t, ["a", "shape"], ["order"])?;
     let turn = is_fortran(t, &order)?;
-    let view = turned(t.to_array(&source)?, turn);
+    let view = turned(t.array_from(&source)?, turn);
     let mut shape = new_shape(t, &view, &shape)?;
     if turn {
         shape.reverse();
@@ -178,7 +178,7 @@ fn reshape(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn unravel_index(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([flat, shape], []) = call.bind(t, ["indices", "shape"], [])?;
-    let shape = t.to_shape(&shape)?;
+    let shape = t.shape_from(&shape)?;
     let flat = match flat {
         Value::Number(x) if t.dtype(x).is_integer() => t.cast(x.expr, DType::I64),
         _ => return Err(call.refuse(t, "integer, shape")),

@@ -11,7 +11,7 @@ pub const FUNCTIONS: &[Entry] = &[("numpy.roll", roll)];
 
 fn roll(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source, shift], [axis]) = call.bind(t, ["a", "shift"], ["axis"])?;
-    let source = t.to_array(&source)?;
+    let source = t.array_from(&source)?;
     if axis != Value::None || source.rank() == 1 {
         let axis = if axis == Value::None { t.integer(0.into()) } else { axis };
         return Ok(along_axes(t, source, &shift, &axis)?.into());

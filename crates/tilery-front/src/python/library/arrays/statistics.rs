@@ -96,7 +96,7 @@ fn mean(t: &mut Tracer, call: Call) -> Result<Value> {
 fn variance(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([source], [axis, ddof, keep]) =
         call.bind_named(t, ["a"], ["axis", "ddof", "keepdims"], 2)?;
-    let source: Value = t.to_array(&source)?.into();
+    let source: Value = t.array_from(&source)?.into();
     let field = t.inexact_field(&source, &Value::None)?;
     let over = t.over(&field, &axis, &keep)?;
     let mut count = t.count(&field, &over)?;
@@ -135,7 +135,7 @@ fn without_nans(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
         return Ok(extreme);
     }
     let (has_number, nan) = (t.reduce(&is_number, &over, BinaryOp::Or, None)?, t.literal(f64::NAN));
-    let extreme = t.select(&[has_number, extreme, nan.into()]).and_then(|x| t.to_array(&x))?;
+    let extreme = t.select(&[has_number, extreme, nan.into()]).and_then(|x| t.array_from(&x))?;
     Ok(t.array_or_number(extreme))
 }
 
@@ -248,7 +248,7 @@ fn all_close(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn array_equal(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([a, b], []) = call.bind(t, ["a1", "a2"], [])?;
-    let (a, b) = (t.to_array(&a)?, t.to_array(&b)?);
+    let (a, b) = (t.array_from(&a)?, t.array_from(&b)?);
     if !t.are_one_shape(&a.shape(), &b.shape())? {
         return Ok(t.literal(false).into());
     }
@@ -267,7 +267,7 @@ fn position_of(t: &mut Tracer, call: &Call, op: BinaryOp) -> Result<Value> {
     };
     let over = t.over(&field, &axis, &keep)?;
     let best = t.extreme(&field, &Over { keep: true, ..over.clone() }, op)?;
-    let best = t.to_array(&best)?;
+    let best = t.array_from(&best)?;
     let best = t.stretched(&best, &field.shape)?.expr;
     let is_best = t.pointwise(Ufunc::Compare(Comparison::Equal), [field.expr, best])?;
     let is_nan = t.pointwise(Ufunc::Compare(Comparison::NotEqual), [field.expr; 2])?;
