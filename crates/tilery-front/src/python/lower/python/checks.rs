@@ -92,7 +92,8 @@ impl Tracer<'_> {
 
     /// Whether a float was converted from an integer, and so is whole and no NaN.
     fn is_from_integer(&self, x: ExprId) -> bool {
-        matches!(*self.node(x), Expr::Cast(inner) if !self.draft.program.exprs.dtype(inner).is_inexact())
+        let exprs = &self.draft.program.exprs;
+        matches!(exprs[x], Expr::Cast(inner) if !exprs.dtype(inner).is_inexact())
     }
 
     pub(super) fn check_divisor(&mut self, divisor: ExprId) -> Result<()> {

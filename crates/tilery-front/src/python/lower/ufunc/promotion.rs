@@ -153,8 +153,9 @@ impl Tracer<'_> {
         // Parameters are far smaller than this, so wider bounds would only risk overflow.
         let [least, most] =
             [range.start(), range.end()].map(|&end| end.clamp(-1 << 59, 1 << 59) as i64);
+        let exprs = &self.draft.program.exprs;
         let is_inside = from.casts_safely_to(dtype)
-            || matches!(self.node(x), Expr::Cast(inner) if self.draft.program.exprs.dtype(*inner).casts_safely_to(dtype))
+            || matches!(exprs[x], Expr::Cast(inner) if exprs.dtype(inner).casts_safely_to(dtype))
             || self.as_index(x).is_some_and(|x| {
                 self.facts.holds(x.at_least(least)) && self.facts.holds(x.at_most(most))
             });
