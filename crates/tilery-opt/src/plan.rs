@@ -149,6 +149,10 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         for range in group::linked(self.program, run, after) {
             let (group, after) = (&run[range.clone()], &after[range]);
+            if self.is_always_small(group) {
+                plans.extend(self.for_small_sizes(|this| this.separately(group))?);
+                continue;
+            }
             let is_direct = group.iter().all(|it| it.extents.is_empty())
                 || matches!(group, [only] if !self.has_hazard(only) && !is_wide(&self.program.exprs, only.value));
             let live = &after[group.len() - 1];
@@ -185,6 +189,17 @@ impl Planner<'_> {
                 }
             }) // KNOB
             .ok()
+    }
+
+    /// Whether the assumptions keep the statements within the nearest cache.
+    fn is_always_small(&self, statements: &[Statement]) -> bool {
+        let space = Space::new(&self.facts);
+        statements.iter().all(|statement| {
+            let mut lengths =
+                statement.extents.iter().map(|it| it.as_constant().or_else(|| space.greatest(it)));
+            let cells = lengths.try_fold(1_i64, |cells, length| cells.checked_mul(length?));
+            cells.is_some_and(|cells| cells <= self.machine.l1_bytes as i64 / 8)
+        })
     }
 
     fn for_small_sizes<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {

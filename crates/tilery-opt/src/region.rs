@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use tilery_poly::{Dim, Id, Set, Tuple};
+use tilery_poly::{Dim, Extremum, Id, Set, Tuple};
 use tilery_program::{Affine, Condition, Index, Var};
 
 use crate::obstacle::{Attempt, Obstacle};
@@ -162,6 +162,16 @@ impl Space {
             }
         }
         Ok(boxes)
+    }
+
+    /// A constant that `index` never exceeds, if the context gives one.
+    pub fn greatest(&self, index: &Index) -> Option<i64> {
+        let objective = self.translate(&[index.at_least(0)])[0].affine().clone();
+        if let Ok(Extremum::Finite(value)) = self.context.maximum(&objective) {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// `region` moved along axis `k`.

@@ -1,4 +1,4 @@
-//! Lets nests that differ only in their arrays and sizes share one function.
+//! Lets nests that differ only in their operands and sizes share one function.
 //!
 //! The levels of a multigrid cycle, a loop's peeled iteration and the pieces of a roll then cost
 //! the C compiler once.
@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
 use tilery_program::{
-    Access, ArrayId, Condition, DType, Expr, ExprId, Index, Layout, Program, Storage, Term,
+    Access, ArrayId, Condition, DType, Expr, ExprId, Index, InputId, Layout, Program, Storage, Term,
 };
 
 use crate::nest::{Loops, Nest, Scan, Step, Style, Symbol};
@@ -19,15 +19,21 @@ use crate::region::Interval;
 pub struct Routine {
     pub number: usize,
     pub nest: Nest,
-    /// The arrays that stand for the caller's.
-    pub arrays: Vec<ArrayId>,
+    /// These stand for the caller's.
+    pub operands: Operands,
     pub gather: Option<Loops>,
     pub tile: Loops,
 }
 
+#[derive(Clone, Default)]
+pub struct Operands {
+    pub arrays: IndexSet<ArrayId>,
+    pub inputs: IndexSet<InputId>,
+}
+
 pub struct Invocation {
     pub routine: Rc<Routine>,
-    pub arrays: Vec<ArrayId>,
+    pub operands: Operands,
     pub sizes: Vec<Index>,
 }
 
@@ -50,8 +56,8 @@ impl Routines {
         mut nest: Nest,
     ) -> tilery_poly::Result<Invocation> {
         let sizes = name_sizes(program, &mut nest);
-        let (key, mut arrays) = key(program, &nest);
-        arrays.retain(|&array| !nest.is_scratch(array));
+        let (key, mut operands) = key(program, &nest);
+        operands.arrays.retain(|&array| !nest.is_scratch(array));
         let routine = match self.0.get(&key) {
             Some(known) => known.clone(),
             None => {
@@ -60,7 +66,7 @@ impl Routines {
                 let routine = Rc::new(Routine {
                     number: self.0.len(),
                     nest,
-                    arrays: arrays.clone(),
+                    operands: operands.clone(),
                     gather,
                     tile,
                 });
@@ -68,7 +74,7 @@ impl Routines {
                 routine
             }
         };
-        Ok(Invocation { routine, arrays, sizes })
+        Ok(Invocation { routine, operands, sizes })
     }
 }
 
@@ -139,8 +145,9 @@ fn with_named_sizes(index: &Index, sizes: &mut IndexSet<Index>) -> Index {
     inner + Symbol::Size(sizes.insert_full(outer * sign).0).index() * sign
 }
 
-fn key(program: &Program, nest: &Nest) -> (Key, Vec<ArrayId>) {
+fn key(program: &Program, nest: &Nest) -> (Key, Operands) {
     let (mut numbered, mut exprs, mut arrays) = (nest.clone(), IndexSet::new(), IndexSet::new());
+    let mut inputs = IndexSet::new();
     let mut number = |array: &mut ArrayId| *array = ArrayId::new(arrays.insert_full(*array).0);
     numbered.faces.iter_mut().chain(&mut numbered.rings).for_each(&mut number);
     for step in steps(&mut numbered) {
@@ -150,6 +157,8 @@ fn key(program: &Program, nest: &Nest) -> (Key, Vec<ArrayId>) {
             let mut expr = program.exprs[id].clone();
             if let Expr::Load(load) = &mut expr {
                 number(&mut load.array);
+            } else if let Expr::Input(input) = &mut expr {
+                *input = InputId::new(inputs.insert_full(*input).0);
             }
             expr.operands_mut().iter_mut().for_each(|operand| *operand = positions[operand]);
             positions.insert(id, ExprId::new(exprs.insert_full((expr, program.exprs.dtype(id))).0));
@@ -168,6 +177,6 @@ fn key(program: &Program, nest: &Nest) -> (Key, Vec<ArrayId>) {
             exprs: exprs.into_iter().collect(),
             arrays: arrays.iter().map(describe).collect(),
         },
-        arrays.into_iter().collect(),
+        Operands { arrays, inputs },
     )
 }

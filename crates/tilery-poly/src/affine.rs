@@ -83,7 +83,15 @@ impl<V: Clone + Ord> Affine<V> {
         if rest.is_empty() {
             return quotient;
         }
-        let dividend = Self { terms: rest, constant: self.constant.rem_euclid(divisor) };
+        let common = rest.iter().fold(divisor, |common, (_, factor)| gcd(common, factor % divisor));
+        let terms = rest.into_iter().map(|(term, factor)| (term, factor / common)).collect();
+        let (constant, divisor) = (self.constant.rem_euclid(divisor) / common, divisor / common);
+        let dividend = Self { terms, constant };
+        if let [(Term::Floor(inner, first), 1)] = &dividend.terms[..]
+            && let Some(both) = first.checked_mul(divisor).filter(|&both| both <= 1 << 32)
+        {
+            return quotient + ((**inner).clone() + constant * first).floor_div(both);
+        }
         quotient + Self { terms: vec![(Term::Floor(Box::new(dividend), divisor), 1)], constant: 0 }
     }
 
@@ -243,4 +251,8 @@ impl<V: Clone + Ord> Condition<V> {
             Self::NonNegative(_) => value >= 0,
         })
     }
+}
+
+fn gcd(a: i64, b: i64) -> i64 {
+    if b == 0 { a.abs() } else { gcd(b, a % b) }
 }

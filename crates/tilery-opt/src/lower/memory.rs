@@ -114,11 +114,17 @@ impl Lowering<'_> {
             Plan::Point(it) => {
                 (loads(it.value).chain([it.target.array]).collect(), BTreeSet::new())
             }
-            Plan::Nest(nest) => (nest.arrays.clone(), BTreeSet::new()),
-            Plan::Fused(fused, otherwise) => (fused.nest.arrays.clone(), inside(otherwise)),
+            Plan::Nest(nest) => {
+                (nest.operands.arrays.iter().copied().collect::<Vec<_>>(), BTreeSet::new())
+            }
+            Plan::Fused(fused, otherwise) => {
+                (fused.nest.operands.arrays.iter().copied().collect::<Vec<_>>(), inside(otherwise))
+            }
             Plan::Loop(repeat) => {
                 let nested = inside(&repeat.body);
-                let tiled = repeat.tiled.iter().flat_map(|tiled| tiled.fused.nest.arrays.clone());
+                let tiled = repeat.tiled.iter().flat_map(|tiled| {
+                    tiled.fused.nest.operands.arrays.iter().copied().collect::<Vec<_>>()
+                });
                 let named = repeat.carried.iter().map(|carried| carried.initial);
                 (tiled.chain(named).chain(&nested & &repeat.kept).collect(), nested)
             }

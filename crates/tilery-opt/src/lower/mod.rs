@@ -1,6 +1,7 @@
 //! Plans to IR.
 
 mod control;
+mod invoke;
 mod memory;
 mod operators;
 mod partition;
@@ -15,7 +16,7 @@ use cranelift_entity::EntityRef;
 use tilery_ir::{
     Builder, Callee, MemRefType, Module, Scalar, Type, Value, VerifyError, Visibility,
 };
-use tilery_program::{ArrayId, Program, Storage, Var};
+use tilery_program::{ArrayId, InputId, Program, Storage, Var};
 
 use crate::Options;
 use crate::alias::Aliases;
@@ -32,7 +33,7 @@ struct Lowering<'a> {
     identities: BTreeMap<ArrayId, Value>,
     /// The arrays that carried names may stand for.
     exchanged: BTreeSet<ArrayId>,
-    inputs: Vec<Value>,
+    inputs: BTreeMap<InputId, Value>,
     threads: Value,
     loop_depth: usize,
     /// Those of the axes of the nest that is being lowered.
@@ -72,7 +73,7 @@ pub fn lower(
         memrefs: passed.into_iter().zip(memrefs.iter().copied()).collect(),
         identities: BTreeMap::new(),
         exchanged: aliases.carried_names().flat_map(|name| aliases.roots(name)).collect(),
-        inputs: inputs.to_vec(),
+        inputs: program.inputs.keys().zip(inputs.iter().copied()).collect(),
         threads: rest[0],
         loop_depth: 0,
         periods: Vec::new(),

@@ -1,16 +1,13 @@
 //! The loops of a nest around its scans: time blocks, blocks and tiles.
 
-use std::mem::{replace, take};
-
-use tilery_ir::{Callee, IntPredicate, Scalar, Value, Visibility};
+use tilery_ir::{IntPredicate, Scalar, Value};
 use tilery_program::Index;
 
 use super::Lowering;
 use super::partition::{Partition, Span};
 use super::values::{at_least, divide_up};
-use crate::fuse::Fused;
 use crate::nest::{HIGH, LOW, Nest, Symbol};
-use crate::routine::{Invocation, Routine};
+use crate::routine::Routine;
 
 impl Lowering<'_> {
     fn bind(&mut self, symbol: Symbol, value: Value) {
@@ -27,60 +24,7 @@ impl Lowering<'_> {
         self.bind(symbol(k, HIGH), high);
     }
 
-    fn bind_sizes(&mut self, sizes: &[Value]) {
-        self.vars.extend((0..).map(|number| Symbol::Size(number).var()).zip(sizes.iter().copied()));
-    }
-
-    fn sizes(&mut self, invocation: &Invocation) -> Vec<Value> {
-        invocation.sizes.iter().map(|size| self.index(size)).collect()
-    }
-
-    pub fn invoke(&mut self, invocation: &Invocation) {
-        let mut arguments: Vec<_> =
-            invocation.arrays.iter().map(|&it| self.as_argument(it)).collect();
-        arguments.extend(self.sizes(invocation));
-        arguments.extend(self.inputs.iter().chain([&self.threads]));
-        let routine = &invocation.routine;
-        let key = (routine.number, routine.nest.time.is_some() && self.loop_depth == 0);
-        let callee =
-            self.routines.get(&key).cloned().unwrap_or_else(|| self.define(routine, &arguments));
-        self.b.call(&callee, &arguments);
-        self.routines.insert(key, callee);
-    }
-
-    fn define(&mut self, routine: &Routine, arguments: &[Value]) -> Callee {
-        let types: Vec<_> = arguments.iter().map(|&argument| self.b.type_of(argument)).collect();
-        let kind = if routine.nest.time.is_some() { "time_tiles" } else { "nest" };
-        let name = format!("{kind}_{}", self.routines.len());
-        let function = self.b.begin_function(&name, Visibility::Private, &types);
-        let (arrays, scalars) = function.args.split_at(routine.arrays.len());
-        let (sizes, inputs) = scalars.split_at(scalars.len() - self.inputs.len() - 1);
-        let memrefs = routine.arrays.iter().copied().zip(arrays.iter().copied()).collect();
-        let outer = (
-            take(&mut self.vars),
-            replace(&mut self.memrefs, memrefs),
-            replace(&mut self.inputs, inputs[..inputs.len() - 1].to_vec()),
-            replace(&mut self.threads, inputs[inputs.len() - 1]),
-        );
-        self.bind_sizes(sizes);
-        self.nest(routine);
-        (self.vars, self.memrefs, self.inputs, self.threads) = outer;
-        self.b.end_function(function, &[])
-    }
-
-    /// Also binds the nest's sizes.
-    pub fn applies(&mut self, fused: &Fused) -> Value {
-        let sizes = self.sizes(&fused.nest);
-        self.bind_sizes(&sizes);
-        let spans = self.spans(&fused.nest.routine.nest);
-        let cells = self.product(spans.iter().map(|span| span.length));
-        let fewest = self.b.index(fused.fewest_cells);
-        let (is_large, is_roomy) =
-            (self.b.cmpi(IntPredicate::Sgt, cells, fewest), self.all_hold(&fused.guards));
-        self.b.andi(is_large, is_roomy)
-    }
-
-    fn nest(&mut self, routine: &Routine) {
+    pub fn nest(&mut self, routine: &Routine) {
         let nest = &routine.nest;
         let Some(cells_per_thread) = nest.cells_per_thread else {
             for (k, Span { start, length, .. }) in self.spans(nest).into_iter().enumerate() {

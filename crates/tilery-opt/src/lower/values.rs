@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use cranelift_entity::EntityRef;
 use tilery_ir::{Builder, IntPredicate, Scalar, Value};
 use tilery_program::{Access, Condition, Expr, ExprId, Index, Term, Var};
 
@@ -64,7 +63,7 @@ impl Lowering<'_> {
                 Expr::Constant(constant) => {
                     self.b.constant(operators::scalar(dtype), &[constant.bits()])
                 }
-                Expr::Input(input) => self.inputs[input.index()],
+                Expr::Input(input) => self.inputs[input],
                 Expr::Extent(array, axis) => {
                     let extent = self.b.dim(self.memrefs[array], *axis);
                     self.b.index_cast(extent, Scalar::I64)
