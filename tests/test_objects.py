@@ -9,6 +9,7 @@ import itertools
 import numbers
 import operator
 import pickle
+import sys
 import types
 from typing import NamedTuple
 
@@ -277,6 +278,21 @@ def with_outer_variables(u):
     return calls, total
 
 
+def with_handlers(u):
+    try:
+        rate = PARAMS["absent"]
+    except TypeError:
+        rate = 1
+    except (ValueError, LookupError):
+        rate = 2
+    try:
+        u *= PARAMS["rate"]
+    except KeyError:
+        u *= 3
+    else:
+        u += rate
+
+
 def with_other_statements(u):
     spare = u * 2
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -289,6 +305,7 @@ def with_other_statements(u):
     "function",
     [
         with_outer_variables,
+        with_handlers,
         with_other_statements,
         with_dictionaries,
         with_groups,
@@ -329,6 +346,19 @@ def test_language(function):
 )
 def test_errors(function, error):
     assert check(function, rough(3)) is error
+
+
+def test_exit_with_a_message():
+    def grow(u):
+        for step in range(100):
+            u *= 2
+            if u.max() > 100:
+                sys.exit(f"unstable at step {step}")
+
+    u = np.ones(3)
+    with pytest.raises(SystemExit, match="unstable at step 6"):
+        evaluated(grow)(u)
+    assert u[0] == 128
 
 
 @pytest.mark.parametrize("steps", range(5))
@@ -604,6 +634,9 @@ def test_a_table_that_is_written_is_data():
             "x = [u]\n    for t in range(n): y = []; y.append(x[0] + 1); x = y\n    y.pop()",
             "hands from iteration",
         ),
+        ("try: u[5] = 0\n    except IndexError: pass", "other than a missing key"),
+        ("try: u[int(u[0])] = 0\n    except IndexError: pass", "other than a missing key"),
+        ("try: u += 1; {}[0]\n    except KeyError: pass", "other than a missing key"),
         ("x = [1]\n    for k in x: x.append(k)", "while a loop runs over them"),
         ("x = zip(u, u)\n    return list(x), list(x)", "used twice"),
         ("return [zip(u, u)]", "cannot keep an iterator"),

@@ -37,6 +37,8 @@ def library_name(value: object) -> str | None:
     """The full name of a module that the compiler knows, or of a function or class in one."""
     if isinstance(value, types.ModuleType):
         return value.__name__ if LIBRARIES.get(value.__name__) is value else None
+    if value is sys.exit:
+        return "sys.exit"
     for subscripted in SUBSCRIPTED:
         if value is getattr(np, subscripted):
             return f"numpy.{subscripted}"

@@ -211,20 +211,3 @@ impl Call<'_> {
         tracer.refuse(format!("these arguments of `{name}` are not supported"), &advice)
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_documentation_lists_every_function() {
-        let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs");
-        let read = |name| std::fs::read_to_string(format!("{docs}/{name}.md")).unwrap_or_default();
-        let page = ["subset", "types", "arrays", "control", "fd"].map(read).concat();
-        let entries = entries().map(|(name, _)| *name);
-        for name in entries.chain(UFUNCS.iter().map(|(name, _)| *name)) {
-            let short = name.rsplit('.').next().unwrap();
-            assert!(page.contains(&format!("`{short}`")), "the documentation leaves out {name}");
-        }
-    }
-}

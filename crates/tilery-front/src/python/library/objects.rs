@@ -40,6 +40,7 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("operator.sub", |t, call| binary(t, &call, Operator::Sub)),
     ("operator.truediv", |t, call| binary(t, &call, Operator::Div)),
     ("operator.xor", |t, call| binary(t, &call, Operator::BitXor)),
+    ("sys.exit", |t, call| Err(t.exit(&call.bind(t, [], ["message"])?.1[0])?)),
     ("types.SimpleNamespace", namespace),
 ];
 
@@ -99,15 +100,19 @@ fn type_of(t: &mut Tracer, call: Call) -> Result<Value> {
 fn is_scalar(t: &mut Tracer, call: Call) -> Result<Value> {
     match call.only(t)? {
         other @ Value::Other(..) => Err(t.refuse_value(&other, "in `isscalar`")),
-        value => Ok(t.literal(matches!(value, Value::Number(_) | Value::Str(_) | Value::Text(_))).into()),
+        value => {
+            Ok(t.literal(matches!(value, Value::Number(_) | Value::Str(_) | Value::Text(_))).into())
+        }
     }
 }
 
 fn from_function(t: &mut Tracer, mut call: Call) -> Result<Value> {
     let mut keywords = std::mem::take(&mut call.arguments.keywords);
-    let dtype = keywords.iter().position(|(name, _)| name == "dtype").map(|at| keywords.remove(at).1);
+    let dtype =
+        keywords.iter().position(|(name, _)| name == "dtype").map(|at| keywords.remove(at).1);
     let ([function, shape], []) = call.bind(t, ["function", "shape"], [])?;
-    let grids = t.call_named("numpy.indices", [shape, dtype.unwrap_or(Value::DType(DType::F64))])?;
+    let grids =
+        t.call_named("numpy.indices", [shape, dtype.unwrap_or(Value::DType(DType::F64))])?;
     let positional = t.items(&grids)?;
     t.call(&function, Arguments { positional, keywords })
 }

@@ -3,6 +3,7 @@
 mod call;
 mod comprehension;
 mod expression;
+mod handler;
 mod objects;
 mod operator;
 mod sequence;

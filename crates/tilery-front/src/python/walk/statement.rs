@@ -74,6 +74,7 @@ impl Tracer<'_> {
             }
             Stmt::Delete(code) => code.targets.iter().try_for_each(|target| self.delete(target))?,
             Stmt::With(code) if self.only_silences(code)? => return self.block(&code.body),
+            Stmt::Try(code) => return self.try_statement(code),
             Stmt::Global(_) | Stmt::Nonlocal(_) => {}
             Stmt::Import(code) => self.import_modules(code)?,
             Stmt::ImportFrom(code) => self.import_members(code)?,
@@ -87,7 +88,6 @@ impl Tracer<'_> {
     fn refuse_statement(&mut self, statement: &Stmt) -> Stop {
         let (what, advice) = match statement {
             Stmt::FunctionDef(_) => ("a decorator inside a function", "define it outside"),
-            Stmt::Try(_) => ("`try`", "put it around the call"),
             Stmt::With(_) => ("`with`", "put it around the call"),
             Stmt::Match(_) => ("`match`", "use `if`"),
             _ => ("this statement", MOVE_OUT),

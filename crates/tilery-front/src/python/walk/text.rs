@@ -81,6 +81,15 @@ impl Tracer<'_> {
         })
     }
 
+    /// `sys.exit(message)`.
+    pub(in crate::python) fn exit(&mut self, message: &Value) -> Result<Stop> {
+        if !matches!(message, Value::Str(_) | Value::Text(_)) {
+            return Ok(self.refuse("`sys.exit` needs a message here", "give it a string"));
+        }
+        let parts = self.formatted(message, Format::converted(Conversion::Str))?;
+        Ok(self.raise_text(Exception::Builtin("SystemExit"), Text(parts)))
+    }
+
     fn raise_text(&self, exception: Exception, text: Text) -> Stop {
         let mut stop = self.raise(exception, "it raises an exception");
         stop.text = Some(text);
