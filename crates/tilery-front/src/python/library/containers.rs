@@ -21,14 +21,14 @@ pub(super) const FUNCTIONS: &[Entry] = &[
     ("builtins.dict.update", update),
     ("builtins.dict.values", |t, call| view(t, &call, Lazy::Values)),
     ("builtins.list.append", append),
-    ("builtins.list.clear", |t, call| edit(t, &call, |_, items, []| Ok(items.clear()))),
+    ("builtins.list.clear", |t, call| rearrange(t, &call, Vec::clear)),
     ("builtins.list.copy", |t, call| copy(t, &call.only(t)?)),
     ("builtins.list.count", count),
     ("builtins.list.extend", extend),
     ("builtins.list.index", index),
-    ("builtins.list.insert", |t, call| edit(t, &call, insert)),
+    ("builtins.list.insert", insert),
     ("builtins.list.pop", pop),
-    ("builtins.list.reverse", |t, call| edit(t, &call, |_, items, []| Ok(items.reverse()))),
+    ("builtins.list.reverse", |t, call| rearrange(t, &call, |items| items.reverse())),
     ("builtins.list.sort", sort_in_place),
     ("builtins.str.endswith", |t, call| affix(t, &call, |text, end| text.ends_with(end))),
     ("builtins.str.join", join),
@@ -112,17 +112,11 @@ fn pop_entry(t: &mut Tracer, call: Call) -> Result<Value> {
     t.remove_entry(&receiver(t, &call)?, &key)?.or(default).ok_or_else(|| t.missing_key(&key))
 }
 
-/// A method that changes a list's items, given `N` more arguments.
-fn edit<const N: usize>(
-    t: &mut Tracer,
-    call: &Call,
-    change: impl FnOnce(&mut Tracer, &mut Vec<Value>, [Value; N]) -> Result<()>,
-) -> Result<Value> {
+fn rearrange(t: &mut Tracer, call: &Call, change: fn(&mut Vec<Value>)) -> Result<Value> {
+    call.only(t)?;
     let list = receiver(t, call)?;
-    let rest = call.positional(t)?[1..].to_vec().try_into();
-    let rest = rest.map_err(|_| call.refuse(t, &format!("self{}", ", x".repeat(N))))?;
     let mut items = list.elements().to_vec();
-    change(t, &mut items, rest)?;
+    change(&mut items);
     t.refill(&list, Value::sequence(SequenceKind::List, items)).map(|()| Value::None)
 }
 
@@ -132,11 +126,11 @@ fn append(t: &mut Tracer, call: Call) -> Result<Value> {
     t.append(&list, item).map(|()| Value::None)
 }
 
-fn insert(t: &mut Tracer, items: &mut Vec<Value>, [index, item]: [Value; 2]) -> Result<()> {
-    let (index, length) = (t.index(&index)?, items.len() as i64);
-    let index = t.pin(&index, "this index into a list")?;
-    items.insert(if index < 0 { index + length } else { index }.clamp(0, length) as usize, item);
-    Ok(())
+fn insert(t: &mut Tracer, call: Call) -> Result<Value> {
+    let ([_, index, item], []) = call.bind(t, ["self", "index", "item"], [])?;
+    t.index(&index)?;
+    let gap = Value::Slice([index.clone(), index, Value::None].into());
+    t.splice(&receiver(t, &call)?, &gap, vec![item]).map(|()| Value::None)
 }
 
 fn extend(t: &mut Tracer, call: Call) -> Result<Value> {
