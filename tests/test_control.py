@@ -279,6 +279,39 @@ def test_conditions_on_the_step(back_end):
     assert check(record, rough(8), rough((5, 8)), 40, 5, 8) is IndexError
 
 
+def test_early_returns_of_numbers_leave_no_branch():
+    def pulse(time):
+        if time < 0.25:
+            return 4 * time
+        elif time > 0.7:
+            return 0.0
+        return 1.0
+
+    def drive(u, steps):
+        for t in range(steps):
+            u[:] = relax(u) + pulse(0.1 * t)
+
+    check(drive, rough(7), 12)
+    assert "if " not in tilery.jit(drive)._program(rough(7), 12)
+
+
+class Diverged(ArithmeticError):
+    pass
+
+
+@BACK_ENDS
+def test_raising_the_users_own_exception(back_end):
+    @back_end
+    def guard(u, limit):
+        if limit < 0:
+            raise Diverged
+        u *= 2
+        if u.max() > limit:
+            raise Diverged(f"over {limit}")
+
+    assert [check_midway(guard, rough(5), x) for x in (-1, 1, 99)] == [Diverged, Diverged, None]
+
+
 def test_a_new_interval_does_not_recompile():
     @tilery.jit
     def record(u, out, steps):
@@ -417,6 +450,21 @@ def test_returning_as_much_as_was_filled(back_end):
         check(decay, -rough(3), tol)
     for count in (0, 2, 9):
         check(doubled, rough((4, 3)), np.array([count]))
+
+
+def test_an_array_of_a_list_that_the_data_ended():
+    def decay(u, tol):
+        errors, times, frames = [], [0.0], []
+        while np.abs(u).max() > tol:
+            u *= 0.5
+            errors.append(u[0])
+            times.append(2 * u[1])
+            frames.append(u.copy())
+        return np.array(errors), np.array(times), np.array(frames)
+
+    check(decay, rough(3), 0.01)
+    with pytest.raises(tilery.CompileError, match="did not grow"):
+        check(decay, rough(3), 9.0)
 
 
 def test_lengths_from_the_data_must_match():

@@ -28,3 +28,12 @@ def ufunc_error(name: str, operand: np.dtype[Any], output: np.dtype[Any]) -> Typ
     except TypeError as error:
         return error.with_traceback(None)
     return TypeError(f"ufunc {name!r} cannot go from {operand} to {output}")
+
+
+def user_error(raised: object, message: str) -> BaseException:
+    """What `raise raised(message)` raises, or `raise raised` if there is no message."""
+    if isinstance(raised, type) and issubclass(raised, BaseException):
+        return raised(message) if message else raised()
+    if isinstance(raised, BaseException):
+        return raised
+    return TypeError("exceptions must derive from BaseException")

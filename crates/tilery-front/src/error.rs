@@ -4,6 +4,8 @@ use std::fmt;
 
 use tilery_program::DType;
 
+use crate::ObjectId;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
     pub kind: ErrorKind,
@@ -27,6 +29,8 @@ pub enum ErrorKind {
 pub enum Exception {
     /// A built-in exception, by name.
     Builtin(&'static str),
+    /// What a `raise` statement names among the caller's objects.
+    Object(ObjectId),
     /// What a ufunc raises if it has no loop for `from`, or cannot cast its result `to` its output.
     Ufunc { name: &'static str, from: DType, to: DType },
 }

@@ -1,30 +1,38 @@
 //! The compiler's errors as Python exceptions.
 
+use cranelift_entity::EntityRef;
 use pyo3::exceptions::{PyAssertionError, PyKeyboardInterrupt, PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use tilery::front::{self, ErrorKind, Exception};
 use tilery::{Error, RunError};
 
 /// A Python exception that either side may have started.
-pub struct Raised(PyErr);
+pub enum Raised {
+    Python(PyErr),
+    /// Its class may be one of the call's objects.
+    Front(Box<front::Error>),
+}
 
-impl From<PyErr> for Raised {
-    fn from(error: PyErr) -> Self {
-        Self(error)
+impl Raised {
+    pub fn resolve(self, objects: &[Bound<PyAny>]) -> PyErr {
+        match self {
+            Self::Python(error) => error,
+            Self::Front(error) => build(|errors| of_front_end(errors, &error, objects)),
+        }
     }
 }
 
-impl From<Raised> for PyErr {
-    fn from(raised: Raised) -> Self {
-        raised.0
+impl From<PyErr> for Raised {
+    fn from(error: PyErr) -> Self {
+        Self::Python(error)
     }
 }
 
 impl From<Error> for Raised {
     fn from(error: Error) -> Self {
         let message = error.to_string();
-        Self(match error {
-            Error::Front(error) => build(|errors| of_front_end(errors, &error)),
+        Self::Python(match error {
+            Error::Front(error) => return Self::Front(error),
             Error::Optimiser(_) => build(|errors| errors.call_method1("CompileError", (message,))),
             Error::Run(RunError::Interrupted) => PyKeyboardInterrupt::new_err(()),
             Error::Run(RunError::OutOfMemory) => PyMemoryError::new_err(message),
@@ -46,6 +54,7 @@ fn build(
 fn of_front_end<'py>(
     errors: &Bound<'py, PyModule>,
     error: &front::Error,
+    objects: &[Bound<PyAny>],
 ) -> PyResult<Bound<'py, PyAny>> {
     let exception = match &error.kind {
         ErrorKind::Raises(Exception::Builtin("AxisError")) => {
@@ -53,6 +62,9 @@ fn of_front_end<'py>(
         }
         ErrorKind::Raises(Exception::Builtin(name)) => {
             errors.py().import("builtins")?.call_method1(*name, (&error.message,))?
+        }
+        ErrorKind::Raises(Exception::Object(id)) => {
+            errors.call_method1("user_error", (objects[id.index()].as_unbound(), &error.message))?
         }
         ErrorKind::Raises(Exception::Ufunc { name, from, to }) => {
             let [from, to] = [from, to].map(|dtype| crate::arrays::descr(errors.py(), *dtype));

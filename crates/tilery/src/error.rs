@@ -32,6 +32,7 @@ impl Error {
         let Self::Front(error) = self else { return None };
         match &error.kind {
             ErrorKind::Raises(Exception::Builtin(name)) => Some(name),
+            ErrorKind::Raises(Exception::Object(_)) => Some("Exception"),
             ErrorKind::Raises(Exception::Ufunc { .. }) => Some("TypeError"),
             _ => None,
         }

@@ -174,7 +174,7 @@ impl<'e> Tracer<'e> {
         let [Side { nodes: mut then, path: yes, .. }, Side { nodes: mut otherwise, path: no, .. }] =
             sides;
         let mut paths = [yes, no];
-        let value = self.merge(region, &mut paths, Some(condition), &[])?;
+        let value = self.merge(region, &mut paths, Some(&[condition]), &[])?;
         then.append(&mut paths[0].moves);
         otherwise.append(&mut paths[1].moves);
         let branch = match (then.is_empty(), otherwise.is_empty()) {

@@ -116,7 +116,11 @@ impl Tracer<'_> {
             Node::Loop(certain) => Some(certain.id),
             _ => None,
         });
-        let value = self.merge(region, &mut paths, None, &Vec::from_iter(loops))?;
+        let conditions = guard_clauses(&nodes, &exits).filter(|all| all.len() + 1 == paths.len());
+        let value = self.merge(region, &mut paths, conditions.as_deref(), &Vec::from_iter(loops))?;
+        if conditions.is_some() && paths.iter().all(|path| path.moves.is_empty()) {
+            return Ok((Flow::Next, value));
+        }
         let merged = self.draft.nodes.split_off(region.nodes);
         nodes.extend(paths.drain(exits.len()..).flat_map(|path| path.moves));
         let arrivals = self.arrivals(&exits, paths)?;
@@ -136,6 +140,16 @@ impl Tracer<'_> {
         let taken = self.load(&flag);
         Ok(Arrivals { moves, taken, untaken: self.not(taken) })
     }
+}
+
+/// The condition for each exit, if the nodes do nothing but take them.
+fn guard_clauses(nodes: &[Node], exits: &[Exit]) -> Option<Vec<ExprId>> {
+    let condition = |(node, exit): (&Node, &Exit)| {
+        let Node::If { condition, then, otherwise } = node else { return None };
+        let only_leaves = matches!(&then[..], [Node::Event(event)] if event.id == exit.marker);
+        (only_leaves && otherwise.is_empty()).then_some(*condition)
+    };
+    (nodes.len() == exits.len()).then(|| nodes.iter().zip(exits).map(condition).collect())?
 }
 
 /// Whether `node` is or holds one of some markers.

@@ -37,8 +37,8 @@ pub struct Choice {
 struct Meeting<'a> {
     region: &'a Region,
     paths: &'a mut [Path],
-    /// Where there are two paths, the condition for the first.
-    condition: Option<ExprId>,
+    /// If they are known, one for each path but the last. The first that holds picks its path.
+    conditions: Option<&'a [ExprId]>,
     /// The region's loops that run on every path, whose carried arrays are still valid.
     loops: &'a [LoopId],
 }
@@ -55,13 +55,13 @@ impl Tracer<'_> {
         &mut self,
         region: &Region,
         paths: &mut [Path],
-        condition: Option<ExprId>,
+        conditions: Option<&[ExprId]>,
         loops: &[LoopId],
     ) -> Result<Value> {
         let names: BTreeSet<_> = paths.iter().flat_map(|p| p.bindings.keys().cloned()).collect();
         let values: Vec<_> = paths.iter().map(|path| path.value.clone()).collect();
         self.scopes.replace(paths[0].bindings.clone());
-        let mut meeting = Meeting { region, paths, condition, loops };
+        let mut meeting = Meeting { region, paths, conditions, loops };
         for name in names {
             self.merge_variable(&mut meeting, name)?;
         }
@@ -179,9 +179,12 @@ impl Tracer<'_> {
             self.is_free_from(&(*number).into(), first_loop)
                 && self.draft.program.exprs.loads(number.expr).all(|cell| cell.array < next_array)
         };
-        let expr = match meeting.condition {
-            Some(condition) if numbers.iter().all(is_older) => {
-                self.add(Expr::Select([condition, exprs[0], exprs[1]]), dtype)
+        let expr = match meeting.conditions {
+            Some(conditions) if numbers.iter().all(is_older) => {
+                let cases = conditions.iter().zip(&exprs);
+                cases.rfold(exprs[conditions.len()], |otherwise, (&condition, &then)| {
+                    self.add(Expr::Select([condition, then, otherwise]), dtype)
+                })
             }
             _ => self.cell_on_paths(meeting, dtype, &exprs)?,
         };

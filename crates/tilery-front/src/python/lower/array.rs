@@ -224,6 +224,10 @@ impl Tracer<'_> {
         if self.is_writable(view.array) {
             return Ok(());
         }
+        if self.candidates(view.array).into_iter().any(|array| self.is_writable(array)) {
+            let message = "the run decides whether this array is read-only";
+            return Err(self.refuse(message, "pass a writable array, or copy it first"));
+        }
         Err(self.raise(VALUE_ERROR, format!("{role} is read-only")))
     }
 

@@ -117,11 +117,8 @@ impl Tracer<'_> {
         let start = self.draft.nodes.len();
         let shorter = self.integer_op(BinaryOp::Minimum, lengths);
         let broadcasts = self.compare(shorter, Comparison::Equal, 1.0);
-        let text =
-            super::Text::filled("cannot broadcast a slice whose length the data decide", &[]);
-        let then =
-            vec![self.raise_event(self.refuse("", "give both sides the same length"), &text)?];
-        self.draft.nodes.push(Node::If { condition: broadcasts, then, otherwise: Vec::new() });
+        let message = "cannot broadcast a slice whose length the data decide";
+        self.refuse_if(broadcasts, message, "give both sides the same length")?;
         let message = "operands could not be broadcast together: an axis has lengths {} and {}";
         self.raise_if(differ, VALUE_ERROR, message, &lengths)?;
         let then = self.draft.nodes.split_off(start);

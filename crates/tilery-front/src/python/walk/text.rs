@@ -68,12 +68,19 @@ impl Tracer<'_> {
 
     pub(super) fn explicit_raise(&mut self, raise: &ast::StmtRaise) -> Result<Stop> {
         let (class, argument) = match raise.exc.as_deref() {
+            Some(Expr::Call(call)) if call.arguments.len() > call.arguments.args.len().min(1) => {
+                self.at(call);
+                return Err(self.refuse("an exception can only have a message", "use an f-string"));
+            }
             Some(Expr::Call(call)) => (Some(&*call.func), call.arguments.args.first()),
             class => (class, None),
         };
         let class = self.eval_or_none(class)?;
         let message = self.message(argument)?;
         self.at(raise);
+        if let Value::Other(id, _) = class {
+            return Ok(self.raise_text(Exception::Object(id), message));
+        }
         let is_class = |name: &&str| class == Value::Library(format!("builtins.{name}").into());
         Ok(match EXCEPTIONS.into_iter().find(is_class) {
             Some(name) => self.raise_text(Exception::Builtin(name), message),
