@@ -79,12 +79,16 @@ impl Tracer<'_> {
         Ok(self.land(&region, exits, end, arrives)?.0)
     }
 
+    /// Those of the region's exits that are `wanted`, in the order in which the run meets them.
     pub(in crate::python) fn take_exits(
         &mut self,
         region: &Region,
         wanted: fn(&Flow) -> bool,
     ) -> Vec<Exit> {
-        self.control.exits.extract_if(region.exits.., |exit| wanted(&exit.flow)).collect()
+        let taken = self.control.exits.extract_if(region.exits.., |exit| wanted(&exit.flow));
+        let (mut exits, nodes) = (Vec::from_iter(taken), &self.draft.nodes[region.nodes..]);
+        exits.sort_by_cached_key(|exit| nodes.iter().position(|x| leaves(x, &|id| id == exit.marker)));
+        exits
     }
 
     /// Joins `exits` with the path that came to the region's `end`, if that `arrives` too.
