@@ -119,7 +119,7 @@ def test_the_last_snapshot_is_kept():
 
     for every in (1, 2, 10):
         save(np.zeros((40, 50)), out := np.full((5, 40, 50), -1.0), every)
-        assert (out.T == every * np.arange(5)).all()
+        assert (every * np.arange(5) == out.T).all()
 
 
 def test_weights_are_not_cut_short():

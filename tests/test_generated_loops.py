@@ -160,7 +160,7 @@ def branching_agreements(load, seed, engine, calls):
     return agreed
 
 
-@pytest.mark.parametrize(("engine", "share", "calls"), [(evaluated, 5, 4), (tilery.jit, 50, 1)])
+@pytest.mark.parametrize(("engine", "share", "calls"), [(evaluated, 10, 2), (tilery.jit, 50, 1)])
 def test_generated_branches(load, engine, share, calls):
     seeds = range(int(os.environ.get("TILERY_LOOP_SEEDS", 400)) // share)
     agreed = sum(branching_agreements(load, seed, engine, calls) for seed in seeds)

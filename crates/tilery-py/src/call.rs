@@ -49,7 +49,8 @@ impl<'a, 'py> Call<'a, 'py> {
         let (function, objects) = (function.bind(args.py()), SmallVec::new());
         let mut call =
             Self { function, arguments, keywords, objects, reads: Vec::new(), failure: None };
-        run(&mut call).map_err(|error| call.failure.take().unwrap_or_else(|| error.resolve(&call.objects)))
+        run(&mut call)
+            .map_err(|error| call.failure.take().unwrap_or_else(|| error.resolve(&call.objects)))
     }
 
     fn py(&self) -> Python<'py> {

@@ -125,7 +125,9 @@ impl<'a, V: Clone> Frame<'a, V> {
         let bytes = cells.dtype.bytes() * cells.shape.iter().product::<i64>() as usize;
         let from = std::ptr::with_exposed_provenance::<u8>(cells.address);
         // SAFETY: the first rows of a row-major result have no gaps, and neither has the copy.
-        unsafe { from.copy_to_nonoverlapping(std::ptr::with_exposed_provenance_mut(address), bytes) };
+        unsafe {
+            from.copy_to_nonoverlapping(std::ptr::with_exposed_provenance_mut(address), bytes)
+        };
         Ok(copy)
     }
 

@@ -172,8 +172,8 @@ impl Importer<'_> {
             Returned::Cut(mut cut) => {
                 cut.cells.iter_mut().for_each(|cell| *cell = arrays[cell]);
                 if let Base::Array(array) = &mut cut.base {
- *array = arrays[array];
-}
+                    *array = arrays[array];
+                }
                 Returned::Cut(cut)
             }
             Returned::Computed { cell, weak } => Returned::Computed { cell: arrays[&cell], weak },

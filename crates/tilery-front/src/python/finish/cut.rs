@@ -14,7 +14,8 @@ impl Tracer<'_> {
         let is_copy = self.array(view.array).shape.iter().any(is_late);
         let shown = if is_copy { self.with_room(view)? } else { view.clone() };
         let indices = [shown.window.origin.clone(), shown.shape()].concat();
-        let cells = indices.into_iter().map(|index| self.result_cell(index)).collect::<Result<_>>()?;
+        let cells =
+            indices.into_iter().map(|index| self.result_cell(index)).collect::<Result<_>>()?;
         self.check_returned(view.array)?;
         let base = self.base(shown.array);
         let along = shown.window.axes.iter().map(|axis| axis.along).collect();

@@ -87,7 +87,9 @@ impl Tracer<'_> {
     ) -> Vec<Exit> {
         let taken = self.control.exits.extract_if(region.exits.., |exit| wanted(&exit.flow));
         let (mut exits, nodes) = (Vec::from_iter(taken), &self.draft.nodes[region.nodes..]);
-        exits.sort_by_cached_key(|exit| nodes.iter().position(|x| leaves(x, &|id| id == exit.marker)));
+        exits.sort_by_cached_key(|exit| {
+            nodes.iter().position(|x| leaves(x, &|id| id == exit.marker))
+        });
         exits
     }
 
@@ -121,7 +123,8 @@ impl Tracer<'_> {
             _ => None,
         });
         let conditions = guard_clauses(&nodes, &exits).filter(|all| all.len() + 1 == paths.len());
-        let value = self.merge(region, &mut paths, conditions.as_deref(), &Vec::from_iter(loops))?;
+        let value =
+            self.merge(region, &mut paths, conditions.as_deref(), &Vec::from_iter(loops))?;
         if conditions.is_some() && paths.iter().all(|path| path.moves.is_empty()) {
             return Ok((Flow::Next, value));
         }

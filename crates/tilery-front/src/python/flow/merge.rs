@@ -233,10 +233,12 @@ impl Tracer<'_> {
         let shape = self.array(merged.array).shape.clone();
         for (at, origin) in merged.window.origin.iter_mut().enumerate() {
             let cases: Vec<_> = views.iter().map(|view| view.window.origin[at].clone()).collect();
-            *origin = self.merge_indices(meeting, &cases, [-MAX_PARAM, MAX_PARAM].map(Index::from))?;
+            *origin =
+                self.merge_indices(meeting, &cases, [-MAX_PARAM, MAX_PARAM].map(Index::from))?;
         }
         for (at, axis) in merged.window.axes.iter_mut().enumerate() {
-            let cases: Vec<_> = views.iter().map(|view| view.window.axes[at].extent.clone()).collect();
+            let cases: Vec<_> =
+                views.iter().map(|view| view.window.axes[at].extent.clone()).collect();
             let longest = axis.along.map_or(MAX_PARAM.into(), |(along, _)| shape[along].clone());
             axis.extent = self.merge_indices(meeting, &cases, [0.into(), longest])?;
         }
@@ -245,16 +247,26 @@ impl Tracer<'_> {
 
     /// Whether two views differ at most in their bounds, and in which of two like arrays they show.
     fn have_one_form(&mut self, meeting: &Meeting, a: &View, b: &View) -> bool {
-        let form = |view: &View| (view.identity, Vec::from_iter(view.window.axes.iter().map(|axis| axis.along)));
+        let form = |view: &View| {
+            (view.identity, Vec::from_iter(view.window.axes.iter().map(|axis| axis.along)))
+        };
         let [left, right] = [a, b].map(|view| self.whole(view.array));
         form(a) == form(b)
             && self.is_free_from(&right.clone().into(), meeting.region.first_loop)
             && self.same_view(&left, &right)
     }
 
-    fn merge_indices(&mut self, meeting: &mut Meeting, cases: &[Index], [low, high]: [Index; 2]) -> Result<Index> {
+    fn merge_indices(
+        &mut self,
+        meeting: &mut Meeting,
+        cases: &[Index],
+        [low, high]: [Index; 2],
+    ) -> Result<Index> {
         let first_loop = meeting.region.first_loop;
-        if cases.iter().all(|case| !is_local(case, first_loop) && self.facts.holds(case.equals(&cases[0]))) {
+        if cases
+            .iter()
+            .all(|case| !is_local(case, first_loop) && self.facts.holds(case.equals(&cases[0])))
+        {
             return Ok(cases[0].clone());
         }
         let exprs: Vec<_> = cases.iter().map(|case| self.index_expr(case.clone())).collect();

@@ -7,7 +7,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use tilery_program::{ArrayId, BinaryOp, Comparison, DType, Expr, ExprId, Index, Node, Storage, Var};
+use tilery_program::{
+    ArrayId, BinaryOp, Comparison, DType, Expr, ExprId, Index, Node, Storage, Var,
+};
 
 use crate::python::source::Site;
 use crate::python::stop::Stop;
@@ -38,7 +40,11 @@ struct Rows {
 
 impl Value {
     pub fn history(&self) -> Option<usize> {
-        if let Self::Record(Record { kind: RecordKind::History(at), .. }) = self { Some(*at) } else { None }
+        if let Self::Record(Record { kind: RecordKind::History(at), .. }) = self {
+            Some(*at)
+        } else {
+            None
+        }
     }
 }
 
@@ -73,7 +79,8 @@ impl Tracer<'_> {
             Some(index) if self.facts.holds(index.below(&rows.limit)) => index,
             _ => {
                 let limit = self.index_expr(rows.limit.clone());
-                let is_full = self.add(Expr::Compare(Comparison::GreaterEqual, [count.expr, limit]), DType::Bool);
+                let is_full = self
+                    .add(Expr::Compare(Comparison::GreaterEqual, [count.expr, limit]), DType::Bool);
                 self.raise_if(is_full, Exception::Builtin("MemoryError"), TOO_LONG, &[])?;
                 self.bind_index(count.expr, 0.into(), rows.limit - 1)
             }
@@ -111,7 +118,8 @@ impl Tracer<'_> {
         }
         if let Some(rows) = self.outside.slots.histories[at].rows.clone() {
             let known = self.array(rows.array).clone();
-            let is_alike = (known.dtype, rows.weak, known.shape.len()) == (dtype, weak, shape.len() + 1)
+            let is_alike = (known.dtype, rows.weak, known.shape.len())
+                == (dtype, weak, shape.len() + 1)
                 && known.shape[1..].iter().zip(shape).all(|(a, b)| self.facts.holds(a.equals(b)));
             return Ok(is_alike.then_some(rows));
         }
@@ -134,7 +142,8 @@ impl Tracer<'_> {
 
     /// Whether nothing else can reach an array, so that a copy of it is as good.
     fn is_private(&self, array: ArrayId) -> bool {
-        let is_rows = |history: &History| history.rows.as_ref().is_some_and(|rows| rows.array == array);
+        let is_rows =
+            |history: &History| history.rows.as_ref().is_some_and(|rows| rows.array == array);
         self.array(array).storage == Storage::Temporary
             && self.mirrored(array) == array
             && !self.outside.slots.histories.iter().any(is_rows)
@@ -144,24 +153,32 @@ impl Tracer<'_> {
     /// The rows that have been appended.
     fn filled_rows(&mut self, at: usize) -> Result<Option<(View, bool)>> {
         let count = self.appended(at)?;
-        let Some(Rows { array, weak, limit }) = self.outside.slots.histories[at].rows.clone() else {
+        let Some(Rows { array, weak, limit }) = self.outside.slots.histories[at].rows.clone()
+        else {
             // A later statement of this loop may yet append to it.
             let is_empty = self.as_index(count.expr) == Some(0.into());
             return if is_empty { Ok(None) } else { Err(self.give_up_history(at)) };
         };
         let mut rows = View { identity: Identity::Derived, ..self.whole(array) };
-        rows.window.axes[0].extent =
-            self.as_index(count.expr).unwrap_or_else(|| self.bind_index(count.expr, 0.into(), limit));
+        rows.window.axes[0].extent = self
+            .as_index(count.expr)
+            .unwrap_or_else(|| self.bind_index(count.expr, 0.into(), limit));
         Ok(Some((rows, weak)))
     }
 
     pub(in crate::python) fn history_length(&mut self, list: &Value, at: usize) -> Result<Value> {
-        let (first, count) = (self.integer((list.elements().len() as i64).into()), self.appended(at)?);
+        let (first, count) =
+            (self.integer((list.elements().len() as i64).into()), self.appended(at)?);
         self.binary_operator(ruff_python_ast::Operator::Add, first, count.into())
     }
 
     /// `list[key]`, where the key counts back from the end.
-    pub(in crate::python) fn recent_item(&mut self, list: &Value, at: usize, key: &Value) -> Result<Value> {
+    pub(in crate::python) fn recent_item(
+        &mut self,
+        list: &Value,
+        at: usize,
+        key: &Value,
+    ) -> Result<Value> {
         let index = if let Value::Number(number) = key { self.as_index(number.expr) } else { None };
         let Some(back @ ..0) = index.and_then(|index| index.as_constant()) else {
             return Err(self.give_up_history(at));
@@ -169,7 +186,9 @@ impl Tracer<'_> {
         let rows = self.filled_rows(at)?;
         let count = rows.as_ref().map_or(0.into(), |(rows, _)| rows.shape()[0].clone());
         match rows {
-            Some((rows, weak)) if self.decide(count.at_least(-back), "whether this item was appended")? => {
+            Some((rows, weak))
+                if self.decide(count.at_least(-back), "whether this item was appended")? =>
+            {
                 Ok(match self.get_cells(&rows, key)? {
                     Value::Number(number) => Number { weak, ..number }.into(),
                     row => row,
@@ -214,7 +233,9 @@ impl Tracer<'_> {
         let items = items.collect::<Result<Vec<_>>>()?;
         let Some(at) = value.history() else { return Ok(value.holding(items.into())) };
         let first = Value::sequence(SequenceKind::List, items);
-        let Some(Rows { array, weak, .. }) = self.outside.slots.histories[at].rows else { return Ok(first) };
+        let Some(Rows { array, weak, .. }) = self.outside.slots.histories[at].rows else {
+            return Ok(first);
+        };
         let (count, weak) = (self.appended(at)?.into(), self.literal(weak).into());
         Ok(Value::action(Action::Extend, vec![first, self.whole(array).into(), count, weak]))
     }
@@ -235,7 +256,8 @@ impl Tracer<'_> {
 
     /// Sets aside no more rows than the loops around the `append`s have iterations.
     fn trim(&mut self, rows: &Rows) {
-        let (nodes, limit) = (std::mem::take(&mut self.draft.nodes), self.index_expr(rows.limit.clone()));
+        let (nodes, limit) =
+            (std::mem::take(&mut self.draft.nodes), self.index_expr(rows.limit.clone()));
         let expr = self.most_stores(&nodes, rows.array, limit);
         self.draft.nodes = nodes;
         if let Some(Ok(room)) = expr.map(|expr| self.index(&Number { expr, weak: true }.into())) {
@@ -247,13 +269,16 @@ impl Tracer<'_> {
     fn most_stores(&mut self, nodes: &[Node], array: ArrayId, limit: ExprId) -> Option<ExprId> {
         let mut total = None;
         for node in nodes {
-            let is_store = matches!(node, Node::Statement(statement) if statement.target.array == array);
+            let is_store =
+                matches!(node, Node::Statement(statement) if statement.target.array == array);
             let own = is_store.then(|| self.constant(1i64));
-            let inner: Vec<_> = node.lists().into_iter().map(|list| self.most_stores(list, array, limit)).collect();
+            let inner: Vec<_> =
+                node.lists().into_iter().map(|list| self.most_stores(list, array, limit)).collect();
             for mut stores in inner.into_iter().chain([own]).flatten() {
                 if let Node::Loop(repeat) = node {
                     let count = repeat.count.clone();
-                    let count = count.filter(|count| !count.mentions(&|var| !matches!(var, Var::Param(_))));
+                    let count =
+                        count.filter(|count| !count.mentions(&|var| !matches!(var, Var::Param(_))));
                     let count = count.map_or(limit, |count| self.index_expr(count));
                     let count = self.integers(BinaryOp::Minimum, count, limit);
                     stores = self.integers(BinaryOp::Multiply, stores, count);
