@@ -61,7 +61,7 @@ impl Tracer<'_> {
     /// Refuses `value` in a role such as "as an index".
     pub(super) fn refuse_value(&self, value: &Value, role: &str) -> Stop {
         let advice = match value {
-            Value::Other(..) => "use NumPy arrays and numbers of float64, float32, int64 or bool",
+            Value::Other(..) => "use NumPy arrays and numbers of the types in docs/types.md",
             _ => MOVE_OUT,
         };
         self.refuse(format!("cannot use {} {role}", self.describe(value)), advice)

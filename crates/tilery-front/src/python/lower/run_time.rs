@@ -76,6 +76,7 @@ impl Tracer<'_> {
     }
 
     /// The event that raises `error`, with `message` in place of its own.
+    #[expect(clippy::boxed_local, reason = "every failure is made in a box")]
     pub(in crate::python) fn raise_event(&mut self, error: Stop, message: &Text) -> Result<Node> {
         self.event(Effect::Raise(error.report(&self.files)), message)
     }
