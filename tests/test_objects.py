@@ -456,7 +456,7 @@ def film(u, steps):
         frames.append(u.copy())
         times.append(0.5 * t)
         if (t + 1) % 7 == 0:
-            some.append(2 * u.T)
+            some.append((t, 2 * u.T, u[0, 0]))
     return frames, {"some": some}, np.array(times), np.array(frames)
 
 

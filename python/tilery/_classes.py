@@ -133,6 +133,10 @@ def extend(items: list[Any], rows: Any, count: int, are_plain: bool) -> list[Any
     return [*items, *(rows[:count].tolist() if are_plain else rows[:count])]
 
 
+def extend_with_tuples(items: list[Any], *columns: list[Any]) -> list[Any]:
+    return [*items, *zip(*columns, strict=True)]
+
+
 def refill(container: Any, contents: Any) -> None:
     container.clear()
     (container.update if isinstance(container, dict) else container.extend)(contents)

@@ -101,6 +101,8 @@ pub enum Action {
     /// Appends to a list the first rows of an array. Next come their count, and whether they are
     /// Python's own numbers.
     Extend,
+    /// Appends to a list the tuples that the other lists give together.
+    Zip,
     /// Gives the last operand.
     Last,
 }

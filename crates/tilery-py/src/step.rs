@@ -187,6 +187,7 @@ pub fn apply<'py>(
         }
         (Action::Instance, _) => call("rebuild", &operands),
         (Action::Extend, _) => call("extend", &operands),
+        (Action::Zip, _) => call("extend_with_tuples", &operands),
         (Action::Refill, _) => call("refill", &operands),
         _ => Ok(operands.pop().expect("an action has operands")),
     }

@@ -48,6 +48,14 @@ impl Call<'_> {
                     first.items.iter().cloned().chain(rows).collect::<Vec<_>>(),
                 ));
             }
+            (Action::Zip, [Value::Group(first), columns @ ..]) => {
+                let tuple = |at| {
+                    let parts = columns.iter().map(|column| column.item(at));
+                    Some(Value::group(Kind::Tuple, parts.collect::<Option<Vec<_>>>()?))
+                };
+                let items = first.items.iter().cloned().chain((0..).map_while(tuple));
+                return Ok(Value::group(Kind::List, items.collect::<Vec<_>>()));
+            }
             _ if operands.iter().flat_map(Value::parts).any(is_borrowed) => {
                 return Err(Error::Usage(
                     "cannot keep an argument in a global object: keep a copy".into(),

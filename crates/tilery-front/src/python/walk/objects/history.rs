@@ -13,7 +13,7 @@ use tilery_program::{
 
 use crate::python::source::Site;
 use crate::python::stop::Stop;
-use crate::python::value::{Identity, Number, Record, RecordKind, SequenceKind, View};
+use crate::python::value::{Identity, Number, Record, RecordKind, Sequence, SequenceKind, View};
 use crate::python::{Result, Tracer, Value};
 use crate::{Action, Exception};
 
@@ -25,6 +25,8 @@ pub struct History {
     site: Site,
     count: Rc<str>,
     rows: Option<Rows>,
+    /// For a list of tuples, the history of each of their items. They share its count.
+    columns: Vec<usize>,
     grows_in_run: bool,
     /// Set where a message describes it, which is how every other use of it ends.
     pub is_misused: Cell<bool>,
@@ -36,6 +38,13 @@ struct Rows {
     /// Whether its cells stand for Python's own numbers.
     weak: bool,
     limit: Index,
+}
+
+impl History {
+    fn new(site: Site, count: Rc<str>) -> Self {
+        let (columns, is_misused) = (Vec::new(), Cell::new(false));
+        Self { site, count, rows: None, columns, grows_in_run: false, is_misused }
+    }
 }
 
 impl Value {
@@ -55,7 +64,7 @@ impl Tracer<'_> {
         // One array could not serve the lists of several iterations.
         let is_misused = Cell::new(!self.facts.loops.is_empty());
         let histories = &mut self.outside.slots.histories;
-        histories.push(History { site, count, rows: None, grows_in_run: false, is_misused });
+        histories.push(History { is_misused, ..History::new(site, count) });
         Value::record(RecordKind::History(histories.len() - 1), Vec::new(), first_items.to_vec())
     }
 
@@ -73,8 +82,36 @@ impl Tracer<'_> {
     }
 
     pub(in crate::python) fn append_to_history(&mut self, at: usize, item: &Value) -> Result<()> {
-        let rows = self.rows_for(at, item)?.ok_or_else(|| self.give_up_history(at))?;
         let count = self.appended(at)?;
+        let parts = self.columns_for(at, item).ok_or_else(|| self.give_up_history(at))?;
+        for (column, part) in parts {
+            self.store_row(column, part, count)?;
+        }
+        self.count_row(at, count);
+        Ok(())
+    }
+
+    /// Where each part of `item` goes, if it is like the items before it.
+    fn columns_for<'v>(&mut self, at: usize, item: &'v Value) -> Option<Vec<(usize, &'v Value)>> {
+        let histories = &mut self.outside.slots.histories;
+        let Value::Sequence(Sequence { kind: SequenceKind::Tuple, class: None, items, .. }) = item
+        else {
+            return histories[at].columns.is_empty().then(|| vec![(at, item)]);
+        };
+        if histories[at].columns.is_empty() && histories[at].rows.is_none() {
+            for _ in items.iter() {
+                let column = histories.len();
+                histories.push(History::new(histories[at].site, histories[at].count.clone()));
+                histories[at].columns.push(column);
+            }
+        }
+        let columns = &histories[at].columns;
+        let is_alike = !items.is_empty() && columns.len() == items.len();
+        is_alike.then(|| columns.iter().copied().zip(items.iter()).collect())
+    }
+
+    fn store_row(&mut self, at: usize, item: &Value, count: Number) -> Result<()> {
+        let rows = self.rows_for(at, item)?.ok_or_else(|| self.give_up_history(at))?;
         let position = match self.as_index(count.expr) {
             Some(index) if self.facts.holds(index.below(&rows.limit)) => index,
             _ => {
@@ -85,7 +122,10 @@ impl Tracer<'_> {
                 self.bind_index(count.expr, 0.into(), rows.limit - 1)
             }
         };
-        self.assign(&self.row(rows.array, position), item)?;
+        self.assign(&self.row(rows.array, position), item)
+    }
+
+    fn count_row(&mut self, at: usize, count: Number) {
         let one = self.constant(1i64);
         let expr = match self.as_index(count.expr) {
             Some(index) => self.index_expr(index + 1),
@@ -94,7 +134,6 @@ impl Tracer<'_> {
         let history = &mut self.outside.slots.histories[at];
         history.grows_in_run |= !self.facts.loops.is_empty() || self.facts.is_unsure();
         self.scopes.set(&history.count, Number { expr, weak: true }.into());
-        Ok(())
     }
 
     fn row(&self, rows: ArrayId, position: Index) -> View {
@@ -233,6 +272,19 @@ impl Tracer<'_> {
         let items = items.collect::<Result<Vec<_>>>()?;
         let Some(at) = value.history() else { return Ok(value.holding(items.into())) };
         let first = Value::sequence(SequenceKind::List, items);
+        let columns = self.outside.slots.histories[at].columns.clone();
+        if columns.is_empty() {
+            return self.extended(first, at);
+        }
+        let empty = Value::sequence(SequenceKind::List, Vec::new());
+        let columns = columns.into_iter().map(|column| self.extended(empty.clone(), column));
+        Ok(Value::action(
+            Action::Zip,
+            [Ok(first)].into_iter().chain(columns).collect::<Result<_>>()?,
+        ))
+    }
+
+    fn extended(&mut self, first: Value, at: usize) -> Result<Value> {
         let Some(Rows { array, weak, .. }) = self.outside.slots.histories[at].rows else {
             return Ok(first);
         };

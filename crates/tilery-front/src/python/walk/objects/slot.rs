@@ -210,7 +210,7 @@ impl Tracer<'_> {
     pub(in crate::python) fn refuse_growth(&self) -> Stop {
         let message =
             "a loop or a branch on the data changes the length of a list, or what it holds";
-        let advice = "only append numbers or new arrays (`u.copy()`) of one type and shape, and read \
+        let advice = "only append like numbers, new arrays (`u.copy()`) or tuples of them, and read \
                       only its last items; or fill an array made before the loop";
         let mut stop = self.refuse(message, advice);
         stop.wants_unfolding = true;
