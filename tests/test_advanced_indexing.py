@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tilery
-from oracle import check, evaluated, fields, refusal, rough
+from oracle import assert_same, check, evaluated, fields, refusal, rough
 
 OPPOSITE = np.array([0, 3, 4, 1, 2])
 
@@ -93,6 +93,15 @@ def test_selected_cells_with_an_ordinary_vector():
     assert check(exchange, *arguments[:2], ~mask | mask, *arguments[3:]) is ValueError
 
 
+def test_returning_selected_cells():
+    @tilery.jit
+    def select(f, mask):
+        return 2 * f.T[mask.T], f[0, mask], np.where(mask)
+
+    for mask in (rough((6, 7), bool, seed=1), np.zeros((6, 7), bool)):
+        assert_same(select(rough((3, 6, 7)), mask), select.py_func(rough((3, 6, 7)), mask))
+
+
 def through_a_changed_mask(u, mask):
     chosen = u[mask]
     mask[0] = True
@@ -109,7 +118,7 @@ def through_a_mask_that_a_loop_changes(u, mask):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda u, mask: u[mask],
+        lambda u, mask: u[None][:, mask],
         lambda u, mask: u[mask][0],
         lambda u, mask: u[mask][::-1].cumsum().sum(),
         lambda u, mask: (u[mask] + u[~mask]).sum(),

@@ -85,10 +85,18 @@ impl Tracer<'_> {
         let sum = Reduction { op: BinaryOp::Add, order: Order::Free };
         self.write(cells.shape(), total.cell(&[]), one, Some(sum))?;
         let total = self.load(&total);
-        let count = self.bind_index(total, 0.into(), MAX_PARAM.into());
+        let most = self.most_cells(&cells).unwrap_or_else(|_| MAX_PARAM.into());
+        let count = self.bind_index(total, 0.into(), most);
         let id = self.facts.innermost(&count).expect("a bound index");
         self.draft.selections.masks.insert(id, Mask { cells: cells.clone(), spellings, taken });
         Ok((count, cells))
+    }
+
+    /// A bound on a mask's count. A selection that is returned is given this much room.
+    fn most_cells(&mut self, mask: &View) -> Result<Index> {
+        let shape: Vec<_> = mask.shape().iter().map(|extent| self.facts.greatest(extent)).collect();
+        let size = self.size(shape)?;
+        self.index(&size)
     }
 
     /// Only a count that is bound in a block that is still open can be used again.
