@@ -46,6 +46,20 @@ pub struct Options {
     pub machine: Machine,
     /// Whether sums may be rearranged, quotients become products, and a product and a sum be rounded once.
     pub fastmath: bool,
+    pub schedule: Schedule,
+}
+
+/// Choices that override the cost model's, for every time loop. None changes a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Schedule {
+    /// The levels in a time tile; zero for no time tiling. A level is a period of the loop's swaps.
+    pub depth: Option<u16>,
+    /// The bytes that a tile's rings may take.
+    pub scratch_bytes: Option<u32>,
+    /// The most cells in a row of a tile.
+    pub row_cells: Option<u32>,
+    /// The rows that are computed in one pass: 1, 2, 4 or 8.
+    pub rows: Option<u8>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,12 +73,12 @@ pub enum Error {
 }
 
 pub fn optimise(program: &Program, options: &Options) -> Result<Module, Error> {
+    Ok(lower::lower(&planned(program, options)?, options)?)
+}
+
+fn planned(program: &Program, options: &Options) -> Result<plan::Planned, Error> {
     let mut program = program.clone();
     simplify::complex::split_complex(&mut program)?;
     let aliases = simplify::simplify(&mut program, options.fastmath);
-    if std::env::var("KPROG").is_ok() {
-        eprintln!("{program}");
-    } // KNOB
-    let plans = plan::plan(&mut program, &aliases, &options.machine)?;
-    Ok(lower::lower(&program, &aliases, options, &plans)?)
+    plan::plan(program, aliases, options)
 }

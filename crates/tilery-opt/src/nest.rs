@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use cranelift_entity::EntityRef;
 use tilery_poly::schedule::{Band, LoopKind, Member, Schedule, Tree};
 use tilery_poly::{Dim, Id, Tuple, ast};
-use tilery_program::{Access, Affine, ArrayId, BinaryOp, Condition, ExprId, Index, LoopId, Var};
+use tilery_program::{
+    Access, Affine, ArrayId, BinaryOp, Condition, ExprId, Index, LoopId, Origin, Var,
+};
 
 use crate::region::{Bounds, Interval, Space, axis, replacing};
 
@@ -129,8 +131,7 @@ pub struct Step {
     pub bounds: Bounds,
     pub target: Access,
     pub value: ExprId,
-    /// Where its statement was written.
-    pub line: u32,
+    pub origin: Origin,
     /// Whether it is inside the loop over [`Symbol::Level`].
     pub timed: bool,
     /// How far it trails the wavefront along each axis but the last.

@@ -1,19 +1,20 @@
 //! Decides which statements run together, and as which nests.
 
 use tilery_program::{
-    Access, Carried, Condition, Event, Expr, ExprId, Index, Loop, LoopId, Node, Order, Program,
-    Statement, Var,
+    Access, Carried, Condition, Event, Expr, ExprId, Index, Loop, LoopId, Node, Order, Origin,
+    Program, Statement, Var,
 };
 
 use crate::alias::Aliases;
 use crate::fuse::{self, Fused, Request, is_wide};
 use crate::liveness::{Exits, Live, Liveness};
+use crate::obstacle::{Attempt, Declined};
 use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
-use crate::simplify::temporary;
+use crate::simplify::{for_each_statement, temporary};
 use crate::unroll::{self, Unrolled};
-use crate::{Error, Machine, group, sweep};
+use crate::{Error, Options, group, sweep};
 
 pub enum Plan {
     /// A statement with no axes and no reduction.
@@ -48,26 +49,39 @@ pub struct Tiled {
     pub events: Vec<ExprId>,
 }
 
-pub fn plan(
-    program: &mut Program,
-    aliases: &Aliases,
-    machine: &Machine,
-) -> Result<Vec<Plan>, Error> {
-    let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
-    let facts = program.assumptions.clone();
-    Planner { program, aliases, machine, facts, routines: Routines::default(), is_small: false }
-        .list(&body, &exits)
+pub struct Planned {
+    pub program: Program,
+    pub aliases: Aliases,
+    pub plans: Vec<Plan>,
+    pub declined: Vec<Declined>,
+}
+
+pub fn plan(mut program: Program, aliases: Aliases, options: &Options) -> Result<Planned, Error> {
+    let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(&program));
+    let (facts, (routines, is_small, declined)) = (program.assumptions.clone(), Default::default());
+    let mut planner = Planner {
+        program: &mut program,
+        aliases: &aliases,
+        options,
+        facts,
+        routines,
+        is_small,
+        declined,
+    };
+    let (plans, declined) = (planner.list(&body, &exits)?, planner.declined);
+    Ok(Planned { program, aliases, plans, declined })
 }
 
 struct Planner<'a> {
     program: &'a mut Program,
     aliases: &'a Aliases,
-    machine: &'a Machine,
+    options: &'a Options,
     /// The assumptions, and the ranges of the enclosing loops.
     facts: Vec<Condition<Var>>,
     routines: Routines,
     /// Whether what is being planned only runs for the sizes that a fused nest leaves.
     is_small: bool,
+    declined: Vec<Declined>,
 }
 
 impl Planner<'_> {
@@ -103,11 +117,14 @@ impl Planner<'_> {
 
     fn repeat(&mut self, repeat: &Loop, after: &Live) -> Result<LoopPlan, Error> {
         let inside = self.liveness().inside(repeat, after);
-        let tiled = unroll::by_period(self.program, repeat).and_then(|unrolled| {
+        let attempt = unroll::by_period(self.program, repeat).and_then(|unrolled| {
             let Unrolled { statements, period, levels, events } = unrolled;
             let live = if period == 1 && events.is_empty() { after } else { &inside.end };
-            Some(Tiled { fused: self.fuse(&statements, Some(levels), live)?, period, events })
+            Ok(Tiled { fused: self.fuse(&statements, Some(levels), live)?, period, events })
         });
+        let mut origins = Vec::new();
+        for_each_statement(&repeat.body, &mut |statement| origins.push(statement.origin));
+        let tiled = self.noted(attempt, origins, true);
         let outer_facts = self.facts.len();
         let counter = Index::var(Var::Loop(repeat.id));
         self.facts.push(counter.at_least(0));
@@ -156,9 +173,11 @@ impl Planner<'_> {
             let is_direct = group.iter().all(|it| it.extents.is_empty())
                 || matches!(group, [only] if !self.has_hazard(only) && !is_wide(&self.program.exprs, only.value));
             let live = &after[group.len() - 1];
-            if let Some(fused) = (!is_direct).then(|| self.fuse(group, None, live)).flatten() {
-                plans
-                    .push(Plan::Fused(fused, self.for_small_sizes(|this| this.separately(group))?));
+            let attempt = (!is_direct).then(|| self.fuse(group, None, live));
+            let origins = group.iter().map(|statement| statement.origin).collect();
+            if let Some(fused) = attempt.and_then(|attempt| self.noted(attempt, origins, false)) {
+                let otherwise = self.for_small_sizes(|this| this.separately(group))?;
+                plans.push(Plan::Fused(fused, otherwise));
             } else if is_direct || group.len() == 1 {
                 plans.extend(self.separately(group)?);
             } else {
@@ -176,19 +195,13 @@ impl Planner<'_> {
         statements: &[Statement],
         levels: Option<Index>,
         live: &Live,
-    ) -> Option<Fused> {
+    ) -> Attempt<Fused> {
         let request = Request { statements, levels, live, facts: &self.facts };
-        fuse::fuse(self.program, self.aliases, self.machine, &mut self.routines, &request)
-            .inspect_err(|e| {
-                if std::env::var("KV").is_ok() {
-                    eprintln!(
-                        "{} statements timed {} {e:?}",
-                        statements.len(),
-                        request.levels.is_some()
-                    )
-                }
-            }) // KNOB
-            .ok()
+        fuse::fuse(self.program, self.aliases, self.options, &mut self.routines, &request)
+    }
+
+    fn noted<T>(&mut self, attempt: Attempt<T>, origins: Vec<Origin>, is_loop: bool) -> Option<T> {
+        attempt.map_err(|obstacle| self.declined.push(Declined { origins, is_loop, obstacle })).ok()
     }
 
     /// Whether the assumptions keep the statements within the nearest cache.
@@ -198,7 +211,7 @@ impl Planner<'_> {
             let mut lengths =
                 statement.extents.iter().map(|it| it.as_constant().or_else(|| space.greatest(it)));
             let cells = lengths.try_fold(1_i64, |cells, length| cells.checked_mul(length?));
-            cells.is_some_and(|cells| cells <= self.machine.l1_bytes as i64 / 8)
+            cells.is_some_and(|cells| cells <= self.options.machine.l1_bytes as i64 / 8)
         })
     }
 
@@ -246,7 +259,7 @@ impl Planner<'_> {
         } else if is_sequential || self.aliases.may_overlap(target, target) {
             sweep::sequential(self.program, statement)
         } else {
-            sweep::parallel(self.program, self.machine, statement, self.is_small)
+            sweep::parallel(self.program, &self.options.machine, statement, self.is_small)
         };
         Ok(Plan::Nest(self.routines.invoke(self.program, nest)?))
     }

@@ -9,7 +9,8 @@ use std::rc::Rc;
 use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
 use tilery_program::{
-    Access, ArrayId, Condition, DType, Expr, ExprId, Index, InputId, Layout, Program, Storage, Term,
+    Access, ArrayId, Condition, DType, Expr, ExprId, Index, InputId, Layout, Origin, Program,
+    Storage, Term,
 };
 
 use crate::nest::{Loops, Nest, Scan, Step, Style, Symbol};
@@ -35,6 +36,8 @@ pub struct Invocation {
     pub routine: Rc<Routine>,
     pub operands: Operands,
     pub sizes: Vec<Index>,
+    /// Where each step of its tile was written.
+    pub origins: Vec<Origin>,
 }
 
 #[derive(Default)]
@@ -55,6 +58,7 @@ impl Routines {
         program: &mut Program,
         mut nest: Nest,
     ) -> tilery_poly::Result<Invocation> {
+        let origins = nest.tile.steps.iter().map(|step| step.origin).collect();
         let sizes = name_sizes(program, &mut nest);
         let (key, mut operands) = key(program, &nest);
         operands.arrays.retain(|&array| !nest.is_scratch(array));
@@ -74,7 +78,7 @@ impl Routines {
                 routine
             }
         };
-        Ok(Invocation { routine, operands, sizes })
+        Ok(Invocation { routine, operands, sizes, origins })
     }
 }
 
@@ -163,7 +167,7 @@ fn key(program: &Program, nest: &Nest) -> (Key, Operands) {
             expr.operands_mut().iter_mut().for_each(|operand| *operand = positions[operand]);
             positions.insert(id, ExprId::new(exprs.insert_full((expr, program.exprs.dtype(id))).0));
         }
-        (step.value, step.line) = (positions[&step.value], 0);
+        (step.value, step.origin) = (positions[&step.value], Origin::default());
     }
     let describe = |&id: &ArrayId| {
         let array = &program.arrays[id];

@@ -99,7 +99,7 @@ fn nest(
         bounds,
         target: statement.target.clone(),
         value: statement.value,
-        line: statement.origin.line,
+        origin: statement.origin,
         timed: false,
         lags: vec![0.into(); rank - 1],
         style,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tilery_program::{Access, ArrayId, ExprId, Index, Loop, Node, Program, Statement, Var};
 
 use crate::nest::Symbol;
+use crate::obstacle::{Attempt, Obstacle};
 use crate::region::replacing;
 use crate::simplify::rename;
 
@@ -21,7 +22,7 @@ pub struct Unrolled {
     pub events: Vec<ExprId>,
 }
 
-pub fn by_period(program: &mut Program, repeat: &Loop) -> Option<Unrolled> {
+pub fn by_period(program: &mut Program, repeat: &Loop) -> Attempt<Unrolled> {
     let (mut body, mut events) = (Vec::new(), Vec::new());
     for node in &repeat.body {
         match node {
@@ -31,11 +32,11 @@ pub fn by_period(program: &mut Program, repeat: &Loop) -> Option<Unrolled> {
             {
                 events.push(*condition);
             }
-            _ => return None,
+            _ => return Err(Obstacle::InnerControl),
         }
     }
-    let phases = phases(repeat, events.is_empty())?;
-    let (period, count) = (phases.len() as i64, repeat.count.clone()?);
+    let phases = phases(repeat, events.is_empty()).ok_or(Obstacle::TooLarge)?;
+    let (period, count) = (phases.len() as i64, repeat.count.clone().ok_or(Obstacle::Unbounded)?);
     let (first, iterations) = match events[..] {
         [] => (0.into(), count),
         _ => (Index::var(Var::Loop(repeat.id)), Symbol::Quiet.index()),
@@ -58,7 +59,7 @@ pub fn by_period(program: &mut Program, repeat: &Loop) -> Option<Unrolled> {
             });
         }
     }
-    Some(Unrolled { statements, period, levels: iterations.floor_div(period), events })
+    Ok(Unrolled { statements, period, levels: iterations.floor_div(period), events })
 }
 
 /// What each variable names in each iteration of a period.

@@ -147,7 +147,7 @@ pub enum Order {
 }
 
 /// Where a statement was written: a line of one of the front end's files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Origin {
     pub file: u32,
     pub line: u32,

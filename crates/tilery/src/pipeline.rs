@@ -44,7 +44,7 @@ fn optimise(program: &Program, host: &Host, fastmath: bool) -> Result<Module, Er
         *host;
     let machine =
         Machine { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes };
-    let options = tilery_opt::Options { machine, fastmath };
+    let options = tilery_opt::Options { machine, fastmath, schedule: Default::default() };
     contain("the optimiser", || Ok(tilery_opt::optimise(program, &options)?))
 }
 

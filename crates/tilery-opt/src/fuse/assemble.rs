@@ -163,7 +163,7 @@ impl Tiling<'_> {
             bounds,
             target: self.address(scratch, &job.target, &level),
             value,
-            line: job.origin.line,
+            origin: job.origin,
             timed,
             lags: self.skews.lags.iter().map(|lag| lag.at(number, level.clone())).collect(),
             style: self.style(program, number),

@@ -23,12 +23,12 @@ use std::collections::BTreeMap;
 
 use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Var};
 
-use crate::Machine;
 use crate::alias::Aliases;
 use crate::liveness::Live;
 use crate::obstacle::{Attempt, Obstacle};
 use crate::region::Space;
 use crate::routine::{Invocation, Routines};
+use crate::{Options, Schedule};
 
 const MAX_STATEMENTS: usize = 256;
 const WIDE_STENCIL: usize = 18;
@@ -71,10 +71,12 @@ pub fn longest_stencil(
 pub fn fuse(
     program: &mut Program,
     aliases: &Aliases,
-    machine: &Machine,
+    options: &Options,
     routines: &mut Routines,
     request: &Request,
 ) -> Attempt<Fused> {
+    let (machine, timed) = (&options.machine, request.levels.is_some());
+    let schedule = if timed { options.schedule } else { Schedule::default() };
     if request.statements.len() > MAX_STATEMENTS {
         return Err(Obstacle::TooLarge);
     }
@@ -82,31 +84,19 @@ pub fn fuse(
     let mut guards = grid.roomy(program);
     let space = Space::new(&[request.facts, &guards].concat());
     let is_live = |array| aliases.roots(array).iter().any(|root| request.live.contains(root));
-    let timed = request.levels.is_some();
     let mut graph = versions::Graph::new(&mut program.exprs, &space, &grid, is_live, timed)?;
     graph.simplify()?;
     let jobs = graph.into_jobs()?.staged(program, &space)?;
-    let skews = skew::Skews::of(&jobs);
+    let skews = skew::Skews::of(&jobs, schedule.rows);
     for (k, period) in jobs.periods.iter().enumerate() {
         guards.extend(period.iter().map(|period| period.at_least(2 * skews.overlap(k, 1))));
     }
     let rings = rings::Rings::of(&jobs, &skews, machine);
-    let sizes = sizes::choose(program, machine, &jobs, &skews, &rings)?;
-    if std::env::var("KV").is_ok() {
-        eprintln!(
-            "{} statements timed {timed} jobs {} heavy {} rings {} depth {} longest {:?} halo {} cycles {:.1} vs {:.1}",
-            request.statements.len(),
-            jobs.list.len(),
-            jobs.list.iter().filter(|j| !j.is_thin).count(),
-            rings.list.len(),
-            sizes.depth,
-            sizes.longest,
-            skews.overlap(jobs.rank - 1, 2) - skews.overlap(jobs.rank - 1, 1),
-            sizes.cycles,
-            sizes::cycles_untiled(program, machine, request.statements)
-        );
-    } // KNOB
-    if timed && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements) {
+    let sizes = sizes::choose(program, machine, schedule, &jobs, &skews, &rings)?;
+    if timed
+        && schedule.depth.is_none()
+        && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements)
+    {
         return Err(Obstacle::Unprofitable);
     }
     let tiling = assemble::Tiling { jobs: &jobs, skews: &skews, rings: &rings, sizes: &sizes };

@@ -10,8 +10,8 @@ use tilery_program::{ExprId, Program, Statement};
 use super::jobs::{Jobs, When};
 use super::rings::Rings;
 use super::skew::Skews;
-use crate::Machine;
 use crate::obstacle::{Attempt, Obstacle};
+use crate::{Machine, Schedule};
 
 const MAX_DEPTH: i64 = 64;
 /// Rings of this size are allowed whatever the caches are.
@@ -31,13 +31,16 @@ pub struct Sizes {
 pub fn choose(
     program: &Program,
     machine: &Machine,
+    schedule: Schedule,
     jobs: &Jobs,
     skews: &Skews,
     rings: &Rings,
 ) -> Attempt<Sizes> {
-    let model = Model { program, machine, jobs, skews, rings };
-    let depths = 1..=if jobs.timed { MAX_DEPTH } else { 1 };
+    let model = Model { program, machine, schedule, jobs, skews, rings };
+    let usual = 1..=if jobs.timed { MAX_DEPTH } else { 1 };
+    let depths = schedule.depth.map_or(usual, |depth| depth.max(1).into()..=depth.into());
     let budgets = [machine.l2_bytes * 3 / 4, machine.outer_bytes];
+    let budgets = budgets.map(|bytes| schedule.scratch_bytes.map_or(bytes, |it| it as usize));
     let candidates = depths.flat_map(|depth| budgets.map(|bytes| model.sizes(depth, bytes as i64)));
     candidates.flatten().min_by(|a, b| a.cycles.total_cmp(&b.cycles)).ok_or(Obstacle::Unprofitable)
 }
@@ -66,6 +69,7 @@ fn arithmetic(program: &Program, machine: &Machine, value: ExprId) -> f64 {
 struct Model<'a> {
     program: &'a Program,
     machine: &'a Machine,
+    schedule: Schedule,
     jobs: &'a Jobs,
     skews: &'a Skews,
     rings: &'a Rings,
@@ -89,12 +93,18 @@ impl Model<'_> {
         if let [only] = &mut widths[..] {
             // The rows that one level touches stay in the nearest cache for the next.
             let nearby = (l1 * 9 / 10 / self.ring_bytes(1).max(1)).max(l1 / 128);
+            let nearby = self.schedule.row_cells.map_or(nearby, i64::from);
             // With only one level, memory is the limit, and long rows stream from it best.
             let widest = affordable - overlaps[0];
             *only = if self.jobs.timed { nearby.min(widest) } else { widest };
         } else {
             // Long rows stream from memory best.
-            let row = (l1 / 96).max(2 * overlaps[widths.len() - 1]).max(1);
+            let row = self
+                .schedule
+                .row_cells
+                .map_or(l1 / 96, i64::from)
+                .max(2 * overlaps[widths.len() - 1])
+                .max(1);
             let across = (affordable / (row + overlaps[widths.len() - 1])).max(1) as f64;
             let side = across.powf(1.0 / (widths.len() - 1) as f64) as i64;
             widths = overlaps.iter().map(|overlap| side - overlap).collect();

@@ -47,7 +47,7 @@ struct Constraint {
 }
 
 impl Skews {
-    pub fn of(jobs: &Jobs) -> Self {
+    pub fn of(jobs: &Jobs, rows: Option<u8>) -> Self {
         let mut dependences = Vec::new();
         for first in &jobs.touches {
             let is_later = |then: &&Touch| {
@@ -65,7 +65,7 @@ impl Skews {
         let has_reach = |&k: &usize| jobs.touches.iter().any(|touch| touch.offset[k] != 0);
         let row_axis = jobs.rank.checked_sub(2);
         let stream = row_axis.map(|last| (0..last).find(has_reach).unwrap_or(last));
-        let rows = if stream.is_some() { 4 } else { 1 };
+        let rows = if stream.is_some() { 1 << rows.unwrap_or(4).clamp(1, 8).ilog2() } else { 1 };
         Self { lags, halos: halos.collect(), stream, rows }
     }
 

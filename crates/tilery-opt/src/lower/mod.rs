@@ -5,7 +5,7 @@ mod invoke;
 mod memory;
 mod operators;
 mod partition;
-mod row;
+pub mod row;
 mod scan;
 mod tiles;
 mod values;
@@ -20,7 +20,7 @@ use tilery_program::{ArrayId, InputId, Program, Storage, Var};
 
 use crate::Options;
 use crate::alias::Aliases;
-use crate::plan::Plan;
+use crate::plan::Planned;
 
 struct Lowering<'a> {
     b: Builder,
@@ -44,12 +44,8 @@ struct Lowering<'a> {
     splitter: Option<Callee>,
 }
 
-pub fn lower(
-    program: &Program,
-    aliases: &Aliases,
-    options: &Options,
-    plans: &[Plan],
-) -> Result<Module, VerifyError> {
+pub fn lower(planned: &Planned, options: &Options) -> Result<Module, VerifyError> {
+    let Planned { program, aliases, plans, .. } = planned;
     let mut b = Builder::new();
     let is_passed =
         |&id: &ArrayId| matches!(program.arrays[id].storage, Storage::Argument | Storage::Result);

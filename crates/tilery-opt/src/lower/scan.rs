@@ -50,7 +50,7 @@ impl Lowering<'_> {
                     let value = self.loop_expr(scan.1, argument, iterators);
                     self.vars.insert(var, value);
                 }
-                self.b.set_location(&self.program.name, step.line, 0);
+                self.b.set_location(&self.program.name, step.origin.line, 0);
                 self.each_image(step, scan.0.rows, step.lags.len() + 1);
             }
         }
