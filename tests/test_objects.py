@@ -261,7 +261,7 @@ def with_types(u):
         Scheme,
     )
     table = [[isinstance(value, cls) for cls in classes] for value in values]
-    exact = type(u) is np.ndarray, type(1.0) is int, type(Pair(1))(2), type(u[0])(2)
+    exact = type(u) is np.ndarray, type(len(u) / 2) is int, type(Pair(1))(2), type(u[0])(2)
     return table, exact, [isinstance(value, numbers.Real) for value in values[:10]]
 
 

@@ -20,6 +20,16 @@ import tilery.fd
 
 PAGE = Path(__file__).parent.parent / "docs" / "subset.md"
 
+UFUNCS_WITH_METHODS = (
+    "add",
+    "subtract",
+    "multiply",
+    "minimum",
+    "maximum",
+    "logical_and",
+    "logical_or",
+)
+
 # The first column of the page's tables, and an object with those attributes.
 OWNERS = {
     "builtins": builtins,
@@ -31,14 +41,19 @@ OWNERS = {
     "itertools": itertools,
     "operator": operator,
     "types": types,
+    "float": 1.0,
+    "slice": slice(1),
     "list": [],
     "tuple": (),
     "dict": {},
     "str": "",
     "numpy": np,
-    "numpy.add": np.add,
+    **{f"numpy.{name}": getattr(np, name) for name in UFUNCS_WITH_METHODS},
+    "numpy.lib.stride_tricks": np.lib.stride_tricks,
     "numpy.linalg": np.linalg,
     "numpy.ndarray": np.zeros((2, 2)),
+    "numpy.generic": np.float64(1),
+    "numpy.dtype": np.dtype(float),
     "tilery.fd": tilery.fd,
 }
 

@@ -25,7 +25,9 @@ from tilery._source import find_source, remember_source
 __all__ = ["find_source", "remember_source"]
 
 MODULES = (builtins, cmath, copy, dataclasses, functools, itertools, math, numbers, operator, types)
-LIBRARIES = {module.__name__: module for module in (*MODULES, np, np.linalg, np.lib.stride_tricks, _native)}
+LIBRARIES = {
+    module.__name__: module for module in (*MODULES, np, np.linalg, np.lib.stride_tricks, _native)
+}
 SUBSCRIPTED = ("s_", "r_", "c_", "mgrid", "ogrid", "index_exp")
 
 # Descriptors that only fetch what is stored: slots, and the fields of named tuples.

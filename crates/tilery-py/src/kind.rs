@@ -4,7 +4,9 @@ use cranelift_entity::EntityRef;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFrozenSet, PyInt, PySet, PyList, PyRange, PySlice, PyString, PyTuple, PyType};
+use pyo3::types::{
+    PyDict, PyFrozenSet, PyInt, PyList, PyRange, PySet, PySlice, PyString, PyTuple, PyType,
+};
 use tilery::DType;
 use tilery::front::{Object, ObjectId, Operands, Source};
 
@@ -107,7 +109,8 @@ fn plain(object: &Bound<'_, PyAny>, ask: Ask) -> PyResult<Option<(Detail, Object
         (Detail::Length(tuple.len()), described(tuple.len()))
     } else if object.is_exact_instance_of::<PyDict>() {
         (Detail::None, Object::Dict)
-    } else if object.is_exact_instance_of::<PySet>() || object.is_exact_instance_of::<PyFrozenSet>() {
+    } else if object.is_exact_instance_of::<PySet>() || object.is_exact_instance_of::<PyFrozenSet>()
+    {
         (Detail::None, Object::Set)
     } else if let Ok(list) = object.cast_exact::<PyList>() {
         (Detail::Length(list.len()), Object::List(list.len()))

@@ -62,7 +62,9 @@ impl Step {
             Place::Item(id, at) => Self::Item(id.index(), *at),
             Place::Entries(id) => Self::Entries(id.index()),
             Place::Cells(id) => Self::Cells(id.index()),
-            Place::Namespace(id, name) if ask("closure_index", id.index(), name)?.is_none() => Self::Namespace(id.index()),
+            Place::Namespace(id, name) if ask("closure_index", id.index(), name)?.is_none() => {
+                Self::Namespace(id.index())
+            }
             Place::Namespace(..) => return Ok(None),
             Place::Class(id) => Self::Class(id.index()),
             Place::Missing(id, name) => Self::Missing(id.index(), key(name)),
@@ -143,8 +145,10 @@ impl Step {
             Self::Cells(of) => cells(&objects[*of]),
             Self::Namespace(of) => {
                 let globals = field(of, intern!(py, "__globals__"))?;
-                let modules = py.import(intern!(py, "sys")).ok()?.getattr(intern!(py, "modules")).ok()?;
-                let module = modules.get_item(globals.get_item(intern!(py, "__name__")).ok()?).ok()?;
+                let modules =
+                    py.import(intern!(py, "sys")).ok()?.getattr(intern!(py, "modules")).ok()?;
+                let module =
+                    modules.get_item(globals.get_item(intern!(py, "__name__")).ok()?).ok()?;
                 module.getattr(intern!(py, "__dict__")).ok()?.is(&globals).then_some(module)
             }
             Self::Class(of) => Some(objects[*of].get_type().into_any()),

@@ -181,7 +181,8 @@ impl Tracer<'_> {
             Object::Set => {
                 let members = self.import_part(Place::Entries(id), None)?;
                 match members.elements().iter().map(|member| self.fixed_key(member)).collect() {
-                    Some(all) => Value::record(RecordKind::Set, Vec::new(), all).housed(Home::Unknown, Some(id)),
+                    Some(all) => Value::record(RecordKind::Set, Vec::new(), all)
+                        .housed(Home::Unknown, Some(id)),
                     None => Value::Other(id, "a set of such members".into()),
                 }
             }

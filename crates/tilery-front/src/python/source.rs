@@ -126,7 +126,8 @@ impl Definition {
         names.bound.extend(parameters.iter().map(|parameter| parameter.name().to_string()));
         names.bound.retain(|name| !names.outer.contains(name));
         let shared = names.nonlocal_inside.intersection(&names.bound).map(|name| shared_mark(name));
-        let marks: Vec<_> = shared.chain(names.global.iter().map(|name| global_mark(name))).collect();
+        let marks: Vec<_> =
+            shared.chain(names.global.iter().map(|name| global_mark(name))).collect();
         names.bound.extend(marks);
         let (locals, suspends) = (Rc::new(names.bound), names.yields);
         Self { name: name.to_owned(), site, parameters, body, locals, suspends }
@@ -217,7 +218,8 @@ impl<'a> Visitor<'a> for Names {
                 let inner = Self::of(&def.body);
                 self.nonlocal_inside.extend(inner.outer.into_iter().chain(inner.nonlocal_inside));
             }
-            Stmt::Global(ast::StmtGlobal { names, .. }) | Stmt::Nonlocal(ast::StmtNonlocal { names, .. }) => {
+            Stmt::Global(ast::StmtGlobal { names, .. })
+            | Stmt::Nonlocal(ast::StmtNonlocal { names, .. }) => {
                 self.outer.extend(names.iter().map(ToString::to_string));
                 if stmt.is_global_stmt() {
                     self.global.extend(names.iter().map(ToString::to_string));
