@@ -8,7 +8,7 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMet
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 use tilery::DType;
-use tilery::front::ArrayRef;
+use tilery::binding::front::ArrayRef;
 
 pub fn descr(py: Python<'_>, dtype: DType) -> Bound<'_, PyArrayDescr> {
     match dtype {

@@ -5,8 +5,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use smallvec::SmallVec;
-use tilery::front::{Environment, Object, Operands, Place};
-use tilery::{Caller, DType, Error, Listener, Made, Signal};
+use tilery::binding::front::{Environment, Object, Operands, Place};
+use tilery::binding::{Caller, DType, Error, Listener, Made, Signal};
 
 use crate::errors::Raised;
 use crate::kind::{Kind, unwrap};

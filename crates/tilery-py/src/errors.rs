@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use pyo3::exceptions::{PyAssertionError, PyKeyboardInterrupt, PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
-use tilery::front::{self, ErrorKind, Exception};
+use tilery::binding::front::{self, ErrorKind, Exception};
 use tilery::{Error, RunError};
 
 /// A Python exception that either side may have started.

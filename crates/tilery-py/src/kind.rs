@@ -8,7 +8,7 @@ use pyo3::types::{
     PyDict, PyFrozenSet, PyInt, PyList, PyRange, PySet, PySlice, PyString, PyTuple, PyType,
 };
 use tilery::DType;
-use tilery::front::{Object, ObjectId, Operands, Source};
+use tilery::binding::front::{Object, ObjectId, Operands, Source};
 
 use crate::numbers::{number, number_type};
 use crate::{Function, arrays};
@@ -164,6 +164,6 @@ fn code<'py>(function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     function.getattr(intern!(function.py(), "__code__"))
 }
 
-fn array(object: &Bound<'_, PyAny>) -> Option<tilery::front::ArrayRef> {
+fn array(object: &Bound<'_, PyAny>) -> Option<tilery::binding::front::ArrayRef> {
     arrays::cells(object.cast::<PyUntypedArray>().ok()?)
 }

@@ -16,7 +16,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
-use tilery::{Jit, MAX_THREADS, Options, Target};
+use tilery::binding::{Jit, MAX_THREADS, Options, Target};
 
 use crate::call::{Call, Witness};
 
@@ -109,7 +109,7 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 
 #[pyfunction]
 fn exact_weights(order: i64, offsets: Vec<f64>, at: f64) -> PyResult<Vec<f64>> {
-    tilery::front::exact_weights(order, &offsets, at).map_err(PyValueError::new_err)
+    tilery::binding::front::exact_weights(order, &offsets, at).map_err(PyValueError::new_err)
 }
 
 #[pymodule]

@@ -4,7 +4,7 @@ use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt};
 use pyo3::{IntoPyObjectExt, intern};
-use tilery::{DType, Scalar};
+use tilery::binding::{DType, Scalar};
 
 use crate::arrays;
 use crate::kind::Ask;

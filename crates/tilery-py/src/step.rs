@@ -5,7 +5,7 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType};
-use tilery::front::{Action, MAX_TABLE_CELLS, Place, Trait};
+use tilery::binding::front::{Action, MAX_TABLE_CELLS, Place, Trait};
 
 type Object<'py> = Bound<'py, PyAny>;
 

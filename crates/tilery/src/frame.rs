@@ -9,7 +9,8 @@ use tilery_program::{ArrayId, Memory, Program, Scalar};
 use tilery_runtime::RunError;
 
 pub(crate) use self::events::Events;
-use crate::{Caller, Error, Made, cells};
+use crate::caller::{Caller, Made};
+use crate::{Error, cells};
 
 pub(crate) struct Frame<'a, V> {
     signature: &'a Signature,

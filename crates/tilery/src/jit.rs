@@ -9,9 +9,10 @@ use tilery_front::{Operands, Signature};
 use tilery_program::Program;
 use tilery_runtime::{Kernel, Signal, default_threads};
 
+use crate::caller::Caller;
 use crate::error::contain;
 use crate::frame::{Events, Frame};
-use crate::{Caller, Error, Target, pipeline};
+use crate::{Error, Target, pipeline};
 
 /// Beyond this the oldest are dropped. Their kernels stay in the cache on disk.
 const MAX_VARIANTS: usize = 64;
@@ -122,7 +123,7 @@ impl<W> Jit<W> {
         caller: &mut C,
         found: &mut Operands,
     ) -> Result<Arc<Variant<W>>, C::Error> {
-        let (Traced { program, signature, operands }, varying) = self.trace(caller)?;
+        let (Traced { program, signature, operands, .. }, varying) = self.trace(caller)?;
         *found = operands;
         let (witness, kernel) = (caller.witness()?, OnceLock::new());
         let variant = Arc::new(Variant { witness, signature, program, varying, kernel });

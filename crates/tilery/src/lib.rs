@@ -42,8 +42,6 @@ mod jit;
 mod pipeline;
 
 pub use api::{Argument, Arguments, Builder, Element, Expr, FromOutput, Kernel, Operand, Output};
-#[doc(hidden)]
-pub use binding::{Caller, Jit, Listener, MAX_THREADS, Made, Options, Scalar, front};
 pub use error::Error;
 pub use ndarray;
 pub use pipeline::Target;

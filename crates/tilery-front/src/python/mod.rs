@@ -35,6 +35,7 @@ mod value;
 mod walk;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use tilery_program::Program;
 
@@ -62,6 +63,8 @@ pub struct Traced {
     pub signature: Signature,
     /// Those of the call that was traced, which the signature admits.
     pub operands: Operands,
+    /// The path and text of each file that the statements' origins number.
+    pub files: Vec<(String, Arc<str>)>,
 }
 
 /// Compiles the call that `environment` describes. Integers from outside the call's arguments are

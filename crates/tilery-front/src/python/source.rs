@@ -82,6 +82,10 @@ impl Files {
         Ok(self.0.len() - 1)
     }
 
+    pub fn texts(&self) -> Vec<(String, Arc<str>)> {
+        self.0.iter().map(|file| (file.path.clone(), file.text.clone())).collect()
+    }
+
     pub fn origin(&self, site: Site) -> Origin {
         Origin { file: site.file as u32, line: self.get(site).line(site.range.start()) as u32 }
     }

@@ -12,7 +12,8 @@ use tilery_runtime::{Listener, MAX_THREADS, Signal};
 use super::argument::passed;
 use super::{Arguments, Output};
 use crate::host::{Call, Callable, Heap, Passed, TopLevel, Value, Witness};
-use crate::{Error, Jit, Options, Target, export};
+use crate::jit::{Jit, Options};
+use crate::{Error, Target, export};
 
 /// A kernel from NumPy source or a [`Builder`](crate::Builder).
 ///

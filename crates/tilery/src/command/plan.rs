@@ -140,7 +140,7 @@ fn stack(items: &[&Value]) -> Result<Option<Array>> {
 
 /// A value with the types and shapes of one that is returned, which takes no memory.
 fn stand_in(call: &Call, traced: &Traced, returned: &Returned) -> Result<Value> {
-    let Traced { program, signature, operands } = traced;
+    let Traced { program, signature, operands, .. } = traced;
     let all = |items: &[Returned]| {
         items.iter().map(|item| stand_in(call, traced, item)).collect::<Result<_>>()
     };

@@ -13,7 +13,8 @@ use tilery_runtime::{Listener, RunError};
 use super::places::cell;
 use super::top_level::{Step, Stop};
 use super::{Array, Heap, TopLevel, Value};
-use crate::{Caller, Error, Jit, Made, Options, pipeline};
+use crate::binding::{Caller, Jit, Made, Options};
+use crate::{Error, pipeline};
 
 /// An excerpt that computes more points than this is worth compiling.
 const MAX_EVALUATED_POINTS: i64 = 200_000;

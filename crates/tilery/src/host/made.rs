@@ -6,7 +6,8 @@ use tilery_front::{Action, ArrayRef, Source};
 use super::call::Code;
 use super::value::{Group, Kind};
 use super::{Array, Call, Value};
-use crate::{Error, Made};
+use crate::Error;
+use crate::caller::Made;
 
 impl Call<'_> {
     pub(super) fn build(&mut self, made: Made<'_, Value>) -> Result<Value, Error> {

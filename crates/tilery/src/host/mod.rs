@@ -1,4 +1,4 @@
-//! A [`Caller`](crate::Caller) with no Python: its objects are Rust values, and its globals come
+//! A [`Caller`](crate::caller::Caller) with no Python: its objects are Rust values, and its globals come
 //! from the top level of source files.
 
 mod array;

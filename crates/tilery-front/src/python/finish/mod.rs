@@ -64,7 +64,8 @@ impl Tracer<'_> {
             returned,
             reports: std::mem::take(&mut self.draft.reports),
         };
-        Ok(Traced { program, signature, operands: self.outside.operands.clone() })
+        let (operands, files) = (self.outside.operands.clone(), self.files.texts());
+        Ok(Traced { program, signature, operands, files })
     }
 
     /// Notes in the program the written arguments that overlap others, and gives the guards.

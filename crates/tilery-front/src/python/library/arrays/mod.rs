@@ -158,7 +158,10 @@ impl Tracer<'_> {
     }
 
     /// The product of some lengths, as a Python integer.
-    pub(in crate::python) fn size(&mut self, shape: impl IntoIterator<Item = Index>) -> Result<Value> {
+    pub(in crate::python) fn size(
+        &mut self,
+        shape: impl IntoIterator<Item = Index>,
+    ) -> Result<Value> {
         shape.into_iter().try_fold(self.integer(1.into()), |size, extent| {
             let extent = self.integer(extent);
             self.binary_operator(Operator::Mult, size, extent)
