@@ -1,7 +1,8 @@
 //! Cuts a run of statements into the groups that are worth fusing.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use tilery_program::{Program, Statement};
 
@@ -37,4 +38,16 @@ pub fn linked(program: &Program, run: &[Statement], after: &[Live]) -> Vec<Range
         }
     }
     groups
+}
+
+/// Where among `choices` to cut a group, so that the fewest arrays pass through memory.
+pub fn cheapest_cut(group: &[Statement], after: &[Live], choices: RangeInclusive<usize>) -> usize {
+    let crossing = |&cut: &usize| {
+        let written: Live = group[..cut].iter().map(|statement| statement.target.array).collect();
+        let passed = (&written & &after[cut - 1]).len();
+        // A cut between the pieces of one array would read it back as well.
+        let is_inside = group[cut - 1].target.array == group[cut].target.array;
+        (passed + usize::from(is_inside), Reverse(cut))
+    };
+    choices.min_by_key(crossing).expect("there is a choice")
 }

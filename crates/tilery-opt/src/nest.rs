@@ -137,6 +137,8 @@ pub struct Step {
     /// How far it trails the wavefront along each axis but the last.
     pub lags: Vec<Index>,
     pub style: Style,
+    /// Rows to start fetching meanwhile.
+    pub prefetch: Vec<Access>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -145,18 +147,13 @@ pub enum Style {
     Scalar,
     /// Vectors, the last of which is masked.
     Masked,
-    Padded(Padding),
+    /// Whole aligned vectors and whole groups of rows, whose overhang does no harm.
+    Padded {
+        /// Whether the target takes the place of rows that the step reads.
+        in_place: bool,
+    },
     /// Each chunk of the row is reduced to one cell.
     Chunks(BinaryOp),
-}
-
-/// Whole aligned vectors and whole groups of rows, whose overhang does no harm.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Padding {
-    /// Whether the target takes the place of rows that the step reads.
-    pub in_place: bool,
-    /// Rows to start fetching meanwhile.
-    pub prefetch: Vec<Access>,
 }
 
 /// An order for steps. An instance of a step is a position of the wavefront, and then the level.

@@ -14,7 +14,7 @@ use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
 use crate::simplify::{for_each_statement, temporary};
 use crate::unroll::{self, Unrolled};
-use crate::{Error, Options, group, sweep};
+use crate::{Error, Machine, Options, group, sweep};
 
 pub enum Plan {
     /// A statement with no axes and no reduction.
@@ -182,7 +182,8 @@ impl Planner<'_> {
                 plans.extend(self.separately(group)?);
             } else {
                 let fitting = fuse::longest_stencil(self.program, self.aliases, group);
-                let cut = if fitting < group.len() { fitting.max(1) } else { group.len() / 2 };
+                let last = if fitting < group.len() { fitting } else { group.len() * 2 / 3 }.max(1);
+                let cut = group::cheapest_cut(group, after, last.div_ceil(2)..=last);
                 self.groups(&group[..cut], &after[..cut], plans)?;
                 self.groups(&group[cut..], &after[cut..], plans)?;
             }
@@ -204,14 +205,19 @@ impl Planner<'_> {
         attempt.map_err(|obstacle| self.declined.push(Declined { origins, is_loop, obstacle })).ok()
     }
 
-    /// Whether the assumptions keep the statements within the nearest cache.
+    /// Whether the assumptions keep the statements too small to repay fusion and threads.
     fn is_always_small(&self, statements: &[Statement]) -> bool {
         let space = Space::new(&self.facts);
         statements.iter().all(|statement| {
             let mut lengths =
                 statement.extents.iter().map(|it| it.as_constant().or_else(|| space.greatest(it)));
             let cells = lengths.try_fold(1_i64, |cells, length| cells.checked_mul(length?));
-            cells.is_some_and(|cells| cells <= self.options.machine.l1_bytes as i64 / 8)
+            // Sizes with bounds are those of a hierarchy's coarse grids, which take little of its time.
+            let is_fixed = statement.extents.iter().all(|extent| extent.as_constant().is_some());
+            let Machine { l1_bytes, l2_bytes, .. } = self.options.machine;
+            cells.is_some_and(|cells| {
+                cells as usize <= if is_fixed { l1_bytes / 8 } else { l2_bytes / 24 }
+            })
         })
     }
 

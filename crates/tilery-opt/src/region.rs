@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use tilery_poly::{Dim, Extremum, Id, Set, Tuple};
-use tilery_program::{Affine, Condition, Index, Var};
+use tilery_program::{Access, Affine, Condition, Index, Term, Var};
 
 use crate::obstacle::{Attempt, Obstacle};
 
@@ -14,6 +14,17 @@ pub fn axis(position: usize) -> Index {
 
 pub fn mentions_axis(index: &Index) -> bool {
     index.mentions(&|var| matches!(var, Var::Axis(_)))
+}
+
+/// How much of its array a strided access reads at most.
+pub fn share(access: &Access) -> f64 {
+    let terms = access.indices.iter().flat_map(Index::terms);
+    let steps = terms.filter(|(term, _)| matches!(term, Term::Var(Var::Axis(_))));
+    steps.map(|(_, step)| 1.0 / step.unsigned_abs() as f64).product()
+}
+
+pub fn is_dense(access: &Access) -> bool {
+    share(access) == 1.0
 }
 
 /// The substitution that replaces one variable and keeps the others.

@@ -13,7 +13,7 @@ use tilery_program::{
     Storage, Term,
 };
 
-use crate::nest::{Loops, Nest, Scan, Step, Style, Symbol};
+use crate::nest::{Loops, Nest, Scan, Step, Symbol};
 use crate::region::Interval;
 
 /// A nest whose sizes are [`Symbol::Size`]s, with its loops.
@@ -87,12 +87,7 @@ fn steps(nest: &mut Nest) -> impl Iterator<Item = &mut Step> {
 }
 
 fn direct_accesses(step: &mut Step) -> impl Iterator<Item = &mut Access> {
-    let prefetched = if let Style::Padded(padding) = &mut step.style {
-        &mut padding.prefetch[..]
-    } else {
-        &mut []
-    };
-    [&mut step.target].into_iter().chain(prefetched)
+    [&mut step.target].into_iter().chain(&mut step.prefetch)
 }
 
 fn ends(intervals: &mut [Interval]) -> impl Iterator<Item = &mut Index> {

@@ -1,15 +1,17 @@
 //! The nest for one statement that can be written straight to its target.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tilery_program::{Access, Expr, Index, Program, Statement, Var};
 
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
-use crate::region::Bounds;
+use crate::region::{Bounds, axis, replacing};
 use crate::simplify::with_axes_in_order;
 
 const MAX_EDGE: i64 = 8;
+/// Past the end of a short row, this reaches the rows that follow it.
+const PREFETCH_BYTES: i64 = 4096;
 
 /// Runs the points in the order of the target's memory. Unless it `is_small`, it is tiled and runs
 /// on as many threads as it is worth.
@@ -24,7 +26,9 @@ pub fn parallel(
     let is_contiguous = |access: &Access| {
         let layout = &program.arrays[access.array].layout;
         let innermost = layout.order.last().filter(|_| layout.unit_stride);
-        innermost.is_some_and(|&k| access.indices[k].coefficient(&Var::Axis(rank - 1)) == 1)
+        innermost.is_some_and(|&k| {
+            matches!(access.indices[k].coefficient(&Var::Axis(rank - 1)), -1 | 1 | 2)
+        })
     };
     let accesses: Vec<_> =
         program.exprs.loads(statement.value).chain([&statement.target]).collect();
@@ -45,7 +49,32 @@ pub fn parallel(
     let is_edge = is_edge(program, &statement);
     let cells_per_thread = (4 * machine.l1_bytes / bytes_per_cell).max(1) as i64;
     let tile_cells = (machine.l2_bytes / 2 / bytes_per_cell).max(1) as i64;
-    nest(&statement, style, (!is_edge && !is_small).then_some(cells_per_thread), tile_cells)
+    let is_large = !is_edge && !is_small;
+    let mut nest = nest(&statement, style, is_large.then_some(cells_per_thread), tile_cells);
+    if is_large {
+        nest.tile.steps[0].prefetch = upcoming(program, accesses, rank);
+    }
+    nest
+}
+
+/// For each array, or component of one, the cells that are next to come from memory.
+pub fn upcoming<'a>(
+    program: &Program,
+    accesses: impl IntoIterator<Item = &'a Access>,
+    rank: usize,
+) -> Vec<Access> {
+    let mut leading = BTreeMap::new();
+    for access in accesses {
+        let component: Vec<_> = access.indices.iter().map(Index::as_constant).collect();
+        let offsets = |it: &Access| it.indices.iter().map(Index::constant_term).collect::<Vec<_>>();
+        let first = leading.entry((access.array, component)).or_insert(access);
+        *first = std::cmp::max_by_key(*first, access, |it| offsets(it));
+    }
+    let ahead = |access: &Access| {
+        let cells = PREFETCH_BYTES / program.arrays[access.array].dtype.bytes() as i64;
+        access.substitute(&replacing(Var::Axis(rank - 1), axis(rank - 1) + cells))
+    };
+    leading.into_values().map(ahead).collect()
 }
 
 /// Whether it writes just a few planes of an axis whose length is a size.
@@ -103,6 +132,7 @@ fn nest(
         timed: false,
         lags: vec![0.into(); rank - 1],
         style,
+        prefetch: Vec::new(),
     };
     Nest {
         axes,

@@ -10,7 +10,7 @@ use super::rings::Rings;
 use super::sizes::Sizes;
 use super::skew::Skews;
 use crate::Machine;
-use crate::nest::{Axis, HIGH, LOW, Nest, Padding, Scan, Step, Style, Symbol};
+use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
 use crate::obstacle::Attempt;
 use crate::region::{Bounds, Interval, axis, replacing};
 
@@ -166,7 +166,8 @@ impl Tiling<'_> {
             origin: job.origin,
             timed,
             lags: self.skews.lags.iter().map(|lag| lag.at(number, level.clone())).collect(),
-            style: self.style(program, number),
+            style: self.style(number),
+            prefetch: self.prefetch(program, number),
         }
     }
 
@@ -196,13 +197,13 @@ impl Tiling<'_> {
         (bounds, value)
     }
 
-    fn style(&self, program: &Program, number: usize) -> Style {
+    fn style(&self, number: usize) -> Style {
         let job = &self.jobs.list[number];
         if let Some(op) = job.reduction {
             Style::Chunks(op)
         } else if job.may_overhang {
             let in_place = self.rings.seats[self.jobs.buffer_of(job)].in_place;
-            Style::Padded(Padding { in_place, prefetch: self.prefetch(&program.exprs, number) })
+            Style::Padded { in_place }
         } else if job.bounds.axes[self.jobs.rank - 1].width().is_some_and(|it| it <= MAX_SCALAR_ROW)
         {
             Style::Scalar

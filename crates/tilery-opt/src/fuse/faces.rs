@@ -75,7 +75,11 @@ impl Faces {
             gathering.lags.fill(0.into());
             self.gathering.push(gathering);
             self.arrays.push(array);
-            steps.push(Step { value: program.exprs.add(Expr::Load(cell), dtype), ..outside });
+            steps.push(Step {
+                value: program.exprs.add(Expr::Load(cell), dtype),
+                prefetch: Vec::new(),
+                ..outside
+            });
         }
         steps.extend([inside].into_iter().chain(refill));
         steps
@@ -84,7 +88,7 @@ impl Faces {
 
 /// The step with other bounds, writing to `cell`.
 fn moved(step: &Step, cell: &Access, with: impl Fn(&Var) -> Index) -> Step {
-    let mut step = Step { target: cell.substitute(&with), ..step.clone() };
+    let mut step = Step { target: cell.substitute(&with), prefetch: Vec::new(), ..step.clone() };
     for interval in &mut step.bounds.axes {
         for bound in interval.lower.iter_mut().chain(&mut interval.upper) {
             *bound = bound.substitute(&with);

@@ -12,7 +12,7 @@ use super::place::{MAX_OFFSET, at_offset, grid_reads, is_virtual, mentions_level
 use super::torus::knows_position;
 use super::versions::{Graph, Kind, is_trivial};
 use crate::obstacle::{Attempt, Obstacle};
-use crate::region::{Bounds, Space, axis, mentions_axis, reach_of};
+use crate::region::{Bounds, Space, axis, is_dense, mentions_axis, reach_of};
 
 const MAX_JOBS: usize = 400;
 
@@ -268,7 +268,10 @@ impl Jobs {
             let (region, value) = (space.region(self.rank, &job.bounds.conditions())?, job.value);
             let mut moved = BTreeMap::new();
             for load in program.exprs.loads(value) {
-                if !self.is_direct_vector(load) || load.indices.iter().any(mentions_level) {
+                if !self.is_direct_vector(load)
+                    || !is_dense(load)
+                    || load.indices.iter().any(mentions_level)
+                {
                     continue;
                 }
                 let (base, offset) = without_offset(load, &self.periods);

@@ -19,19 +19,20 @@ mod skew;
 mod torus;
 mod versions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Var};
 
 use crate::alias::Aliases;
 use crate::liveness::Live;
 use crate::obstacle::{Attempt, Obstacle};
-use crate::region::Space;
+use crate::region::{Space, is_dense};
 use crate::routine::{Invocation, Routines};
 use crate::{Options, Schedule};
 
 const MAX_STATEMENTS: usize = 256;
-const WIDE_STENCIL: usize = 18;
+/// How many loads must share their line with another, along every axis.
+const WIDE_STENCIL: usize = 14;
 
 pub struct Request<'a> {
     pub statements: &'a [Statement],
@@ -51,11 +52,20 @@ pub struct Fused {
     pub fewest_cells: i64,
 }
 
-/// Whether a value has so many loads that it pays to compute it from and into aligned buffers.
+/// Whether a value reads a box so dense that it pays to compute it from and into aligned buffers,
+/// where its columns can be shifted in registers.
 pub fn is_wide(exprs: &Exprs, value: ExprId) -> bool {
-    let mut loads = BTreeMap::<_, usize>::new();
-    exprs.loads(value).for_each(|load| *loads.entry(load.array).or_default() += 1);
-    loads.into_values().any(|count| count >= WIDE_STENCIL)
+    let mut arrays = BTreeMap::<_, Vec<_>>::new();
+    for load in exprs.loads(value).filter(|load| is_dense(load)) {
+        arrays.entry(load.array).or_default().push(&load.indices);
+    }
+    arrays.into_values().any(|loads| {
+        let repeats = |k: usize| {
+            let lines: BTreeSet<_> = loads.iter().map(|it| (&it[..k], &it[k + 1..])).collect();
+            loads.len() - lines.len()
+        };
+        (0..loads[0].len()).map(repeats).filter(|&it| it > 0).min() >= Some(WIDE_STENCIL)
+    })
 }
 
 /// How many of the leading statements lie on one grid.

@@ -1,15 +1,27 @@
 //! Fetches the user's rows while the tile computes, so that loading them does not wait for memory.
 
-use tilery_program::{Access, Exprs, Index, Var};
+use tilery_program::{Access, Exprs, Index, Program, Var};
 
 use super::assemble::Tiling;
 use super::jobs::When;
+use super::place::is_virtual;
 use crate::nest::Symbol;
 use crate::region::axis;
+use crate::sweep::upcoming;
 
 impl Tiling<'_> {
+    pub fn prefetch(&self, program: &Program, number: usize) -> Vec<Access> {
+        let job = &self.jobs.list[number];
+        if self.jobs.timed || job.is_thin {
+            return self.next_loadings(&program.exprs, number);
+        }
+        let accesses =
+            program.exprs.loads(job.value).chain(job.reduction.is_none().then_some(&job.target));
+        upcoming(program, accesses.filter(|access| !is_virtual(access.array)), self.jobs.rank)
+    }
+
     /// The job's share of the rows that the next position of the wavefront will need.
-    pub fn prefetch(&self, exprs: &Exprs, number: usize) -> Vec<Access> {
+    fn next_loadings(&self, exprs: &Exprs, number: usize) -> Vec<Access> {
         let (jobs, rows) = (self.jobs, self.skews.rows);
         let loadings: Vec<_> = jobs.loadings().collect();
         let is_heavy =

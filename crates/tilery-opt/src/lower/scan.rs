@@ -150,7 +150,7 @@ impl Lowering<'_> {
             return self
                 .count(along, [start, end], 1, |this| this.assign(&step.target, step.value));
         };
-        if matches!(step.style, Style::Padded(_)) {
+        if matches!(step.style, Style::Padded { .. }) {
             let origin = self.vars[&Symbol::Tile(step.lags.len(), LOW).var()];
             let (distance, whole) =
                 (self.b.subi(start, origin), self.b.index(-(call.kernel.lanes as i64)));

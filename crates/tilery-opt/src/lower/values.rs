@@ -11,6 +11,10 @@ use crate::region::Interval;
 
 impl Lowering<'_> {
     pub fn index(&mut self, index: &Index) -> Value {
+        if let Some((rest, dividend, divisor)) = as_remainder(index) {
+            let (rest, remainder) = (self.index(&rest), self.remainder(dividend, divisor));
+            return self.b.addi(rest, remainder);
+        }
         let mut sum = self.b.index(0);
         for (term, factor) in index.terms() {
             let value = match term {
@@ -24,6 +28,23 @@ impl Lowering<'_> {
             sum = if *factor < 0 { self.b.subi(sum, product) } else { self.b.addi(sum, product) };
         }
         self.b.add_const(sum, index.constant_term())
+    }
+
+    /// The slots of neighbouring rows in a ring share one division.
+    fn remainder(&mut self, dividend: &Index, divisor: i64) -> Value {
+        let offset = dividend.constant_term();
+        let (base, b) = (self.index(&(dividend.clone() - offset)), &mut self.b);
+        let size = b.index(divisor);
+        let quotient = b.floordivsi(base, size);
+        let whole = b.muli(quotient, size);
+        let first = b.subi(base, whole);
+        if offset == 0 {
+            return first;
+        }
+        let [beyond, wrapped] = [offset, offset - divisor].map(|by| b.add_const(first, by));
+        let zero = b.index(0);
+        let is_inside = b.cmpi(IntPredicate::Slt, wrapped, zero);
+        b.select(is_inside, beyond, wrapped)
     }
 
     pub fn all_hold(&mut self, conditions: &[Condition<Var>]) -> Value {
@@ -115,6 +136,17 @@ impl Lowering<'_> {
         body(self);
         self.b.end_if(begun, &[]);
     }
+}
+
+/// `index` as something plus a remainder, whose dividend has a constant below its divisor.
+fn as_remainder(index: &Index) -> Option<(Index, &Index, i64)> {
+    index.terms().iter().find_map(|(term, factor)| match term {
+        Term::Floor(dividend, divisor) if *factor == -divisor => {
+            let rest = index.clone() - dividend.modulo(*divisor);
+            (rest.terms().len() < index.terms().len()).then_some((rest, &**dividend, *divisor))
+        }
+        _ => None,
+    })
 }
 
 /// The ceiling of a quotient of sizes.

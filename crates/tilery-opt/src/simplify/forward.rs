@@ -4,6 +4,7 @@ use tilery_program::{Expr, Index, Node, Program, Statement, Storage, Var};
 
 use crate::alias::Aliases;
 use crate::liveness::{Exits, Live, Liveness, defines_whole};
+use crate::region::share;
 
 /// Larger expressions stay in their temporaries, which bounds the time spent on each.
 const MAX_OPERATIONS: usize = 1024;
@@ -11,8 +12,11 @@ const MAX_OPERATIONS: usize = 1024;
 const MAX_REPEATED: usize = 12;
 
 pub fn remove_temporaries(program: &mut Program, aliases: &Aliases) {
-    let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
-    program.body = Forwarder { program, aliases }.list(body, &exits);
+    // A temporary's reads may only turn out to be sparse once its readers have been forwarded.
+    for _ in 0..2 {
+        let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
+        program.body = Forwarder { program, aliases }.list(body, &exits);
+    }
 }
 
 struct Forwarder<'a> {
@@ -106,17 +110,17 @@ impl Forwarder<'_> {
         let sources: Live = program.exprs.loads(definition.value).map(|load| load.array).collect();
         let is_free = size == 1
             || definition.extents.is_empty() && sources.is_empty() && size <= MAX_REPEATED;
-        let (mut readers, mut reads) = (Vec::new(), 0);
+        let (mut readers, mut reads) = (Vec::new(), 0.0);
         for (position, (node, live)) in later.iter().zip(after).enumerate() {
             let Node::Statement(statement) = node else { return None };
             let target = statement.target.array;
             let overwrites = sources.iter().any(|&source| self.aliases.may_alias(source, target));
             for load in program.exprs.loads(statement.value) {
                 if load.array == temporary {
-                    reads += 1;
+                    reads += share(load);
                     readers.push(position);
                     let broadcasts = statement.extents.len() > definition.extents.len();
-                    if !is_free && (reads > 1 || broadcasts) || broadcasts && overwrites {
+                    if !is_free && (reads > 1.0 || broadcasts) || broadcasts && overwrites {
                         return None;
                     }
                 } else if self.aliases.may_alias(load.array, temporary) {

@@ -45,7 +45,8 @@ impl Support {
     }
 
     pub fn floor_divide(&mut self, shape: Shape, a: &str, b: &str) -> String {
-        let scalar = "b == -1 ? (i64)-(u64)a : a / b - (a % b != 0 && (a ^ b) < 0)";
+        let scalar = "b > 0 ? (i64)((u64)(a ^ ((i64)a >> 63)) / b) ^ ((i64)a >> 63) \
+            : b == -1 ? (i64)-(u64)a : a / b - (a % b != 0 && (a ^ b) < 0)";
         self.division("floordiv", shape, [a, b], scalar, |support| {
             let (quotient, whole) =
                 (support.divide(shape, "a", "b"), support.multiply(shape, "q", "b"));

@@ -62,7 +62,10 @@ impl Body<'_> {
             self.store(b, &values, cell, mask);
             Vec::new()
         };
-        b.for_loop(zero, whole, step, &[], |b, cell, _| run(b, cell, None));
+        b.for_loop(zero, whole, step, &[], |b, cell, _| {
+            self.prefetch(b, cell);
+            run(b, cell, None)
+        });
         let (has_tail, rest) = (b.cmpi(IntPredicate::Slt, whole, count), b.subi(count, whole));
         let mask = b.create_mask(rest, self.kernel.lanes);
         let tail = b.begin_if(has_tail);
@@ -85,9 +88,7 @@ impl Body<'_> {
             let split =
                 |window: &Window| pending.split_off(..window.length).expect("a value for each");
             let earlier: Vec<_> = kernel.windows.iter().map(split).collect();
-            for &row in &kernel.prefetches {
-                b.prefetch(self.rows[row], &[cell], false, PREFETCH_LOCALITY);
-            }
+            self.prefetch(b, cell);
             let roots: Vec<_> =
                 kernel.windows.iter().map(|it| it.node).chain(self.stored()).collect();
             let computed =
@@ -125,6 +126,13 @@ impl Body<'_> {
             open.into_iter().zip(computed).for_each(|(n, value)| values[n].push(value));
         }
         values.concat()
+    }
+
+    pub fn prefetch(&self, b: &mut Builder, cell: Value) {
+        for &(row, offset) in &self.kernel.prefetches {
+            let at = b.add_const(cell, offset);
+            b.prefetch(self.rows[row], &[at], false, PREFETCH_LOCALITY);
+        }
     }
 
     fn load(

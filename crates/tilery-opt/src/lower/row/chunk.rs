@@ -36,8 +36,10 @@ impl Body<'_> {
         let whole = b.andi(count, whole);
         let start = b.constant(Type::from(operators::stored(dtype)), &[identity(op, dtype)]);
         let starts = vec![b.broadcast(start, lanes); vectors];
-        let sums =
-            b.for_loop(zero, whole, step, &starts, |b, cell, sums| advance(b, cell, sums, false));
+        let sums = b.for_loop(zero, whole, step, &starts, |b, cell, sums| {
+            self.prefetch(b, cell);
+            advance(b, cell, sums, false)
+        });
         let has_tail = b.cmpi(tilery_ir::IntPredicate::Slt, whole, count);
         let mut tail = b.begin_if(has_tail);
         let longer = advance(b, whole, &sums, true);

@@ -38,7 +38,7 @@ impl Describer<'_> {
     fn call(mut self, jam: i64) -> Call {
         let (survey, step) = (self.survey, self.survey.step);
         let values: Vec<_> = (0..jam).map(|row| self.value((step.value, row), None)).collect();
-        let (mut stores, mut prefetches, mut ending) = (Vec::new(), Vec::new(), Ending::Masked);
+        let (mut stores, mut ending) = (Vec::new(), Ending::Masked);
         if let Style::Chunks(op) = step.style {
             ending = Ending::Reduced(op, values[0]);
         } else {
@@ -47,11 +47,11 @@ impl Describer<'_> {
                 stores.push((target, offset, value));
             }
         }
-        if let Style::Padded(padding) = &step.style {
-            let upcoming = padding.prefetch.iter().filter(|it| survey.stride(it) == Some(1));
-            prefetches.extend(upcoming.map(|access| self.row(access, 0, 0).0));
+        let upcoming = step.prefetch.iter().filter(|it| survey.stride(it) == Some(1));
+        let prefetches = upcoming.map(|access| self.row(access, 0, 0)).collect();
+        if let Style::Padded { in_place } = step.style {
             let is_behind = |(node, _): &(RowNode, DType)| matches!(node, RowNode::Load(_, at) if *at < stores[0].1);
-            let looks_back = padding.in_place && self.nodes.iter().any(is_behind);
+            let looks_back = in_place && self.nodes.iter().any(is_behind);
             ending = if looks_back { Ending::Delayed } else { Ending::Overhanging };
         }
         let (nodes, windows) =
@@ -91,7 +91,7 @@ impl Describer<'_> {
     fn rebase(&self, kernel: &mut RowKernel) -> Vec<(Access, i64)> {
         let (survey, mut starts, mut rows) = (self.survey, Vec::new(), Vec::new());
         let whole =
-            if matches!(survey.step.style, Style::Padded(_)) { self.lanes as i64 } else { 1 };
+            if matches!(survey.step.style, Style::Padded { .. }) { self.lanes as i64 } else { 1 };
         for (access, &[least, greatest]) in &self.rows {
             let (dtype, start) =
                 (survey.program.arrays[access.array].dtype, least.div_euclid(whole) * whole);
@@ -106,6 +106,7 @@ impl Describer<'_> {
             }
         }
         kernel.stores.iter_mut().for_each(|(row, offset, _)| *offset -= starts[*row]);
+        kernel.prefetches.iter_mut().for_each(|(row, offset)| *offset -= starts[*row]);
         rows
     }
 

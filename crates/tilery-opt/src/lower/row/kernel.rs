@@ -60,7 +60,8 @@ pub struct RowKernel {
     pub windows: Vec<Window>,
     /// A row, an offset and a node.
     pub stores: Vec<(usize, i64, usize)>,
-    pub prefetches: Vec<usize>,
+    /// A row and an offset.
+    pub prefetches: Vec<(usize, i64)>,
 }
 
 impl RowKernel {

@@ -36,7 +36,7 @@ impl Call {
     pub fn of(program: &Program, options: &Options, step: &Step, rows: i64) -> Option<Self> {
         let survey = Survey::of(program, step).filter(|_| !matches!(step.style, Style::Scalar))?;
         let plain = describe(&survey, options, 1, Reuse::NONE);
-        if !matches!(step.style, Style::Padded(_)) {
+        if !matches!(step.style, Style::Padded { .. }) {
             return Some(plain);
         }
         let jams = std::iter::successors(Some(rows), |&jam| (jam > 1).then_some(jam / 2));
