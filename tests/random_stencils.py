@@ -16,7 +16,7 @@ class Grid:
 
 
 class Stencil:
-    """One function `kernel(*fields, weights, line, source, scale, steps)`."""
+    """One function `kernel(*fields, weights, line, source, trace, scale, steps)`."""
 
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
@@ -39,8 +39,9 @@ class Stencil:
     def function(self):
         rng = self.rng
         kinds = [self.update, self.temporary, self.copy, self.boundary, self.point, self.rebuild]
-        kinds += [self.padded, self.reduction, self.event, self.clock]
-        chosen = rng.choices(kinds, [5, 3, 2, 3, 0.5, 1, 1, 0.7, 0.7, 0.7], k=rng.randint(0, 5))
+        kinds += [self.padded, self.reduction, self.event, self.clock, self.record]
+        weights = [5, 3, 2, 3, 0.5, 1, 1, 0.7, 0.7, 0.7, 0.7]
+        chosen = rng.choices(kinds, weights, k=rng.randint(0, 5))
         chosen.insert(rng.randint(0, len(chosen)), self.update)
         body = [line for kind in chosen for line in kind()]
         names = [field.name for field in self.fields]
@@ -51,7 +52,7 @@ class Stencil:
             body = ["for t in range(steps):"] + [f"    {line}" for line in body]
         body.insert(0, "clock = 0.0")
         body.append(f"return {', '.join(names)},")
-        header = f"def kernel({', '.join(names)}, weights, line, source, scale, steps):"
+        header = f"def kernel({', '.join(names)}, weights, line, source, trace, scale, steps):"
         return "\n".join(["import numpy as np", "", header, *(f"    {it}" for it in body), ""])
 
     def margins(self):
@@ -153,9 +154,8 @@ class Stencil:
         values = ["0.5", "source[t]" if self.timed else "scale", plane(field, inner)]
         values += [f"0.5 * ({plane(field, edge)} - {plane(rng.choice(self.fields).name, inner)})"]
         values += [plane("weights", 1), plane(field, opposite)]
-        return [
-            f"{plane(field, edge)} = {rng.choices(values, [2, 2, 5, 2, 1, 0.3 + 9 * self.is_periodic])[0]}"
-        ]
+        [value] = rng.choices(values, [2, 2, 5, 2, 1, 0.3 + 9 * self.is_periodic])
+        return [f"{plane(field, edge)} = {value}"]
 
     def padded(self):
         rng = self.rng
@@ -170,6 +170,10 @@ class Stencil:
         value = self.value(*self.margins())
         peak = self.rng.choice([f"np.max({value}, initial=-9)", f"1e-4 * np.sum({value} > 0)"])
         return [f"scale = 0.5 + 0.01 * float({peak})"]
+
+    def record(self):
+        cell = ", ".join(str(self.rng.choice([0, 1, 3, -1])) for _ in range(self.rank))
+        return [f"trace[t] = {self.rng.choice(self.fields).name}[{cell}]"] if self.timed else []
 
     def event(self):
         if not self.timed:
@@ -217,4 +221,4 @@ class Stencil:
 
         fields = [array(dtype) for dtype in self.dtypes[: len(self.fields)]]
         line, source = (data.uniform(-1, 1, n).astype(self.dtypes[-1]) for n in (shape[-1], steps))
-        return [*fields, array(self.dtypes[-1]), line, source, 0.75, steps]
+        return [*fields, array(self.dtypes[-1]), line, source, np.zeros(steps), 0.75, steps]

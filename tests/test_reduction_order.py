@@ -69,3 +69,11 @@ def test_a_reduction_shares_the_tiles_of_its_stencil():
     text = tilery.jit(residual).emit("mlir", rough((20, 20)))
     nests = text.split("scf.parallel")
     assert any("call @tile_rows" in nest and "call @chunk" in nest for nest in nests)
+
+
+def test_a_reduction_may_change_its_length_in_a_loop():
+    def peaks(u):
+        for i in range(1, len(u)):
+            u[i, i] -= u[i, :i].max() + u[max(i - 3, 0) : i + 2, i - 1].min()
+
+    check(tilery.jit(peaks), rough((40, 300)))

@@ -105,6 +105,8 @@ def clocked(u, v, w, steps):
         time += 0.01
         v[1:-1, 1:-1] = smooth(u)
         v[0] = time * (1 - time)
+        if time < 0.05:
+            v[-1] = time
         u, v = v, u
 
 
@@ -114,6 +116,18 @@ def snapshots(u, v, w, steps):
         u, v = v, u
         if t % 37 == 5:
             w[t // 37] = u[3]
+
+
+def receivers(u, v, w, steps):
+    traces = np.zeros((steps, 3))
+    line = np.empty((steps, u.shape[0] - 2))
+    for t in range(steps):
+        v[1:-1, 1:-1] = smooth(u)
+        v[3, 4] += np.float64(t)
+        u, v = v, u
+        traces[t, 0], traces[t, 1], traces[t, 2] = u[2, 3], u[-2, -2] - v[-3, -2], 0.5 * t
+        line[t] = u[1:-1, 2] * w[1:-1, 0]
+    return np.hstack([traces, line])
 
 
 def transposed(u, v, w, steps):
@@ -127,7 +141,7 @@ def transposed(u, v, w, steps):
 
 LOOPS = [in_place, with_copy, swap, copy_back, functional, insulated, rotation]
 LOOPS += [variable_coefficients, fluxes, staggered, ghost_cells, rolled, padded, clocked]
-LOOPS += [snapshots, transposed]
+LOOPS += [snapshots, receivers, transposed]
 
 
 def fields(shape):

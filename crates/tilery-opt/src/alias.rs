@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tilery_program::{
-    Access, ArrayId, Condition, Index, LoopId, Node, Program, Statement, Storage, Var,
+    Access, ArrayId, Condition, ExprId, Index, LoopId, Node, Program, Statement, Storage, Var,
 };
 
 use crate::obstacle::Attempt;
@@ -67,6 +67,19 @@ impl Aliases {
 
     pub fn may_alias(&self, a: ArrayId, b: ArrayId) -> bool {
         a == b || self.may_overlap(a, b)
+    }
+
+    /// Whether a loop that writes the given arrays leaves all that `value` loads as it is.
+    pub fn is_unchanged(
+        &self,
+        program: &Program,
+        value: ExprId,
+        written: &BTreeSet<ArrayId>,
+    ) -> bool {
+        program.exprs.loads(value).all(|load| {
+            !self.carried.contains_key(&load.array)
+                && written.iter().all(|&it| !self.may_alias(load.array, it))
+        })
     }
 
     /// Whether one point may read a cell that another point writes.

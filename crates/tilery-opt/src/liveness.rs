@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tilery_program::{Access, ArrayId, ExprId, Loop, Node, Program, Statement, Storage};
+use tilery_program::{Access, ArrayId, ExprId, Loop, Node, Order, Program, Statement, Storage};
 
 use crate::alias::Aliases;
 
@@ -71,7 +71,8 @@ impl Liveness<'_> {
                 let target = statement.target.array;
                 // An argument stays live, since an interrupt may show it to the caller.
                 let is_argument = self.program.arrays[target].storage == Storage::Argument;
-                let begins = self.aliases.first_pieces.contains(&statement.target);
+                let begins = self.aliases.first_pieces.contains(&statement.target)
+                    || statement.reduction.is_some_and(|it| it.order == Order::Chunk);
                 if begins || defines_whole(self.program, statement) && !is_argument {
                     live.remove(&target);
                 }

@@ -95,6 +95,8 @@ pub struct Nest {
     pub cells_per_thread: Option<i64>,
     /// The levels to run in all, and the most in one time block.
     pub time: Option<(Index, i64)>,
+    /// The cells, times levels, that a thread computes in the time that an interrupt may wait.
+    pub patience: i64,
     /// Scratch that all threads share, and scratch of which each has its own.
     pub faces: Vec<ArrayId>,
     pub rings: Vec<ArrayId>,

@@ -1,5 +1,7 @@
 //! Decides which statements run together, and as which nests.
 
+use std::collections::BTreeSet;
+
 use tilery_program::{
     Access, Carried, Condition, Event, Expr, ExprId, Index, Loop, LoopId, Node, Order, Origin,
     Program, Statement, Var,
@@ -12,7 +14,7 @@ use crate::obstacle::{Attempt, Declined};
 use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
-use crate::simplify::{for_each_statement, temporary};
+use crate::simplify::{for_each_node, for_each_statement, temporary};
 use crate::unroll::{self, Unrolled};
 use crate::{Error, Machine, Options, group, sweep};
 
@@ -45,7 +47,7 @@ pub struct Tiled {
     pub fused: Fused,
     /// The iterations that make one of its levels.
     pub period: i64,
-    /// Conditions on the loop's index. It takes the stretches in which none of them holds.
+    /// Conditions that the loop's writes do not change. It takes the stretches in which none of them holds.
     pub events: Vec<ExprId>,
 }
 
@@ -117,7 +119,7 @@ impl Planner<'_> {
 
     fn repeat(&mut self, repeat: &Loop, after: &Live) -> Result<LoopPlan, Error> {
         let inside = self.liveness().inside(repeat, after);
-        let attempt = unroll::by_period(self.program, repeat).and_then(|unrolled| {
+        let attempt = unroll::by_period(self.program, self.aliases, repeat).and_then(|unrolled| {
             let Unrolled { statements, period, levels, events } = unrolled;
             let live = if period == 1 && events.is_empty() { after } else { &inside.end };
             Ok(Tiled { fused: self.fuse(&statements, Some(levels), live)?, period, events })
@@ -134,8 +136,17 @@ impl Planner<'_> {
         let plan = |this: &mut Self| this.list(&repeat.body, &inside);
         let body = if fuses { plan(self) } else { self.for_small_sizes(plan) }?;
         self.facts.truncate(outer_facts);
+        let (mut kept, mut own) = (inside.end, BTreeSet::from([Var::Loop(repeat.id)]));
+        for_each_node(&repeat.body, &mut |node| match node {
+            Node::Loop(Loop { id, .. }) | Node::Bind { id, .. } => drop(own.insert(Var::Loop(*id))),
+            _ => {}
+        });
+        // An array whose shape is decided in an iteration does not outlive it.
+        kept.retain(|&it| {
+            !self.program.arrays[it].shape.iter().any(|it| it.mentions(&|var| own.contains(var)))
+        });
         let (count, carried) = (repeat.count.clone(), repeat.carried.clone());
-        Ok(LoopPlan { id: repeat.id, count, carried, tiled, body, kept: inside.end })
+        Ok(LoopPlan { id: repeat.id, count, carried, tiled, body, kept })
     }
 
     /// Plans the statements on each grid apart from those on scalars and edges.

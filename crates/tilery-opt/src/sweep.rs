@@ -140,6 +140,7 @@ fn nest(
         tile_cells,
         cells_per_thread,
         time: None,
+        patience: i64::MAX,
         faces: Vec::new(),
         rings: Vec::new(),
         gather: None,

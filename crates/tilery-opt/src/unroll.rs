@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use tilery_program::{Access, ArrayId, ExprId, Index, Loop, Node, Program, Statement, Var};
 
+use crate::alias::Aliases;
 use crate::nest::Symbol;
 use crate::obstacle::{Attempt, Obstacle};
 use crate::region::replacing;
-use crate::simplify::rename;
+use crate::simplify::{rename, writes};
 
 const MAX_PERIOD: usize = 6;
 
@@ -22,13 +23,14 @@ pub struct Unrolled {
     pub events: Vec<ExprId>,
 }
 
-pub fn by_period(program: &mut Program, repeat: &Loop) -> Attempt<Unrolled> {
+pub fn by_period(program: &mut Program, aliases: &Aliases, repeat: &Loop) -> Attempt<Unrolled> {
     let (mut body, mut events) = (Vec::new(), Vec::new());
+    let written = writes(&repeat.body).into_keys().collect();
     for node in &repeat.body {
         match node {
             Node::Statement(_) => body.push(node),
             Node::If { condition, otherwise, .. }
-                if otherwise.is_empty() && program.exprs.loads(*condition).next().is_none() =>
+                if otherwise.is_empty() && aliases.is_unchanged(program, *condition, &written) =>
             {
                 events.push(*condition);
             }

@@ -210,7 +210,7 @@ unsafe extern "C" fn interrupted(hooks: *mut Hooks) -> c_int {
 unsafe extern "C" fn progress(hooks: *mut Hooks, done: i64, total: i64) {
     // SAFETY: a kernel passes back the pointer that it was given.
     if let Some(interrupt) = unsafe { interrupt(hooks) } {
-        interrupt.progress = Progress { done, total };
+        interrupt.report(Progress { done, total });
     }
 }
 

@@ -6,6 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const GRACE: Duration = Duration::from_millis(150);
 
 /// Hears from a running kernel, on the calling thread, and says whether it should stop.
 pub type Listener<'a> = &'a mut dyn FnMut(Signal) -> bool;
@@ -41,12 +42,14 @@ pub struct EventOperand {
 
 pub(crate) struct Interrupt<'a> {
     listener: Listener<'a>,
-    pub progress: Progress,
+    progress: Progress,
+    /// Whether the kernel has reported progress or an event since it last asked.
+    is_between_steps: bool,
     /// Those of the next event.
     pub operands: Vec<EventOperand>,
     /// Unset until the kernel first asks, so that a kernel that never does reads no clock.
     next_poll: Option<Duration>,
-    is_requested: bool,
+    requested_at: Option<Duration>,
     /// A panic in the listener cannot cross the kernel's frames, and waits here until they are gone.
     panic: Option<Box<dyn Any + Send>>,
 }
@@ -54,24 +57,36 @@ pub(crate) struct Interrupt<'a> {
 impl<'a> Interrupt<'a> {
     pub fn new(listener: Listener<'a>) -> Self {
         let (progress, operands) = Default::default();
-        Self { listener, progress, operands, next_poll: None, is_requested: false, panic: None }
+        Self {
+            listener,
+            progress,
+            operands,
+            next_poll: None,
+            is_between_steps: false,
+            requested_at: None,
+            panic: None,
+        }
+    }
+
+    pub fn report(&mut self, progress: Progress) {
+        (self.progress, self.is_between_steps) = (progress, true);
     }
 
     pub fn event(&mut self, id: u32) {
         let operands = std::mem::take(&mut self.operands);
-        if !self.is_requested {
-            self.send(Signal::Event { id, operands: &operands });
-        }
+        self.is_between_steps = true;
+        self.send(Signal::Event { id, operands: &operands });
     }
 
-    /// Whether to stop. Once true, it stays true.
+    /// Whether to stop. An inner loop first gives the outermost one time to end its step.
     pub fn check(&mut self) -> bool {
         let now = coarse_clock();
-        if now >= *self.next_poll.get_or_insert_with(|| now + POLL_INTERVAL) && !self.is_requested {
+        if now >= *self.next_poll.get_or_insert_with(|| now + POLL_INTERVAL) {
             self.send(Signal::Poll(self.progress));
             self.next_poll = Some(coarse_clock() + POLL_INTERVAL);
         }
-        self.is_requested
+        let is_between_steps = std::mem::take(&mut self.is_between_steps);
+        self.requested_at.is_some_and(|then| is_between_steps || now >= then + GRACE)
     }
 
     /// Whether the kernel was told to stop.
@@ -79,13 +94,16 @@ impl<'a> Interrupt<'a> {
         if let Some(payload) = self.panic {
             panic::resume_unwind(payload);
         }
-        self.is_requested
+        self.requested_at.is_some()
     }
 
     #[cold]
     fn send(&mut self, signal: Signal) {
+        if self.requested_at.is_some() {
+            return;
+        }
         let answer = panic::catch_unwind(AssertUnwindSafe(|| (self.listener)(signal)));
-        self.is_requested = *answer.as_ref().unwrap_or(&true);
+        self.requested_at = answer.as_ref().unwrap_or(&true).then(coarse_clock);
         self.panic = answer.err();
     }
 }

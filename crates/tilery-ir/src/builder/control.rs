@@ -101,8 +101,8 @@ impl Builder {
         self.push(operation)
     }
 
-    /// Whether the user has asked the kernel to stop. Once true it stays true, and the run is
-    /// reported as interrupted when the kernel returns. Always false inside a parallel loop.
+    /// Whether the user has asked the kernel to stop. Unless it follows [`Self::progress`] or
+    /// [`Self::event`], it only says so once the request has waited a while. Always false inside a parallel loop.
     pub fn interrupted(&mut self) -> Value {
         self.hook("interrupted", &[], &[Type::I1])[0]
     }

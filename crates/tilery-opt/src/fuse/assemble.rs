@@ -14,6 +14,8 @@ use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
 use crate::obstacle::Attempt;
 use crate::region::{Bounds, Interval, axis, replacing};
 
+/// About a seventh of a second.
+const INTERRUPT_CYCLES: f64 = 5e8;
 const CACHE_LINE: i64 = 64;
 /// Rows no longer than this are not worth a vector.
 const MAX_SCALAR_ROW: i64 = 4;
@@ -61,6 +63,7 @@ impl Tiling<'_> {
             tile_cells: self.sizes.tile_cells,
             cells_per_thread: Some((machine.l1_bytes as i64 / 12).max(1)),
             time: levels.map(|levels| (levels, self.sizes.depth)),
+            patience: (INTERRUPT_CYCLES / self.sizes.cycles.max(0.01)) as i64,
             faces: faces.arrays,
             rings: scratch.arrays,
             gather: has_faces.then(|| Scan::one_by_one(faces.gathering)),
@@ -141,12 +144,15 @@ impl Tiling<'_> {
         let to_come = depth - 1 - &level;
         let (mut bounds, job_value) = self.in_images(program, job);
         for (k, (interval, halo)) in bounds.axes.iter_mut().zip(&self.skews.halos).enumerate() {
-            interval
-                .lower
-                .push(Symbol::Tile(k, LOW).index() - halo[LOW].at(number, to_come.clone()));
-            interval
-                .upper
-                .push(Symbol::Tile(k, HIGH).index() + halo[HIGH].at(number, to_come.clone()));
+            let reach = |side: usize| {
+                if is_virtual(job.target.array) {
+                    halo[side].at(number, to_come.clone())
+                } else {
+                    0.into()
+                }
+            };
+            interval.lower.push(Symbol::Tile(k, LOW).index() - reach(LOW));
+            interval.upper.push(Symbol::Tile(k, HIGH).index() + reach(HIGH));
         }
         if timed {
             bounds.guards.extend(match job.when {

@@ -52,7 +52,8 @@ impl Graph<'_> {
             let mut demand = demands[&id].clone();
             if version.kind == Kind::Sink {
                 // Between time blocks, a carried field lives in the user's array.
-                let is_carried = self.is_carried(fate.exit)?;
+                let is_carried =
+                    self.is_carried(fate.exit)? || self.grid.fields[&version.field].is_record;
                 demand.ever =
                     if is_carried || fate.is_live { &fate.extent } else { &nothing.ever }.clone();
                 demand.steady = if is_carried { &fate.extent } else { &nothing.ever }.clone();

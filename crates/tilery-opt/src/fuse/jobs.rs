@@ -145,7 +145,7 @@ impl Graph<'_> {
         for piece in
             version.pieces.iter().filter(|it| patched.is_none() || self.copied(it) != patched)
         {
-            let when = match (piece.steady, is_sink) {
+            let when = match (piece.steady, is_sink && !field.is_record) {
                 (false, _) => When::Finally,
                 (true, false) => When::EveryLevel,
                 (true, true) => When::LastLevel,

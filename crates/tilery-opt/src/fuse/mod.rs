@@ -13,6 +13,7 @@ mod inline;
 mod jobs;
 mod place;
 mod prefetch;
+mod records;
 mod rings;
 mod sizes;
 mod skew;
@@ -21,7 +22,7 @@ mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Var};
+use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Term, Var};
 
 use crate::alias::Aliases;
 use crate::liveness::Live;
@@ -92,7 +93,7 @@ pub fn fuse(
     }
     let grid = place::place(program, aliases, request.statements)?;
     let mut guards = grid.roomy(program);
-    let space = Space::new(&[request.facts, &guards].concat());
+    let space = Space::new(&[&simple_facts(request.facts)[..], &guards].concat());
     let is_live = |array| aliases.roots(array).iter().any(|root| request.live.contains(root));
     let mut graph = versions::Graph::new(&mut program.exprs, &space, &grid, is_live, timed)?;
     graph.simplify()?;
@@ -114,4 +115,13 @@ pub fn fuse(
     let nest = routines.invoke(program, nest)?;
     let bytes_per_cell: usize = grid.fields.values().map(|field| field.dtype.bytes()).sum();
     Ok(Fused { nest, guards, fewest_cells: (machine.l1_bytes / bytes_per_cell) as i64 })
+}
+
+/// The others say little about boxes, and can make every question about sets slow.
+fn simple_facts(facts: &[Condition<Var>]) -> Vec<Condition<Var>> {
+    let is_simple = |fact: &&Condition<Var>| {
+        let terms = fact.affine().terms();
+        terms.len() <= 3 && terms.iter().all(|(term, _)| matches!(term, Term::Var(_)))
+    };
+    facts.iter().filter(is_simple).cloned().collect()
 }

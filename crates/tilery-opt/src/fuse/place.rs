@@ -3,7 +3,7 @@
 //! A field is a written array, or a plane of one that is only named by constants, as in `f[3]`.
 //! Arrays that are only read may be indexed in any way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
@@ -12,6 +12,7 @@ use tilery_program::{
     Program, Statement, Storage, Var,
 };
 
+use super::records::records;
 use super::torus::Circle;
 use crate::alias::Aliases;
 use crate::liveness::defines_whole;
@@ -56,6 +57,8 @@ pub struct Field {
     pub extent: Bounds,
     /// With this, `home` is one cell for each chunk of a row.
     pub reduction: Option<BinaryOp>,
+    /// Whether `home` is another cell at each level.
+    pub is_record: bool,
 }
 
 /// Assigns `value` to a field at each point of `bounds`.
@@ -102,14 +105,18 @@ impl Grid {
 }
 
 pub fn place(program: &mut Program, aliases: &Aliases, statements: &[Statement]) -> Attempt<Grid> {
-    let axes = grid_axes(program, aliases, statements)?;
+    let records = records(program, statements);
+    let axes = grid_axes(program, aliases, statements, &records)?;
     let rank = axes.values().next().map_or(0, Vec::len);
     if rank == 0 {
         return Err(Obstacle::NotAStencil);
     }
     let grid = Grid { rank, fields: IndexMap::new(), statements: Vec::new(), circles: Vec::new() };
     let mut placer = Placer { program, axes, shifts: BTreeMap::new(), grid };
-    statements.iter().try_for_each(|statement| placer.statement(statement))?;
+    for statement in statements {
+        let is_record = records.contains(&statement.target.array);
+        if is_record { placer.record(statement) } else { placer.statement(statement) }?;
+    }
     placer.grid.close(&mut placer.program.exprs)?;
     Ok(placer.grid)
 }
@@ -119,6 +126,7 @@ fn grid_axes(
     program: &Program,
     aliases: &Aliases,
     statements: &[Statement],
+    records: &BTreeSet<ArrayId>,
 ) -> Attempt<BTreeMap<ArrayId, Vec<usize>>> {
     let loads = statements.iter().flat_map(|statement| program.exprs.loads(statement.value));
     let accesses: Vec<_> = loads.chain(statements.iter().map(|it| &it.target)).collect();
@@ -126,6 +134,9 @@ fn grid_axes(
     for array in statements.iter().map(|statement| statement.target.array) {
         if accesses.iter().any(|access| aliases.may_overlap(array, access.array)) {
             return Err(Obstacle::Aliasing);
+        }
+        if records.contains(&array) {
+            continue;
         }
         let own = || accesses.iter().filter(|access| access.array == array);
         let varies = |&k: &usize| own().any(|access| access.indices[k].as_constant().is_none());
@@ -180,27 +191,69 @@ impl Placer<'_> {
         Ok(())
     }
 
+    /// Runs at the first cells that it reads.
+    fn record(&mut self, statement: &Statement) -> Attempt<()> {
+        let loads = self.loads(statement)?;
+        let anchor = loads.iter().find(|load| self.axes.contains_key(&load.array));
+        let at = anchor.map_or(vec![0.into(); self.grid.rank], |load| self.position(load));
+        if at.iter().any(mentions_level) {
+            return Err(Obstacle::MovingRegion);
+        }
+        let (bounds, own_axes, value) = self.on_grid(statement, &loads, &at)?;
+        let (home, dtype) =
+            (statement.target.substitute(&onto(&own_axes)), self.program.exprs.dtype(value));
+        let field = virtual_array(self.grid.fields.len());
+        self.grid.fields.insert(
+            field,
+            Field { home, dtype, extent: bounds.clone(), reduction: None, is_record: true },
+        );
+        self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
+        Ok(())
+    }
+
     /// Gives each of the statement's own axes in terms of the grid's.
     fn assignment(&mut self, statement: &Statement) -> Attempt<Vec<Index>> {
-        if statement.extents.iter().chain(&statement.target.indices).any(mentions_level) {
+        if statement.target.indices.iter().any(mentions_level) {
+            return Err(Obstacle::MovingRegion);
+        }
+        let loads = self.loads(statement)?;
+        if !self.shifts.contains_key(&statement.target.array) {
+            self.shifts.insert(statement.target.array, self.centred(statement, &loads));
+        }
+        let (bounds, own_axes, value) =
+            self.on_grid(statement, &loads, &self.position(&statement.target))?;
+        let field = self.field(&statement.target);
+        self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
+        Ok(own_axes)
+    }
+
+    /// A field that is read before it is written lies at the grid's origin.
+    fn loads(&mut self, statement: &Statement) -> Attempt<Vec<Access>> {
+        if statement.extents.iter().any(mentions_level) {
             return Err(Obstacle::MovingRegion);
         }
         let loads: Vec<_> = self.program.exprs.loads(statement.value).cloned().collect();
         for load in loads.iter().filter(|load| self.axes.contains_key(&load.array)) {
             self.shifts.entry(load.array).or_insert_with(|| vec![0.into(); self.grid.rank]);
         }
-        if !self.shifts.contains_key(&statement.target.array) {
-            self.shifts.insert(statement.target.array, self.centred(statement, &loads));
-        }
-        let written = self.position(&statement.target);
-        let (bounds, own_axes) = on_grid(statement, &written)?;
+        Ok(loads)
+    }
+
+    /// The statement's box, axes and value, if its points lie at `written`.
+    fn on_grid(
+        &mut self,
+        statement: &Statement,
+        loads: &[Access],
+        written: &[Index],
+    ) -> Attempt<(Bounds, Vec<Index>, ExprId)> {
+        let (bounds, own_axes) = box_of(statement, written)?;
         let mut placed = BTreeMap::new();
-        for load in &loads {
+        for load in loads {
             if self.axes.contains_key(&load.array) {
                 let distances: Vec<_> = self
                     .position(load)
                     .into_iter()
-                    .zip(&written)
+                    .zip(written)
                     .map(|(read, written)| read - written)
                     .collect();
                 if distances.iter().any(|it| mentions_axis(it) || mentions_level(it)) {
@@ -226,9 +279,7 @@ impl Placer<'_> {
             };
             Some(exprs.add(expr, dtype))
         });
-        let field = self.field(&statement.target);
-        self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
-        Ok(own_axes.clone())
+        Ok((bounds, own_axes.clone(), value))
     }
 
     /// Where on the grid an access to a written array falls.
@@ -291,6 +342,7 @@ impl Placer<'_> {
             dtype: array.dtype,
             extent,
             reduction: None,
+            is_record: false,
         });
         virtual_array(number)
     }
@@ -304,7 +356,7 @@ fn onto(own_axes: &[Index]) -> impl Fn(&Var) -> Index {
 }
 
 /// The box that a statement writes, and each of its own axes in terms of the grid's.
-fn on_grid(statement: &Statement, written: &[Index]) -> Attempt<(Bounds, Vec<Index>)> {
+fn box_of(statement: &Statement, written: &[Index]) -> Attempt<(Bounds, Vec<Index>)> {
     let (mut bounds, mut own_axes) = (Bounds::default(), vec![None; statement.extents.len()]);
     for (k, index) in written.iter().enumerate() {
         let own = (0..own_axes.len()).find(|&own| index.coefficient(&Var::Axis(own)) == 1);

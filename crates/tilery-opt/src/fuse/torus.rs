@@ -54,7 +54,11 @@ impl Grid {
     }
 
     fn hull(&self, k: usize) -> Option<Circle> {
-        let mut ends = self.fields.values().map(|field| &field.extent.axes[k]);
+        let mut ends = self
+            .fields
+            .values()
+            .filter(|field| !field.is_record)
+            .map(|field| &field.extent.axes[k]);
         let first = ends.next()?;
         let (mut start, mut end) = (first.lower[0].clone(), first.upper[0].clone());
         for other in ends {

@@ -9,6 +9,9 @@ use super::values::{at_least, divide_up};
 use crate::nest::{HIGH, LOW, Nest, Symbol};
 use crate::routine::Routine;
 
+/// A huge grid keeps this depth, though an interrupt then waits longer.
+const MIN_PROMPT_DEPTH: i64 = 4;
+
 impl Lowering<'_> {
     fn bind(&mut self, symbol: Symbol, value: Value) {
         self.vars.insert(symbol.var(), value);
@@ -46,11 +49,20 @@ impl Lowering<'_> {
     }
 
     /// Binds the sizes of the faces and rings, and gives the greatest depth of a time block: the
-    /// nest's own, or less if the faces would otherwise take half as much memory as the grid.
+    /// nest's own, or less if the faces would otherwise take half as much memory as the grid,
+    /// or an interrupt would wait too long.
     fn size_scratch(&mut self, nest: &Nest, partition: &Partition) -> Value {
         let (zero, one) = (self.b.index(0), self.b.index(1));
         let blocks = self.product(partition.parts.iter().copied());
         let mut deepest = self.b.index(nest.time.as_ref().map_or(1, |(_, depth)| *depth));
+        if nest.time.is_some() {
+            let cells = self.product(partition.spans.iter().map(|span| span.length));
+            let (share, b) = (self.b.divsi(cells, partition.workers), &mut self.b);
+            let (patience, share) = (b.index(nest.patience), at_least(b, share, 1));
+            let prompt = b.divsi(patience, share);
+            let prompt = at_least(b, prompt, MIN_PROMPT_DEPTH);
+            deepest = b.minsi(deepest, prompt);
+        }
         for (k, axis) in nest.axes.iter().enumerate() {
             let (b, longest) = (&mut self.b, partition.longest[k]);
             let tile = if k == nest.chain { b.minsi(longest, partition.width) } else { longest };

@@ -12,7 +12,7 @@ use tilery_program::{
     Program, Statement, Storage, Var,
 };
 
-use super::{each_list, for_each_node, for_each_statement, rename, substitute, temporary};
+use super::{each_list, for_each_node, for_each_statement, rename, substitute, temporary, writes};
 use crate::alias::Aliases;
 use crate::liveness::defines_whole;
 use crate::region::replacing;
@@ -34,13 +34,6 @@ pub fn hoist_invariants(program: &mut Program, aliases: &Aliases) {
         }
         changed
     });
-}
-
-/// How often each array is a target.
-fn writes(nodes: &[Node]) -> BTreeMap<ArrayId, usize> {
-    let mut writes = BTreeMap::new();
-    for_each_statement(nodes, &mut |it| *writes.entry(it.target.array).or_default() += 1);
-    writes
 }
 
 fn widest(nodes: &[Node]) -> usize {
@@ -67,15 +60,13 @@ fn take_invariants(program: &Program, aliases: &Aliases, repeat: &mut Loop) -> V
     let is_invariant = |node: &mut Node| {
         let is_invariant = matches!(&*node, Node::Statement(it) if {
             let array = it.target.array;
-            let is_fixed = |load: &Access| written.keys().all(|&other| !aliases.may_alias(load.array, other))
-                && program.arrays[load.array].storage != Storage::Carried;
             !may_have_left
                 && it.extents.len() < rank
                 && program.arrays[array].storage == Storage::Temporary
                 && (written[&array], read.contains(&array)) == (1, false)
                 && defines_whole(program, it)
                 && !aliases.is_entangled(array)
-                && program.exprs.loads(it.value).all(is_fixed)
+                && aliases.is_unchanged(program, it.value, &written.keys().copied().collect())
                 && indices(program, it).iter().all(|it| !it.mentions(&|var| varying.contains(var)))
         });
         for_each_node(std::slice::from_ref(node), &mut |node| {
@@ -124,16 +115,12 @@ fn free_scalars(program: &Program, aliases: &Aliases, repeat: &Loop) -> Option<B
         writes(&repeat.body).into_keys().partition(is_cell);
     let is_free = |node: &Node| match node {
         Node::Statement(it) if cells.contains(&it.target.array) => {
-            let is_fixed = |load: &Access| {
-                grids.iter().all(|&grid| !aliases.may_alias(load.array, grid))
-                    && program.arrays[load.array].storage != Storage::Carried
-            };
-            it.extents.is_empty() && program.exprs.loads(it.value).all(is_fixed)
+            it.extents.is_empty() && aliases.is_unchanged(program, it.value, &grids)
         }
         Node::Statement(it) => it.reduction.is_none(),
         Node::If { condition, then, otherwise } => {
             let mut is_plain =
-                otherwise.is_empty() && program.exprs.loads(*condition).next().is_none();
+                otherwise.is_empty() && aliases.is_unchanged(program, *condition, &grids);
             for_each_node(then, &mut |node| {
                 is_plain &= !matches!(node, Node::Break)
                     && !matches!(node, Node::Loop(inner) if !inner.carried.is_empty())

@@ -137,3 +137,10 @@ pub fn with_axes_in_order(
         ..statement.clone()
     }
 }
+
+/// How often each array is a target.
+pub fn writes(nodes: &[Node]) -> BTreeMap<ArrayId, usize> {
+    let mut writes = BTreeMap::new();
+    for_each_statement(nodes, &mut |it| *writes.entry(it.target.array).or_default() += 1);
+    writes
+}
