@@ -3,6 +3,6 @@
 from tilery import fd
 from tilery._errors import CompileError
 from tilery._jit import Jitted, jit
-from tilery._native import __version__
+from tilery._native import Explanation, Trial, Tuning, __version__
 
-__all__ = ["CompileError", "Jitted", "__version__", "fd", "jit"]
+__all__ = ["CompileError", "Explanation", "Jitted", "Trial", "Tuning", "__version__", "fd", "jit"]

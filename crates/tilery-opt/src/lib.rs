@@ -21,6 +21,7 @@ mod nest;
 mod obstacle;
 mod plan;
 mod region;
+pub mod report;
 mod routine;
 mod simplify;
 mod sweep;

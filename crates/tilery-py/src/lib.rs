@@ -7,6 +7,7 @@ mod call;
 mod errors;
 mod kind;
 mod numbers;
+mod reports;
 mod step;
 
 use std::ffi::OsString;
@@ -16,9 +17,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
+use tilery::Search;
 use tilery::binding::{Jit, MAX_THREADS, Options, Target};
 
 use crate::call::{Call, Witness};
+use crate::reports::{Explanation, Trial, Tuning};
 
 /// A function that is compiled when it is called. `tilery.Jitted` adds what need not be fast.
 #[pyclass(frozen, subclass, module = "tilery._native")]
@@ -76,7 +79,7 @@ impl Function {
         self.jit.variant_count()
     }
 
-    /// The "c" or "mlir" source that a call with these arguments would run.
+    /// The untuned "c" or "mlir" source for a call with these arguments.
     #[pyo3(signature = (target, /, *args, **kwargs))]
     fn emit<'py>(
         &self,
@@ -94,6 +97,39 @@ impl Function {
             }
         };
         Call::with(&self.py_func, args, kwargs, |call| self.jit.emit(call, target))
+    }
+
+    /// What a call with these arguments would fuse, tile and vectorise, and why not.
+    #[pyo3(signature = (*args, **kwargs))]
+    fn explain<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Explanation> {
+        Call::with(&self.py_func, args, kwargs, |call| self.jit.explain(call)).map(Explanation)
+    }
+
+    /// Times schedules on copies of the arguments, for 30 `seconds` or 64 `schedules` by default.
+    /// Unless `remember` is false, later calls of about this size use the fastest.
+    #[pyo3(signature = (*args, seconds=None, schedules=None, remember=true, **kwargs))]
+    fn tune<'py>(
+        &self,
+        args: &Bound<'py, PyTuple>,
+        seconds: Option<f64>,
+        schedules: Option<i64>,
+        remember: bool,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Tuning> {
+        let usual = Search::default();
+        let schedules = schedules.map_or(usual.schedules, |count| count.max(0) as usize);
+        let search = Search {
+            seconds: seconds.unwrap_or(usual.seconds),
+            schedules,
+            remember,
+            progress: true,
+        };
+        search.check().map_err(|error| PyValueError::new_err(error.to_string()))?;
+        Call::with(&self.py_func, args, kwargs, |call| self.jit.tune(call, &search)).map(Tuning)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
@@ -121,5 +157,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(exact_weights, module)?)?;
+    module.add_class::<Explanation>()?;
+    module.add_class::<Trial>()?;
+    module.add_class::<Tuning>()?;
     module.add_class::<Function>()
 }

@@ -20,6 +20,32 @@ pub struct Cache {
     root: Option<PathBuf>,
 }
 
+/// A place in the cache for a short text, which may be lost at any time.
+#[derive(Clone, Debug)]
+pub struct Note {
+    cache: Cache,
+    key: Hash,
+}
+
+impl Note {
+    /// The text, if it is there and intact.
+    pub fn read(&self) -> Option<String> {
+        let entry = fs::read_to_string(self.cache.directory()?.join(self.name())).ok()?;
+        let (stored, text) = entry.split_once('\n')?;
+        (*checksum(self.key, text.as_bytes()).to_hex() == *stored).then(|| text.to_owned())
+    }
+
+    /// Replaces the text as a whole, and says whether it could.
+    pub fn write(&self, text: &str) -> bool {
+        let entry = format!("{}\n{text}", checksum(self.key, text.as_bytes()));
+        self.cache.publish(&self.name(), entry.as_bytes()).is_some()
+    }
+
+    fn name(&self) -> String {
+        format!("{}.note", self.key)
+    }
+}
+
 impl Cache {
     /// `TILERY_CACHE_DIR`, or else `tilery` in the user's cache directory.
     pub fn from_env() -> Self {
@@ -29,6 +55,10 @@ impl Cache {
 
     pub fn at(root: impl Into<PathBuf>) -> Self {
         Self { root: Some(root.into()) }
+    }
+
+    pub fn note(&self, topic: &str) -> Note {
+        Note { cache: self.clone(), key: blake3::hash(topic.as_bytes()) }
     }
 
     /// The path of the entry for `key`, if it is there and intact.

@@ -37,7 +37,7 @@ mod kernel;
 mod settings;
 mod team;
 
-pub use cache::Cache;
+pub use cache::{Cache, Note};
 pub use compiler::Compiler;
 pub use error::{Error, RunError};
 pub use host::{Host, Isa, MAX_THREADS, default_threads};

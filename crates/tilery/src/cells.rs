@@ -2,7 +2,8 @@
 
 use std::{ptr, slice};
 
-use tilery_front::ArrayRef;
+use smallvec::smallvec;
+use tilery_front::{ArrayRef, Dims};
 use tilery_program::Scalar;
 
 /// Adds a kernel's array arguments. The imaginary parts of complex ones follow all the rest.
@@ -43,4 +44,29 @@ pub(crate) unsafe fn store(array: &ArrayRef, cell: &[i64], value: Scalar) {
     let bytes = value.cast(array.dtype).to_bytes();
     // SAFETY: the cell is inside an array that the caller keeps writable.
     unsafe { at.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+}
+
+/// Visits the address and length of each run of adjacent cells, in row-major order.
+pub(crate) fn runs<E>(
+    array: &ArrayRef,
+    mut visit: impl FnMut(usize, usize) -> Result<(), E>,
+) -> Result<(), E> {
+    let ArrayRef { dtype, shape, strides, .. } = array;
+    if shape.contains(&0) {
+        return Ok(());
+    }
+    let (mut outer, mut length) = (shape.len(), dtype.bytes() as i64);
+    while outer > 0 && (shape[outer - 1] == 1 || strides[outer - 1] == length) {
+        outer -= 1;
+        length *= shape[outer];
+    }
+    let mut cell: Dims = smallvec![0; outer];
+    loop {
+        visit(array.locate(&cell), length as usize)?;
+        let Some(axis) = (0..outer).rfind(|&axis| cell[axis] + 1 < shape[axis]) else {
+            return Ok(());
+        };
+        cell[axis] += 1;
+        cell[axis + 1..].fill(0);
+    }
 }

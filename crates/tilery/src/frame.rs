@@ -14,7 +14,7 @@ use crate::{Error, cells};
 
 pub(crate) struct Frame<'a, V> {
     signature: &'a Signature,
-    admitted: &'a Admitted<'a>,
+    pub admitted: &'a Admitted<'a>,
     operands: &'a Operands,
     results: Vec<(V, ArrayRef)>,
     /// Where the run says which array each reported one names.
@@ -47,6 +47,10 @@ impl<'a, V: Clone> Frame<'a, V> {
             Some(&(operand, _)) => &self.operands.arrays[operand],
             None => &self.results[id.index() - self.signature.arguments.len()].1,
         }
+    }
+
+    pub fn results(&self) -> Vec<ArrayRef> {
+        self.results.iter().map(|(_, cells)| cells.clone()).collect()
     }
 
     fn inputs(&self) -> impl Iterator<Item = Scalar> + Clone {

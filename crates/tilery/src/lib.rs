@@ -35,18 +35,24 @@ mod cells;
 #[cfg(feature = "command")]
 pub mod command;
 mod error;
+mod explain;
 mod export;
 mod frame;
 mod host;
 mod jit;
+mod kernels;
 mod pipeline;
+mod tune;
 
 pub use api::{Argument, Arguments, Builder, Element, Expr, FromOutput, Kernel, Operand, Output};
 pub use error::Error;
+pub use explain::Explanation;
 pub use ndarray;
 pub use pipeline::Target;
+pub use tilery_opt::Schedule;
 pub use tilery_program::DType;
 pub use tilery_runtime::{Progress, RunError, Signal};
+pub use tune::{Outcome, Search, Trial, Tuning};
 
 /// For those who bind another language, as the Python package does.
 ///

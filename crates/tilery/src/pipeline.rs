@@ -1,16 +1,19 @@
 //! The compiler from end to end: source, program, vector IR, C, kernel.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use tilery_front::Environment;
 use tilery_front::python::Traced;
 use tilery_ir::Module;
-use tilery_opt::Machine;
+use tilery_opt::report::{Report, report};
+use tilery_opt::{Machine, Schedule};
 use tilery_program::Program;
 use tilery_runtime::{Host, Kernel};
 
 use crate::Error;
 use crate::error::contain;
+use crate::explain::words::counted;
 
 /// A stage whose output can be shown as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,32 +27,64 @@ pub fn trace(call: &mut dyn Environment, varying: &BTreeSet<String>) -> Result<T
     contain("the front end", || Ok(tilery_front::python::trace(call, varying)?))
 }
 
-pub fn build(program: &Program, fastmath: bool) -> Result<Kernel, Error> {
-    let host = Host::detect()?;
-    let source = write_c(&optimise(program, &host, fastmath)?, &host)?;
-    Ok(Kernel::build(&source, &host)?)
+/// All that a kernel depends on, beside its program and its schedule.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub host: Host,
+    pub threads: usize,
+    pub fastmath: bool,
 }
 
 pub fn emit(program: &Program, target: Target, fastmath: bool) -> Result<String, Error> {
-    let host = Host::detect()?;
+    // The code takes the number of threads as an argument.
+    let setting = Setting { host: Host::detect()?, threads: 1, fastmath };
     match target {
         Target::Program => Ok(program.to_string()),
-        Target::Mlir => Ok(optimise(program, &host, fastmath)?.to_string()),
-        Target::C => write_c(&optimise(program, &host, fastmath)?, &host),
+        Target::Mlir => Ok(setting.optimise(program, Schedule::default())?.to_string()),
+        Target::C => setting.c(program, Schedule::default()),
     }
 }
 
-fn optimise(program: &Program, host: &Host, fastmath: bool) -> Result<Module, Error> {
-    let Host { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes, .. } =
-        *host;
-    let machine =
-        Machine { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes };
-    let options = tilery_opt::Options { machine, fastmath, schedule: Default::default() };
-    contain("the optimiser", || Ok(tilery_opt::optimise(program, &options)?))
+impl Setting {
+    fn optimise(&self, program: &Program, schedule: Schedule) -> Result<Module, Error> {
+        contain("the optimiser", || Ok(tilery_opt::optimise(program, &self.options(schedule))?))
+    }
+
+    pub fn c(&self, program: &Program, schedule: Schedule) -> Result<String, Error> {
+        let module = self.optimise(program, schedule)?;
+        let options = tilery_emit::Options::for_vector_bytes(self.host.vector_bytes);
+        let write =
+            || tilery_emit::c(&module, &options).map_err(|error| Error::Bug(error.to_string()));
+        contain("the C back end", write)
+    }
+
+    pub fn build(&self, c: &str) -> Result<Kernel, Error> {
+        Ok(Kernel::build(c, &self.host)?)
+    }
+
+    pub fn report(
+        &self,
+        program: &Program,
+        schedule: Schedule,
+        params: &[i64],
+    ) -> Result<Report, Error> {
+        let options = self.options(schedule);
+        contain("the optimiser", || Ok(report(program, &options, params, self.threads)?))
+    }
+
+    fn options(&self, schedule: Schedule) -> tilery_opt::Options {
+        let Host {
+            vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes, ..
+        } = self.host;
+        let machine =
+            Machine { vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes };
+        tilery_opt::Options { machine, fastmath: self.fastmath, schedule }
+    }
 }
 
-fn write_c(module: &Module, host: &Host) -> Result<String, Error> {
-    let options = tilery_emit::Options::for_vector_bytes(host.vector_bytes);
-    let write = || tilery_emit::c(module, &options).map_err(|error| Error::Bug(error.to_string()));
-    contain("the C back end", write)
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arithmetic = if self.fastmath { "fastmath" } else { "exact arithmetic" };
+        write!(f, "{}, {}, {arithmetic}", self.host.isa.name(), counted(self.threads, "thread"))
+    }
 }

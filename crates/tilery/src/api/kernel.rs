@@ -13,7 +13,7 @@ use super::argument::passed;
 use super::{Arguments, Output};
 use crate::host::{Call, Callable, Heap, Passed, TopLevel, Value, Witness};
 use crate::jit::{Jit, Options};
-use crate::{Error, Target, export};
+use crate::{Error, Explanation, Search, Target, Tuning, export};
 
 /// A kernel from NumPy source or a [`Builder`](crate::Builder).
 ///
@@ -122,7 +122,7 @@ impl Kernel {
         self.run(&passed(arguments), &mut listener).map(Output::new)
     }
 
-    /// The source that such a call would run, which says in comments how to call it.
+    /// The untuned source for such a call, which says in comments how to call it.
     ///
     /// ```
     /// use tilery::{Kernel, Target};
@@ -137,6 +137,56 @@ impl Kernel {
         self.export(target, &passed(arguments))
     }
 
+    /// What such a call would fuse, tile and vectorise, and why not. Nothing is run.
+    ///
+    /// ```
+    /// use tilery::Kernel;
+    /// use tilery::ndarray::Array1;
+    ///
+    /// let kernel = Kernel::from_source("def halve(u): u *= 0.5", "halve")?;
+    /// let explanation = kernel.explain((&mut Array1::<f32>::zeros(100),))?;
+    /// assert!(explanation.to_string().contains("1 flop and 8 bytes"));
+    /// # Ok::<(), tilery::Error>(())
+    /// ```
+    pub fn explain<'a>(&self, arguments: impl Arguments<'a>) -> Result<Explanation, Error> {
+        self.with_jit(&passed(arguments), &mut |_| false, |jit, call| jit.explain(call))
+    }
+
+    /// Times schedules on copies of the arguments. Later calls of about this size use the fastest.
+    ///
+    /// ```
+    /// use tilery::ndarray::Array1;
+    /// use tilery::{Kernel, Search};
+    ///
+    /// let source = "
+    /// def smooth(u, steps):
+    ///     for _ in range(steps):
+    ///         u[1:-1] = 0.5 * (u[:-2] + u[2:])
+    /// ";
+    /// let (kernel, mut u) = (Kernel::from_source(source, "smooth")?, Array1::<f64>::ones(100_000));
+    /// let search = Search { schedules: 2, remember: false, ..Search::default() };
+    /// let tuning = kernel.tune((&mut u, 50), &search)?;
+    /// assert_eq!(tuning.trials.len(), 2);
+    /// # Ok::<(), tilery::Error>(())
+    /// ```
+    pub fn tune<'a>(
+        &self,
+        arguments: impl Arguments<'a>,
+        search: &Search,
+    ) -> Result<Tuning, Error> {
+        self.tune_with(arguments, search, || false)
+    }
+
+    /// As [`Self::tune`], but it ends with an error, and remembers nothing, once `stop` says so.
+    pub fn tune_with<'a>(
+        &self,
+        arguments: impl Arguments<'a>,
+        search: &Search,
+        mut stop: impl FnMut() -> bool,
+    ) -> Result<Tuning, Error> {
+        self.with_jit(&passed(arguments), &mut |_| stop(), |jit, call| jit.tune(call, search))
+    }
+
     /// How many variants it has compiled and kept.
     pub fn variant_count(&self) -> usize {
         self.jit.variant_count()
@@ -146,6 +196,16 @@ impl Kernel {
         let mut call = Call::new((&self.top, &self.heap), &self.entry, arguments, listener);
         let result = self.jit.call(&mut call);
         call.finish(result)
+    }
+
+    pub(crate) fn with_jit<T>(
+        &self,
+        arguments: &[Passed],
+        listener: Listener,
+        work: impl FnOnce(&Jit<Witness>, &mut Call) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut call = Call::new((&self.top, &self.heap), &self.entry, arguments, listener);
+        work(&self.jit, &mut call).map_err(|error| call.blame(error))
     }
 
     /// Looks at a call that is not made.

@@ -20,6 +20,13 @@ pub struct Function {
     fastmath: bool,
 }
 
+#[derive(Args)]
+pub struct Threads {
+    /// The most threads to use [default: TILERY_NUM_THREADS, or all]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+}
+
 /// A call's arguments, in the order of the function's parameters.
 pub struct Given {
     pub values: Vec<(String, Value)>,
@@ -43,6 +50,15 @@ impl Function {
             }
         };
         Ok(if self.fastmath { kernel.fastmath(true) } else { kernel })
+    }
+}
+
+impl Threads {
+    pub fn of(&self, kernel: Kernel) -> Result<Kernel> {
+        match self.threads {
+            Some(count) => kernel.threads(count),
+            None => Ok(kernel),
+        }
     }
 }
 

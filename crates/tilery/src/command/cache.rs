@@ -20,7 +20,7 @@ pub struct Cache {
 enum Action {
     /// Show each kernel's size and age (the default)
     List,
-    /// Delete them all. They are compiled again when they are needed
+    /// Delete them all, and the tuned schedules. Kernels are compiled again when they are needed
     Clear,
 }
 
@@ -60,7 +60,7 @@ impl Cache {
     }
 }
 
-/// The kernels and compiler logs, oldest first. They are named by their keys.
+/// The kernels, tuned schedules and compiler logs, oldest first. They are named by their keys.
 fn entries(directory: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(directory)? {

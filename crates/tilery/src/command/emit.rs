@@ -54,18 +54,7 @@ Example:
 impl Emit {
     pub fn execute(self) -> Result<()> {
         let kernel = self.function.kernel()?;
-        let [first, others @ ..] = EXAMPLES;
-        let check = |given: Given| {
-            kernel.inspect(&given.passed(), |call| {
-                call.has_examples = true;
-                call.trace()
-            })?;
-            Ok(given)
-        };
-        let given = check(self.example(&kernel, first)?).or_else(|error: Error| {
-            let fitting = |sizes| self.example(&kernel, sizes).and_then(check).ok();
-            others.into_iter().find_map(fitting).ok_or(error)
-        })?;
+        let given = typical_call(&kernel, &self.arguments)?;
         let inputs = [&given.files[..], &kernel.top.files()].concat();
         files::check(self.output.as_slice(), &inputs, "Choose another file")?;
         let target = match self.to {
@@ -80,14 +69,28 @@ impl Emit {
             None => say(&source),
         }
     }
+}
 
-    fn example(&self, kernel: &Kernel, sizes: (i64, i64)) -> Result<Given> {
-        // The arrays have no memory. They get addresses that are far from each other and from any.
-        let mut addresses = (1..).map(|at: usize| (1 << 62) + (at << 52));
-        Given::parse(kernel, &self.arguments, |text| {
-            example(text, sizes, addresses.next().unwrap_or(0))
-        })
-    }
+/// The arguments, with an example for each that is given as a type.
+pub fn typical_call(kernel: &Kernel, arguments: &[String]) -> Result<Given> {
+    let [first, others @ ..] = EXAMPLES;
+    let check = |given: Given| {
+        kernel.inspect(&given.passed(), |call| {
+            call.has_examples = true;
+            call.trace()
+        })?;
+        Ok(given)
+    };
+    check(examples(kernel, arguments, first)?).or_else(|error: Error| {
+        let fitting = |sizes| examples(kernel, arguments, sizes).and_then(check).ok();
+        others.into_iter().find_map(fitting).ok_or(error)
+    })
+}
+
+fn examples(kernel: &Kernel, arguments: &[String], sizes: (i64, i64)) -> Result<Given> {
+    // The arrays have no memory. They get addresses that are far from each other and from any.
+    let mut addresses = (1..).map(|at: usize| (1 << 62) + (at << 52));
+    Given::parse(kernel, arguments, |text| example(text, sizes, addresses.next().unwrap_or(0)))
 }
 
 /// A value of the type that `text` names, if it names one.

@@ -1,15 +1,19 @@
 //! The `tilery` program, which the Python package also installs.
 
 mod arguments;
+mod bench;
 mod cache;
 mod emit;
+mod explain;
 mod files;
 mod npy;
 mod picture;
 mod plan;
 mod progress;
+mod roofline;
 mod run;
 mod stopping;
+mod tune;
 mod view;
 
 use std::ffi::OsString;
@@ -33,6 +37,12 @@ enum Command {
     Run(run::Run),
     /// Write a function as C or MLIR
     Emit(emit::Emit),
+    /// Show what is fused, tiled and vectorised, and why not
+    Explain(explain::Explain),
+    /// Search for a faster schedule, and remember it
+    Tune(tune::Tune),
+    /// Time a function against this machine's roofline
+    Bench(bench::Bench),
     /// List or clear the compiled kernels
     Cache(cache::Cache),
 }
@@ -65,6 +75,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = stopping::supervise(|| match command {
         Command::Run(run) => run.execute(),
         Command::Emit(emit) => emit.execute(),
+        Command::Explain(explain) => explain.execute(),
+        Command::Tune(tune) => tune.execute(),
+        Command::Bench(bench) => bench.execute(),
         Command::Cache(cache) => cache.execute(),
     });
     match result {

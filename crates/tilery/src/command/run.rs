@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use tilery_runtime::{Progress, RunError};
 
-use super::arguments::{Function, Given};
+use super::arguments::{Function, Given, Threads};
 use super::files::{self, Output};
 use super::plan::{Plan, advance, flatten, names, names_to_draw};
 use super::progress::Bar;
@@ -28,9 +28,8 @@ pub struct Run {
     /// Let an output replace the .npy file that an argument was read from
     #[arg(long, requires = "output")]
     force: bool,
-    /// The most threads to use [default: TILERY_NUM_THREADS, or all]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    threads: Threads,
     /// Call the function N times, each going on from the last
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     frames: Option<u64>,
@@ -53,10 +52,7 @@ Examples:
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        let mut kernel = self.function.kernel()?;
-        if let Some(count) = self.threads {
-            kernel = kernel.threads(count)?;
-        }
+        let kernel = self.threads.of(self.function.kernel()?)?;
         let mut given = Given::parse(&kernel, &self.arguments, |_| Ok(None))?;
         let mut plan = Plan::of(&kernel, &given)?;
         let feed = self.feed(&kernel, &given, &plan)?;

@@ -55,14 +55,15 @@ pub fn source(call: &mut Call, target: Target, fastmath: bool) -> Result<String,
 /// The arguments that a program may write, by their position in the call.
 #[cfg(feature = "command")]
 pub fn written_arguments(call: &Call, traced: &Traced) -> BTreeSet<usize> {
-    let arguments =
-        written(traced).into_iter().filter_map(|id| traced.signature.arguments.get(id.index()));
+    let arguments = written(&traced.program)
+        .into_iter()
+        .filter_map(|id| traced.signature.arguments.get(id.index()));
     arguments.filter_map(|&(_, object)| call.argument(object)).collect()
 }
 
-fn written(traced: &Traced) -> BTreeSet<ArrayId> {
+pub fn written(program: &tilery_program::Program) -> BTreeSet<ArrayId> {
     let (mut written, mut names) = (BTreeSet::new(), Vec::<&Carried>::new());
-    for node in nodes(&traced.program.body) {
+    for node in nodes(&program.body) {
         match node {
             Node::Statement(statement) => drop(written.insert(statement.target.array)),
             Node::Loop(repeat) => names.extend(&repeat.carried),
@@ -167,7 +168,7 @@ impl<'a> Interface<'a> {
         let array = &program.arrays[id];
         let role = match array.storage {
             Storage::Result => "a result, which the caller allocates".to_owned(),
-            _ if written(self.traced).contains(&id) => {
+            _ if written(&self.traced.program).contains(&id) => {
                 format!("`{}`, read and written", array.name)
             }
             _ => format!("`{}`, read", array.name),

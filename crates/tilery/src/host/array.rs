@@ -10,6 +10,7 @@ use tilery_program::DType;
 use tilery_runtime::RunError;
 
 use super::value::new_identity;
+use crate::cells;
 
 const CACHE_LINE: usize = 64;
 
@@ -100,26 +101,10 @@ impl Array {
 
     /// Hands over its bytes in row-major order, in pieces as long as the strides allow.
     pub fn pieces<E>(&self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let ArrayRef { dtype, shape, strides, .. } = &self.cells;
-        if shape.contains(&0) {
-            return Ok(());
-        }
-        let (mut outer, mut length) = (shape.len(), dtype.bytes() as i64);
-        while outer > 0 && (shape[outer - 1] == 1 || strides[outer - 1] == length) {
-            outer -= 1;
-            length *= shape[outer];
-        }
-        let mut cell: Dims = smallvec![0; outer];
-        loop {
-            let start = ptr::with_exposed_provenance(self.cells.locate(&cell));
+        cells::runs(&self.cells, |address, length| {
             // SAFETY: these are adjacent cells of the array, and no kernel is running on it.
-            take(unsafe { slice::from_raw_parts(start, length as usize) })?;
-            let Some(axis) = (0..outer).rfind(|&axis| cell[axis] + 1 < shape[axis]) else {
-                return Ok(());
-            };
-            cell[axis] += 1;
-            cell[axis + 1..].fill(0);
-        }
+            take(unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), length) })
+        })
     }
 
     pub fn copy(&self) -> Result<Self, RunError> {

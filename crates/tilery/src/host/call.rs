@@ -149,12 +149,16 @@ impl<'a> Call<'a> {
 
     /// What the call gives, with nothing in it that a later call could change.
     pub fn finish(&mut self, result: Result<Value, Error>) -> Result<Value, Error> {
-        let value =
-            result.map_err(|error| self.failure.take().unwrap_or_else(|| self.explain(error)))?;
+        let value = result.map_err(|error| self.blame(error))?;
         let Some(heap) = &self.turn else { return Ok(value) };
         Ok(heap
             .updated(&value)
             .map_arrays(&mut |x| if heap.has(x) { x.copy() } else { Ok(x.clone()) })?)
+    }
+
+    /// The error to report for a call that ended with this one.
+    pub fn blame(&mut self, error: Error) -> Error {
+        self.failure.take().unwrap_or_else(|| self.explain(error))
     }
 
     /// The tracer only learns that a name is missing. This puts the reason in front.

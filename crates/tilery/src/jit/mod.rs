@@ -1,17 +1,22 @@
 //! A function and the variants compiled for it.
 
+mod study;
+
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tilery_front::python::Traced;
-use tilery_front::{Operands, Signature};
+use tilery_front::{Admitted, Operands, Signature};
 use tilery_program::Program;
-use tilery_runtime::{Kernel, Signal, default_threads};
+use tilery_runtime::{Host, Kernel, Signal, default_threads};
 
 use crate::caller::Caller;
 use crate::error::contain;
+use crate::explain::Texts;
 use crate::frame::{Events, Frame};
+use crate::kernels::Kernels;
+use crate::pipeline::Setting;
 use crate::{Error, Target, pipeline};
 
 /// Beyond this the oldest are dropped. Their kernels stay in the cache on disk.
@@ -40,8 +45,8 @@ struct Variant<W> {
     program: Program,
     /// The global integers that it takes as inputs.
     varying: Names,
-    /// With the number of threads to run it on.
-    kernel: OnceLock<(Kernel, usize)>,
+    files: Texts,
+    kernels: OnceLock<Kernels>,
 }
 
 impl<W> Jit<W> {
@@ -51,14 +56,14 @@ impl<W> Jit<W> {
 
     pub fn call<C: Caller<Witness = W>>(&self, caller: &mut C) -> Result<C::Value, C::Error> {
         self.run(caller, |caller, variant, frame| {
-            let (kernel, threads) = self.kernel(caller, variant)?;
-            let words = frame.words(*threads);
+            let (kernel, threads) = self.kernel(caller, variant, frame.admitted)?;
+            let words = frame.words(threads);
             let mut events = Events::new(&variant.signature);
             caller.blocking(|listener| {
                 let relay = &mut |signal: Signal| events.relay(signal, listener);
                 // SAFETY: the words are in the order that the optimiser gives to this program, the
                 // signature admitted their arrays, and the caller keeps those alive.
-                let ended = unsafe { kernel.run(&words, *threads, relay) };
+                let ended = unsafe { kernel.run(&words, threads, relay) };
                 events.finish()?;
                 Ok(ended?)
             })
@@ -96,6 +101,19 @@ impl<W> Jit<W> {
         caller: &mut C,
         execute: impl FnOnce(&mut C, &Variant<W>, &mut Frame<C::Value>) -> Result<(), C::Error>,
     ) -> Result<C::Value, C::Error> {
+        self.with_variant(caller, |caller, variant, admitted, operands| {
+            let reported = variant.program.reported.len();
+            let mut frame = Frame::new(caller, &variant.signature, admitted, operands, reported)?;
+            execute(caller, variant, &mut frame)?;
+            frame.build(caller, &variant.signature.returned)
+        })
+    }
+
+    fn with_variant<C: Caller<Witness = W>, T>(
+        &self,
+        caller: &mut C,
+        work: impl FnOnce(&mut C, &Variant<W>, &Admitted, &Operands) -> Result<T, C::Error>,
+    ) -> Result<T, C::Error> {
         let (variants, mut operands) = (self.lock().clone(), Operands::default());
         let known = variants.iter().find_map(|variant| {
             operands.arrays.clear();
@@ -112,10 +130,7 @@ impl<W> Jit<W> {
                 (&new, new.signature.admit(&operands).ok_or_else(unfit)?)
             }
         };
-        let reported = variant.program.reported.len();
-        let mut frame = Frame::new(caller, &variant.signature, &admitted, &operands, reported)?;
-        execute(caller, variant, &mut frame)?;
-        frame.build(caller, &variant.signature.returned)
+        work(caller, variant, &admitted, &operands)
     }
 
     fn add_variant<C: Caller<Witness = W>>(
@@ -123,10 +138,10 @@ impl<W> Jit<W> {
         caller: &mut C,
         found: &mut Operands,
     ) -> Result<Arc<Variant<W>>, C::Error> {
-        let (Traced { program, signature, operands, .. }, varying) = self.trace(caller)?;
+        let (Traced { program, signature, operands, files }, varying) = self.trace(caller)?;
         *found = operands;
-        let (witness, kernel) = (caller.witness()?, OnceLock::new());
-        let variant = Arc::new(Variant { witness, signature, program, varying, kernel });
+        let (witness, kernels) = (caller.witness()?, OnceLock::new());
+        let variant = Arc::new(Variant { witness, signature, program, varying, files, kernels });
         let mut variants = self.lock();
         let newest =
             std::iter::once(&variant).chain(variants.iter()).take(MAX_VARIANTS).cloned().collect();
@@ -158,20 +173,31 @@ impl<W> Jit<W> {
         }
     }
 
+    /// With the number of threads to run it on.
     fn kernel<'v, C: Caller>(
         &self,
         caller: &mut C,
         variant: &'v Variant<W>,
-    ) -> Result<&'v (Kernel, usize), C::Error> {
-        if let Some(built) = variant.kernel.get() {
-            return Ok(built);
+        call: &Admitted,
+    ) -> Result<(&'v Kernel, usize), C::Error> {
+        let kernels = self.kernels(variant)?;
+        let (choice, program, setting) = (kernels.choice(call), &variant.program, &kernels.setting);
+        let kernel = match choice.built() {
+            Some(kernel) => kernel,
+            None => caller.blocking(|_| choice.build(program, setting))?,
+        };
+        Ok((kernel, setting.threads))
+    }
+
+    fn kernels<'v>(&self, variant: &'v Variant<W>) -> Result<&'v Kernels, Error> {
+        if let Some(kernels) = variant.kernels.get() {
+            return Ok(kernels);
         }
-        let (program, Options { fastmath, threads }) = (&variant.program, self.options);
-        let threads = threads
-            .map_or_else(default_threads, |threads| Ok(threads.get()))
-            .map_err(Error::from)?;
-        let kernel = caller.blocking(|_| pipeline::build(program, fastmath))?;
-        Ok(variant.kernel.get_or_init(|| (kernel, threads)))
+        let Options { fastmath, threads } = self.options;
+        let threads = threads.map_or_else(default_threads, |threads| Ok(threads.get()))?;
+        let kernels =
+            Kernels::new(&variant.program, Setting { host: Host::detect()?, threads, fastmath });
+        Ok(variant.kernels.get_or_init(|| kernels))
     }
 
     fn lock(&self) -> MutexGuard<'_, Arc<[Arc<Variant<W>>]>> {
