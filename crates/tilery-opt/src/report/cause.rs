@@ -27,9 +27,7 @@ impl From<Obstacle> for Cause {
 
 /// Why a loop with this body is not time-tiled.
 pub fn of_loop(program: &Program, obstacle: Obstacle, body: &[Plan]) -> Missed {
-    let all = flattened(body);
-    let has_loop = all.iter().any(|it| matches!(it, Plan::Loop(it) if !is_internal(it.id)));
-    if !has_loop && !all.iter().any(|plan| matches!(plan, Plan::Nest(_))) {
+    if !flattened(body).iter().any(|plan| matches!(plan, Plan::Nest(_))) {
         return Cause::SingleCells.into();
     }
     let is_always = |plan: &&Plan| !matches!(plan, Plan::If(..));

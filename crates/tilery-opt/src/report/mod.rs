@@ -42,6 +42,7 @@ pub struct Pass {
     pub lines: Lines,
     /// The stages that write a value of their own, in each step.
     pub stages: usize,
+    pub is_copy: bool,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
     /// `None` if the data decide it.
@@ -120,6 +121,8 @@ pub enum Cause {
     FewSteps,
     /// The cells must be visited in order.
     Ordered,
+    /// It was planned for few cells, and has many.
+    Edge,
     Strided,
     UnevenIndex,
     ShortRows,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use tilery_program::{ArrayId, Program, Storage};
+use tilery_program::{ArrayId, Expr, Program, Storage};
 
 use super::sizes::{Sizes, cut};
 use super::work::{Traffic, Work, arithmetic, traffic};
-use super::{Cause, Lines, Pass, Time, Vectors};
+use super::{Cause, Geometry, Lines, Pass, Time, Vectors};
 use crate::Options;
 use crate::lower::row::Call;
 use crate::nest::{Nest, Step, Style};
@@ -34,18 +34,21 @@ impl Running<'_> {
         let per_step = |it: Traffic| Work { bytes: it.moved / (depth * period) as f64, ..apart };
         let (work, footprint) =
             traffic.map_or((Work::unknown(), 0.0), |it| (per_step(it), it.touched));
-        let idles = geometry.as_ref().is_some_and(|it| it.threads < self.threads);
-        let idle = if is_ordered(nest) { Cause::Ordered } else { Cause::SmallGrid };
+        let idle = geometry.as_ref().and_then(|geometry| self.idle(geometry));
+        let copies = |step: &Step| {
+            matches!(self.program.exprs[step.value], Expr::Load(_)) && !matches!(step.style, Style::Chunks(_)) && !is_ordered(nest)
+        };
         let loads = nest.tile.steps.iter().flat_map(|step| self.program.exprs.loads(step.value));
         Pass {
             lines,
             stages,
+            is_copy: nest.tile.steps.iter().all(copies),
             reads: self.names(loads.map(|load| load.array)),
             writes: self.names(nest.tile.steps.iter().map(|step| step.target.array)),
             geometry,
             time: time.map(|time| Time { depth: depth * period, ..time }),
             vectors: self.vectors(),
-            idle: idles.then_some(idle),
+            idle,
             work,
             footprint,
         }
@@ -53,6 +56,15 @@ impl Running<'_> {
 
     fn nest(&self) -> &Nest {
         &self.invocation.routine.nest
+    }
+
+    fn idle(&self, geometry: &Geometry) -> Option<Cause> {
+        let is_large = geometry.cells() > self.options.machine.l1_bytes as f64;
+        (geometry.threads < self.threads).then_some(match self.nest().cells_per_thread {
+            None if is_ordered(self.nest()) => Cause::Ordered,
+            None if is_large => Cause::Edge,
+            _ => Cause::SmallGrid,
+        })
     }
 
     fn vectors(&self) -> Result<Vectors, Cause> {

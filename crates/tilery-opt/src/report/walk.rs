@@ -70,7 +70,9 @@ impl<'a> Walk<'a> {
         let bytes = |plan| self.apart(from_ref(plan)).bytes;
         let largest = plans.iter().map(bytes).fold(0.0, f64::max);
         let works = plans.iter().map(|plan| self.plan(plan, largest / EDGE_RATIO, items));
-        works.fold(Work::default(), |sum, work| sum + work)
+        let work = works.fold(Work::default(), |sum, work| sum + work);
+        drop_repeats(items);
+        work
     }
 
     fn plan(&mut self, plan: &'a Plan, least_bytes: f64, items: &mut Vec<Item>) -> Work {
@@ -110,9 +112,6 @@ impl<'a> Walk<'a> {
         let lines = self.homes.with_folded(&own_lines(plans));
         match items.last_mut() {
             Some(Item::Small(earlier)) => earlier.extend(lines),
-            // Starting and finishing a reduction is part of its pass.
-            Some(Item::Pass(earlier)) if lines.is_subset(&earlier.lines) => {}
-            _ if lines.is_empty() => {}
             _ => items.push(Item::Small(lines)),
         }
         self.apart(plans)
@@ -138,9 +137,6 @@ impl<'a> Walk<'a> {
         let running = Running { program, options, invocation, sizes, threads };
         let pass = running.pass(self.homes.with_folded(&own), stages, work, time);
         self.swept.extend(own.iter().filter(|_| time.is_none()));
-        if matches!(items.last(), Some(Item::Small(lines)) if lines.is_subset(&pass.lines)) {
-            items.pop();
-        }
         let work = pass.work;
         items.push(Item::Pass(Box::new(pass)));
         work
@@ -172,7 +168,7 @@ impl<'a> Walk<'a> {
         // Sizes that follow the loop are those of its middle step.
         self.sizes.set(Var::Loop(repeat.id), count.map(|count| count / 2));
         self.sizes.set(Symbol::Quiet.var(), count);
-        let untiled = match &repeat.tiled {
+        let untiled: Result<_, Missed> = match &repeat.tiled {
             Some(tiled) if count.is_some_and(|count| count < tiled.period) => {
                 Err(Cause::FewSteps.into())
             }
@@ -184,11 +180,14 @@ impl<'a> Walk<'a> {
             Err(untiled) => {
                 let mut body = Vec::new();
                 let step = self.list(&repeat.body, &mut body);
+                if untiled.cause == Cause::SingleCells {
+                    body = vec![Item::Small(self.homes.with_folded(&own_lines(&repeat.body)))];
+                }
                 items.push(Item::Loop { count, untiled, body });
                 step
             }
         };
-        count.map_or(Work::unknown(), |count| step.times(count as f64))
+        count.map_or(step + Work::unknown(), |count| step.times(count as f64))
     }
 
     fn tiled(
@@ -216,6 +215,21 @@ impl<'a> Walk<'a> {
             obstacle => cause::of_loop(&self.planned.program, obstacle, &repeat.body),
         }
     }
+}
+
+/// The small statements that start and finish a reduction belong to the line's pass.
+fn drop_repeats(items: &mut Vec<Item>) {
+    let mut in_passes = Lines::new();
+    for item in items.iter() {
+        if let Item::Pass(pass) = item {
+            in_passes.extend(&pass.lines);
+        }
+    }
+    items.retain_mut(|item| {
+        let Item::Small(lines) = item else { return true };
+        lines.retain(|line| !in_passes.contains(line));
+        !lines.is_empty()
+    });
 }
 
 fn breaks(body: &[Plan]) -> bool {

@@ -59,7 +59,7 @@ fn summary(work: Work, setting: &Setting, tuned: Option<Schedule>) -> Section {
     let mut total =
         format!("{} and {} of traffic", quantity(work.flops, "flop"), quantity(work.bytes, "B"));
     if work.is_partial {
-        total += ", without the branches and whatever else the data decide";
+        total += ", counting no branch, and one step of a loop that the data end";
     }
     let facts = vec![("target", setting.to_string()), ("schedule", schedule), ("work", total)];
     Section { facts, ..Section::default() }
@@ -97,11 +97,12 @@ impl Outline<'_> {
         let lines = counted(pass.lines.len(), "line");
         let title = match pass.time {
             Some(time) => format!("a time-tiled loop of {}", steps(time.steps)),
+            None if pass.is_copy => "a copy".into(),
             None if pass.lines.len() > 1 => format!("{lines} fused"),
             None => "one line".into(),
         };
         let (mut facts, mut notes) = (vec![("arrays", arrays(&pass))], Vec::new());
-        if pass.lines.len() > 1 {
+        if pass.lines.len() > 1 && !pass.is_copy {
             facts.push(("fusion", format!("{lines} in {}", counted(pass.stages, "stage"))));
         }
         match &pass.geometry {
@@ -132,7 +133,7 @@ impl Outline<'_> {
 }
 
 fn steps(count: Option<i64>) -> String {
-    count.map_or("as many steps as the data decide".into(), |count| counted(count, "step"))
+    count.map_or("an unknown number of steps".into(), |count| counted(count, "step"))
 }
 
 fn arrays(Pass { reads, writes, .. }: &Pass) -> String {

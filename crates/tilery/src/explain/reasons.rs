@@ -76,6 +76,7 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
         Cause::Ordered => {
             ("the cells must be visited in order, as they accumulate or share memory", "")
         }
+        Cause::Edge => ("it is taken for the edge of a larger array, or its grid is very thin", ""),
         Cause::Strided => (
             "no array is contiguous along the rows",
             "Pass contiguous arrays, and avoid steps in the last slice.",
