@@ -159,3 +159,23 @@ fn read_entry(line: &str) -> Option<(u64, Schedule)> {
     let schedule = Schedule { depth, scratch_bytes, row_cells: field(row)?, rows: field(rows)? };
     Some((cells.parse().ok()?, schedule))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_is_read_as_it_was_written() {
+        let full = Schedule {
+            depth: Some(0),
+            scratch_bytes: Some(1 << 20),
+            row_cells: Some(64),
+            rows: Some(2),
+        };
+        for entry in [(1 << 40, full), (1, Schedule::default())] {
+            assert_eq!(read_entry(write_entry(&entry).trim_end()), Some(entry));
+        }
+        assert_eq!(read_entry("100 - - - 256"), None);
+        assert_eq!(read_entry("100 4"), None);
+    }
+}

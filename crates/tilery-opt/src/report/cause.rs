@@ -1,12 +1,12 @@
 //! Narrows an obstacle down to what in the source causes it.
 
-use tilery_program::Program;
+use tilery_program::{ArrayId, Index, Program, Var};
 
 use super::lines::{flattened, own_lines};
 use super::{Cause, Missed};
 use crate::nest::Style;
 use crate::obstacle::Obstacle;
-use crate::plan::Plan;
+use crate::plan::{Plan, Planned};
 use crate::simplify::reductions::is_internal;
 
 impl From<Obstacle> for Cause {
@@ -26,7 +26,7 @@ impl From<Obstacle> for Cause {
 }
 
 /// Why a loop with this body is not time-tiled.
-pub fn of_loop(program: &Program, obstacle: Obstacle, body: &[Plan]) -> Missed {
+pub fn of_loop(planned: &Planned, obstacle: Obstacle, body: &[Plan]) -> Missed {
     if !flattened(body).iter().any(|plan| matches!(plan, Plan::Nest(_))) {
         return Cause::SingleCells.into();
     }
@@ -34,8 +34,12 @@ pub fn of_loop(program: &Program, obstacle: Obstacle, body: &[Plan]) -> Missed {
     let always: Vec<_> =
         body.iter().filter(is_always).flat_map(|it| flattened(std::slice::from_ref(it))).collect();
     let narrowed = match obstacle {
-        Obstacle::InnerControl => reduction(&always).or_else(|| control(program, body)),
-        Obstacle::NotAStencil => reduction(&always).or_else(|| fewer_axes(program, &always)),
+        Obstacle::InnerControl => {
+            nested(body).or_else(|| reduction(&always)).or_else(|| control(planned, body))
+        }
+        Obstacle::NotAStencil => {
+            reduction(&always).or_else(|| fewer_axes(&planned.program, &always))
+        }
         _ => None,
     };
     narrowed.unwrap_or_else(|| Cause::from(obstacle).into())
@@ -43,6 +47,34 @@ pub fn of_loop(program: &Program, obstacle: Obstacle, body: &[Plan]) -> Missed {
 
 fn blame(cause: Cause, plan: &Plan) -> Missed {
     Missed { cause, at: own_lines(std::slice::from_ref(plan)).into_iter().find(|it| it.line > 0) }
+}
+
+/// These come first, since checking an array of indices is a reduction that the user never wrote.
+fn nested(body: &[Plan]) -> Option<Missed> {
+    let binds = |plans| flattened(plans).iter().any(|plan| matches!(plan, Plan::Bind(..)));
+    body.iter().find_map(|plan| match plan {
+        Plan::Bind(..) => Some(Cause::DataIndex.into()),
+        Plan::Loop(inner) if is_internal(inner.id) => None,
+        Plan::Loop(inner) if binds(&inner.body) => Some(blame(Cause::DataIndex, plan)),
+        Plan::Loop(_) => Some(blame(Cause::InnerLoop, plan)),
+        _ => None,
+    })
+}
+
+/// The array that a statement writes, and whether its place follows a loop.
+fn target(plan: &Plan) -> Option<(ArrayId, bool)> {
+    let moves = |indices: &[Index]| {
+        indices.iter().any(|it| it.mentions(&|var| matches!(var, Var::Loop(_))))
+    };
+    match plan {
+        Plan::Point(statement) => Some((statement.target.array, moves(&statement.target.indices))),
+        Plan::Nest(nest) => {
+            let stand_in = nest.routine.nest.tile.steps[0].target.array;
+            let position = nest.routine.operands.arrays.get_index_of(&stand_in)?;
+            Some((nest.operands.arrays[position], moves(&nest.sizes)))
+        }
+        _ => None,
+    }
 }
 
 fn reduction(plans: &[&Plan]) -> Option<Missed> {
@@ -56,15 +88,14 @@ fn reduction(plans: &[&Plan]) -> Option<Missed> {
     plans.iter().find(reduces).map(|plan| blame(Cause::Reduction, plan))
 }
 
-fn control(program: &Program, body: &[Plan]) -> Option<Missed> {
+fn control(Planned { program, aliases, .. }: &Planned, body: &[Plan]) -> Option<Missed> {
+    let written = flattened(body).into_iter().filter_map(target).map(|(array, _)| array).collect();
     body.iter().find_map(|plan| {
         let cause = match plan {
-            Plan::Loop(_) => Cause::InnerLoop,
-            Plan::Bind(..) => Cause::DataIndex,
             Plan::Event(_) => Cause::Event,
             Plan::Break => Cause::Unbounded,
             Plan::If(condition, [then, otherwise]) => {
-                if otherwise.is_empty() && program.exprs.loads(*condition).next().is_none() {
+                if otherwise.is_empty() && aliases.is_unchanged(program, *condition, &written) {
                     return None;
                 }
                 let has = |test: fn(&Plan) -> bool| then.iter().chain(otherwise).any(test);
@@ -88,13 +119,10 @@ fn fewer_axes(program: &Program, plans: &[&Plan]) -> Option<Missed> {
         _ => 0,
     };
     let rank = plans.iter().map(axes).max()?;
+    // A record of each step, such as a receiver's trace, is no obstacle.
     let is_narrower = |plan: &&&Plan| {
-        let target = match plan {
-            Plan::Point(statement) => statement.target.array,
-            Plan::Nest(nest) => nest.routine.nest.tile.steps[0].target.array,
-            _ => return false,
-        };
-        program.arrays[target].shape.len() < rank
+        target(plan)
+            .is_some_and(|(array, moves)| !moves && program.arrays[array].shape.len() < rank)
     };
     plans.iter().find(is_narrower).map(|plan| blame(Cause::FewerAxes, plan))
 }

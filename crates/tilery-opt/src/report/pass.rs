@@ -36,7 +36,9 @@ impl Running<'_> {
             traffic.map_or((Work::unknown(), 0.0), |it| (per_step(it), it.touched));
         let idle = geometry.as_ref().and_then(|geometry| self.idle(geometry));
         let copies = |step: &Step| {
-            matches!(self.program.exprs[step.value], Expr::Load(_)) && !matches!(step.style, Style::Chunks(_)) && !is_ordered(nest)
+            matches!(self.program.exprs[step.value], Expr::Load(_))
+                && !matches!(step.style, Style::Chunks(_))
+                && !is_ordered(nest)
         };
         let loads = nest.tile.steps.iter().flat_map(|step| self.program.exprs.loads(step.value));
         Pass {

@@ -11,6 +11,7 @@ use crate::routine::Invocation;
 
 /// What starting a row costs, in cells.
 const ROW_OVERHEAD: i64 = 32;
+const MIN_PROMPT_DEPTH: i64 = 4;
 
 /// The variables whose values are known.
 #[derive(Clone)]
@@ -114,6 +115,8 @@ pub fn cut(nest: &Nest, grid: Vec<i64>, threads: usize, levels: Option<i64>) -> 
         let cells_per_level = nest.axes[k].halo_per_level * (2 * rank as i64 + 1);
         depth = depth.min(divide_up(grid[k], cut.blocks[k]) / cells_per_level).max(1);
     }
+    depth =
+        depth.min((nest.patience / (cut.cells() as i64 / workers).max(1)).max(MIN_PROMPT_DEPTH));
     if let Some(levels) = levels.filter(|&levels| levels > 0) {
         depth = divide_up(levels, divide_up(levels, depth));
     }

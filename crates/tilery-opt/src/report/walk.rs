@@ -94,13 +94,28 @@ impl<'a> Walk<'a> {
             },
             Plan::Point(_) => self.small(alone, items),
             Plan::Loop(repeat) if is_internal(repeat.id) => self.small(alone, items),
-            Plan::Loop(repeat) => self.repeat(repeat, items),
+            Plan::Loop(repeat) => {
+                let work = self.repeat(repeat, items);
+                let is_brief = |it: &mut Item| {
+                    matches!(it, Item::Loop { count: Some(count), untiled, .. }
+                        if untiled.cause == Cause::SingleCells
+                            && 8.0 * (*count as f64 + work.flops) < least_bytes)
+                };
+                if items.pop_if(is_brief).is_some() {
+                    self.small(alone, items);
+                }
+                work
+            }
             Plan::If(_, branches) => {
                 let mut is_partial = false;
                 for branch in branches {
                     let mut body = Vec::new();
                     is_partial |= self.list(branch, &mut body) != Work::default();
-                    items.extend((!body.is_empty()).then_some(Item::Branch(body)));
+                    if let [] | [Item::Small(_)] = body[..] {
+                        self.small(branch, items);
+                    } else {
+                        items.push(Item::Branch(body));
+                    }
                 }
                 Work { is_partial, ..Work::default() }
             }
@@ -212,22 +227,22 @@ impl<'a> Walk<'a> {
             Obstacle::Unprofitable if self.options.schedule.depth == Some(0) => {
                 Cause::Schedule.into()
             }
-            obstacle => cause::of_loop(&self.planned.program, obstacle, &repeat.body),
+            obstacle => cause::of_loop(self.planned, obstacle, &repeat.body),
         }
     }
 }
 
-/// The small statements that start and finish a reduction belong to the line's pass.
+/// Names a line's small statements once, and not at all beside its pass, as for a reduction.
 fn drop_repeats(items: &mut Vec<Item>) {
-    let mut in_passes = Lines::new();
+    let mut shown = Lines::new();
     for item in items.iter() {
         if let Item::Pass(pass) = item {
-            in_passes.extend(&pass.lines);
+            shown.extend(&pass.lines);
         }
     }
     items.retain_mut(|item| {
         let Item::Small(lines) = item else { return true };
-        lines.retain(|line| !in_passes.contains(line));
+        lines.retain(|&line| shown.insert(line));
         !lines.is_empty()
     });
 }

@@ -15,16 +15,17 @@ use crate::explain::words::quantity;
 use crate::host::{Array, Value};
 use crate::pipeline::Setting;
 
+/// The chains are many and interlocked, so that no operation waits for the one before it.
 const PROBES: &str = "
-def stream(a, b, c, repeats):
+def stream(a, b, repeats):
     for _ in range(repeats):
         a += b
 
-def polynomials(a, b, c, repeats):
+def polynomials(a, b, repeats):
     for _ in range(repeats):
-        chains = [b + (k + 1) for k in range(8)]
-        for _ in (0,) * 12:
-            chains = [chain * b + c for chain in chains]
+        chains = [b + (k + 1) for k in range(12)]
+        for _ in (0,) * 8:
+            chains = [chains[k] * b + chains[k - 1] for k in range(12)]
         a += sum(chains[1:], chains[0])
 ";
 /// A probe repeats its sweep until it has moved about this much for each thread.
@@ -119,7 +120,7 @@ impl Prober {
             Array::new((self.dtype, &shape, &strides), fill).map(Value::Array)
         };
         let repeats = (self.threads * BYTES_PER_CALL / bytes.max(1)).clamp(2, 10_000) as i64;
-        let arguments = [array()?, array()?, Value::python(0.25), Value::python(repeats)];
+        let arguments = [array()?, array()?, Value::python(repeats)];
         let sweeps = Schedule { depth: Some(0), ..Schedule::default() };
         let probe =
             Measurement::of(&kernel, &arguments.map(|it| (None, it)), Some(sweeps), self.seconds)?;

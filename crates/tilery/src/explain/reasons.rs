@@ -19,8 +19,9 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
             "Do that under `if step % 100 == 0`, and the steps between can be tiled.",
         ),
         Cause::DataIndex => (
-            "each step computes an index or a size as it runs",
-            "Compute it before the loop, if it does not change.",
+            "each step indexes with an array, or with a number that it computes",
+            "Index with plain integers, such as a tuple of positions, or compute the index before \
+             the loop.",
         ),
         Cause::Reduction => (
             "each step reduces an array, which needs all of that step's cells",
@@ -28,7 +29,7 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
         ),
         Cause::FewerAxes => (
             "each step writes a number, or an array with fewer axes than the grid",
-            "Compute it from the step number, or record it only under `if step % 100 == 0`.",
+            "Compute it from the step number, or update it only under `if step % 100 == 0`.",
         ),
         Cause::SingleCells => (
             "each step works on single cells, so it also gets no vectors or threads",
