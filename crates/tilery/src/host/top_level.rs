@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tilery_front::ErrorKind;
-use tilery_front::python::script::{Binding, Excerpt, Import};
+use tilery_front::python::script::{Binding, Excerpt, Import, Route};
 
 use super::modules::{Modules, is_builtin};
 use super::value::Kind;
@@ -282,13 +282,16 @@ impl TopLevel {
         step: Step,
         name: &str,
         value: Value,
-        through: &[String],
+        through: &[Route],
     ) -> Result<Value, Stop> {
         let mut is_affected = false;
-        for other in through {
-            let before = if other == name { None } else { self.bound(step, other, 0)? };
-            is_affected |=
-                other == name || before.is_some_and(|other| value.may_share_with(&other));
+        for Route { name: other, is_copied } in through {
+            let before =
+                if other == name { Some(value.clone()) } else { self.bound(step, other, 0)? };
+            is_affected |= before.is_some_and(|before| {
+                !(*is_copied && matches!(before, Value::Array(_)))
+                    && (other == name || value.may_share_with(&before))
+            });
         }
         if !is_affected {
             return Ok(value);

@@ -73,6 +73,10 @@ fn changes_in_place_are_followed() {
 fn containers_keep_their_identity() {
     gives("A = [1]\nB = A\nB[0] = 2\nX = A[0]", 2.0);
     gives("A = [np.ones(1)]\nB = A.copy()\nB[0][0] = 2\nX = A[0][0]", 2.0);
+    let helper = "def bump(items):\n    own = items.copy()\n    own[0][0] = 2\n";
+    gives(&format!("A = [np.ones(1)]\n{helper}bump(A)\nX = A[0][0]"), 2.0);
+    gives(&format!("W = np.ones(1)\nA = [W]\n{helper}bump(A)\nX = W[0]"), 2.0);
+    gives(&format!("W = np.ones((1, 1))\n{helper}bump(W)\nX = W[0, 0]"), 1.0);
     gives("A = B = []\nA.append(slice(3))\nX = B[0].stop", 3.0);
     gives("ROWS = [[0] * 2] * 2\nROWS[0][1] = 5\nX = ROWS[1][1]", 5.0);
     gives("ROWS = [[0] for _ in range(2)]\nROWS[0][0] = 5\nX = ROWS[1][0]", 0.0);

@@ -75,6 +75,8 @@ pub(super) struct Context {
     pub variables: Names,
     pub unknown: Names,
     pub classes: Names,
+    /// Whether a `copy` in a function is taken to be a list's, which shares its items.
+    pub copies_share: bool,
 }
 
 /// `names`, and all that the `links` join them to.
@@ -210,16 +212,18 @@ impl<'a> Scan<'a> {
                 }
                 Callee::Trusted(name, _) if lists(SHARE, name) => all(&mut arguments(call)),
                 Callee::Method(whole, name) if lists(SHARE, name) => self.sources(whole),
-                // A list's copy shares its items. At the top level the values show whether it is one.
-                Callee::Trusted("copy", false) if self.locals.is_empty() => {
-                    all(&mut arguments(call))
-                }
-                Callee::Method(whole, "copy") if self.locals.is_empty() => self.sources(whole),
+                Callee::Trusted("copy", false) if self.copies_share() => all(&mut arguments(call)),
+                Callee::Method(whole, "copy") if self.copies_share() => self.sources(whole),
                 Callee::Unknown => all(&mut arguments(call)),
                 _ => Names::new(),
             },
             _ => Names::new(),
         }
+    }
+
+    /// At the top level the values show whether a copy shares anything.
+    fn copies_share(&self) -> bool {
+        self.locals.is_empty() || self.context.copies_share
     }
 
     fn change(&mut self, changed: impl IntoIterator<Item = &'a Expr>) {

@@ -41,6 +41,15 @@ pub struct Script {
     text: Arc<str>,
     steps: Vec<Step>,
     context: Context,
+    /// The same file, where the copies that functions make are shallow ones of containers.
+    shallow: Option<Box<Script>>,
+}
+
+/// A name through which a statement may change an object.
+pub struct Route {
+    pub name: String,
+    /// Whether only a copy of it is changed, which matters if that shares its items.
+    pub is_copied: bool,
 }
 
 struct Step {
@@ -68,12 +77,21 @@ impl Script {
         let parsed = ruff_python_parser::parse_module(&script.text);
         let parsed = parsed.map_err(|error| script.syntax_error(&error))?;
         let statements: Vec<_> = parsed.into_suite().into_iter().flat_map(on_import).collect();
+        let mut shallow = Self::unanalysed(path, script.text.clone());
+        shallow.context.copies_share = true;
+        shallow.analyse(statements.clone());
         script.analyse(statements);
-        Ok(script)
+        Ok(Self { shallow: Some(Box::new(shallow)), ..script })
     }
 
     fn unanalysed(path: &str, text: Arc<str>) -> Self {
-        Self { path: path.to_owned(), text, steps: Vec::new(), context: Context::default() }
+        Self {
+            path: path.to_owned(),
+            text,
+            steps: Vec::new(),
+            context: Context::default(),
+            shallow: None,
+        }
     }
 
     fn analyse(&mut self, statements: Vec<Stmt>) {
@@ -153,12 +171,23 @@ impl Script {
 
     /// The statements among `steps` that may change the object of `name`, each with the names
     /// through which it may do so.
-    pub fn changes(&self, name: &str, steps: Range<usize>) -> Vec<(usize, Vec<String>)> {
+    pub fn changes(&self, name: &str, steps: Range<usize>) -> Vec<(usize, Vec<Route>)> {
         let through = |at: usize| {
-            let names = &self.aliases(name, at) & &self.steps[at].effects.changes;
-            (!names.is_empty()).then(|| (at, names.into_iter().collect()))
+            let (direct, all) = (self.changed(name, at), self.widest().changed(name, at));
+            let route = |name: String| Route { is_copied: !direct.contains(&name), name };
+            (!all.is_empty()).then(|| (at, all.into_iter().map(route).collect()))
         };
-        steps.filter(|&at| !self.steps[at].effects.changes.is_empty()).filter_map(through).collect()
+        steps.filter_map(through).collect()
+    }
+
+    fn widest(&self) -> &Self {
+        self.shallow.as_deref().unwrap_or(self)
+    }
+
+    /// Which of the names for the object of `name` a statement may change.
+    fn changed(&self, name: &str, at: usize) -> Names {
+        let changes = &self.steps[at].effects.changes;
+        if changes.is_empty() { Names::new() } else { &self.aliases(name, at) & changes }
     }
 
     fn aliases(&self, name: &str, before: usize) -> Names {
@@ -173,6 +202,7 @@ impl Script {
         name: &str,
         is_mutable: bool,
     ) -> Result<(), Box<Error>> {
+        let other = other.widest();
         let aliases = if is_mutable { other.aliases(name, other.end()) } else { Names::new() };
         let disturbs = |member: &str, is_changed: bool| {
             let function = other.context.functions.get(member);
