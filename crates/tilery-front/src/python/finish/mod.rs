@@ -4,6 +4,7 @@ mod assumptions;
 mod compact;
 mod count;
 mod cut;
+mod invariant;
 mod preflight;
 mod twins;
 
@@ -27,6 +28,7 @@ impl Tracer<'_> {
         self.hoist_checks();
         let nodes = std::mem::take(&mut self.draft.nodes);
         self.count_loops(nodes)?;
+        self.hoist_invariants();
         self.draft.program.body = std::mem::take(&mut self.draft.nodes);
         let overlaps = self.overlaps();
         let draft = &self.draft.program;
