@@ -119,7 +119,6 @@ def through_a_mask_that_a_loop_changes(u, mask):
     "function",
     [
         lambda u, mask: u[None][:, mask],
-        lambda u, mask: u[mask][0],
         lambda u, mask: u[mask][::-1].cumsum().sum(),
         lambda u, mask: (u[mask] + u[~mask]).sum(),
         lambda u, mask: u[np.where(mask)[0][:2]].sum(),

@@ -629,7 +629,7 @@ def test_a_table_that_is_written_is_data():
 @pytest.mark.parametrize(
     ("body", "problem"),
     [
-        ("x = []\n    for t in range(n): x.append(u[0])\n    return x[0]", "length of a list"),
+        ("x = []\n    for t in range(n): x.append(u[0])\n    return x[1:]", "length of a list"),
         (
             "x = [u]\n    for t in range(n): y = []; y.append(x[0] + 1); x = y\n    y.pop()",
             "hands from iteration",

@@ -38,10 +38,6 @@ impl Tracer<'_> {
             let message = "cannot return this array, because the data decide its shape";
             return Err(self.refuse(message, "return a slice of an array of fixed shape"));
         }
-        let (dtype, order) = (self.array(view.array).dtype, (0..view.rank()).collect());
-        let mut rows = self.temporary(dtype, shape, order)?;
-        rows.window.axes[0].extent = view.window.axes[0].extent.clone();
-        let contents = self.load(view);
-        self.store(&rows, contents).map(|()| rows)
+        self.copied_into(view, shape)
     }
 }

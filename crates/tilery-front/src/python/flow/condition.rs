@@ -89,7 +89,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn not(&mut self, condition: ExprId) -> ExprId {
+    pub(in crate::python) fn not(&mut self, condition: ExprId) -> ExprId {
         match *self.node(condition) {
             Expr::Unary(UnaryOp::Not, inner) => inner,
             _ => self.add(Expr::Unary(UnaryOp::Not, condition), DType::Bool),

@@ -31,6 +31,7 @@ use super::scope::Bindings;
 use super::scope::Scopes;
 use super::source::Site;
 use super::stop::Stop;
+use super::walk::Use;
 use super::{Result, Traced, Tracer, Value};
 use crate::ErrorKind;
 
@@ -44,6 +45,8 @@ pub(super) struct Control {
     /// How often one of them has said so.
     pub declined: usize,
     pub choices: BTreeMap<ArrayId, Choice>,
+    /// What has happened to arrays since the first history was made.
+    pub uses: Vec<Use>,
     promoted: Vec<Promoted>,
     /// The variables that are merged, each with the place.
     wanted: Vec<(String, Option<Site>)>,

@@ -9,6 +9,7 @@ use super::track::Tracked;
 use crate::python::lower::Rotation;
 use crate::python::scope::Bindings;
 use crate::python::value::{Number, View};
+use crate::python::walk::Use;
 use crate::python::{Result, Tracer, Value};
 
 /// The state at the top of a loop's body.
@@ -46,6 +47,7 @@ impl Tracer<'_> {
         plan.dead.iter().for_each(|name| self.scopes.set(name, Value::Lost));
         let mut shared: Vec<_> =
             plan.replaced.keys().copied().filter(|&array| self.is_shared(array)).collect();
+        shared.iter().for_each(|&array| self.log(Use::Shared(stand_ins[&array], array)));
         let tracked =
             shared.extract_if(.., |_| track).map(|array| self.track(array, stand_ins[&array]));
         let tracked = tracked.collect::<Result<_>>()?;
@@ -58,6 +60,7 @@ impl Tracer<'_> {
         let (copy, contents) =
             (self.temporary(dtype, shape, order)?, self.load(&self.whole(array)));
         self.store(&copy, contents)?;
+        self.log(Use::Moved(vec![(copy.array, array)]));
         Ok(copy.array)
     }
 

@@ -12,6 +12,7 @@ use super::plan::{Leaf, Plan, Role};
 use crate::python::facts::{mentions, setting};
 use crate::python::lower::{for_each_node, read_by, written};
 use crate::python::value::{Number, Range, View};
+use crate::python::walk::Use;
 use crate::python::{Result, Tracer, Value};
 
 /// What the end of an iteration hands to the start of the next.
@@ -310,11 +311,9 @@ impl Tracer<'_> {
     /// Overwrites the copies and cells as if all at once: each only after those that read it.
     fn hand_over(&mut self, handover: Handover) -> Result<()> {
         let mut moves: Vec<_> = handover.cells.into_iter().collect();
-        for (to, from) in handover.arrays {
-            if !self.is_carried(to) {
-                moves.push((to, self.load(&self.whole(from))));
-            }
-        }
+        let copies = Vec::from_iter(handover.arrays.into_iter().filter(|x| !self.is_carried(x.0)));
+        moves.extend(copies.iter().map(|&(to, from)| (to, self.load(&self.whole(from)))));
+        let uses = self.control.uses.len();
         while !moves.is_empty() {
             let reads =
                 |at: usize, to| self.loads_any(moves[at].1, |array| self.may_alias(array, to));
@@ -332,6 +331,8 @@ impl Tracer<'_> {
                 *value = self.load(&staged);
             }
         }
+        self.control.uses.truncate(uses);
+        self.log(Use::Moved(copies));
         Ok(())
     }
 }

@@ -123,12 +123,14 @@ pub(super) struct Saved {
     statements: usize,
     pending: Option<Stop>,
     exits: Vec<Exit>,
+    uses: usize,
 }
 
 impl Tracer<'_> {
     pub(super) fn for_loop(&mut self, code: &StmtFor) -> Result<Flow> {
         let iterable = self.eval(&code.iter)?;
         self.at(&*code.iter);
+        let iterable = self.with_gathered(iterable)?;
         if let Some(nest) = self.as_nest(code, &iterable) {
             return self.for_loop(&nest);
         }
@@ -218,6 +220,12 @@ impl Tracer<'_> {
             match (attempt, count.filter(|count| self.facts.innermost(count).is_none())) {
                 (Attempt::Stencil | Attempt::TooShort, Some(count)) => {
                     return self.unfold(walk, count).map(Ok);
+                }
+                // What settles in the first iterations is not the cause.
+                (Attempt::Unstable(stop), _)
+                    if split.period == 1 && split.rotate && !split.track =>
+                {
+                    unstable = Some(stop)
                 }
                 (Attempt::Unstable(stop), _) => unstable = unstable.or(Some(stop)),
                 (Attempt::Failed(stop), _) => failed = failed.or(Some(stop)),
@@ -325,6 +333,7 @@ impl Tracer<'_> {
             statements: self.draft.statements,
             pending: self.pending.clone(),
             exits: self.control.exits.clone(),
+            uses: self.control.uses.len(),
         }
     }
 
@@ -335,5 +344,6 @@ impl Tracer<'_> {
         self.draft.statements = saved.statements;
         self.pending.clone_from(&saved.pending);
         self.control.exits.clone_from(&saved.exits);
+        self.control.uses.truncate(saved.uses);
     }
 }

@@ -13,7 +13,7 @@ use crate::python::facts::{Span, mentions};
 use crate::python::lower::{MAX_PARAM, for_each_node};
 use crate::python::scope::Bindings;
 use crate::python::stop::Stop;
-use crate::python::walk::Flow;
+use crate::python::walk::{Flow, Use};
 use crate::python::{Result, Tracer, Value};
 
 /// What the first pass showed, and what later ones have added to that.
@@ -128,6 +128,7 @@ impl Tracer<'_> {
         let (id, was_pending) = (self.new_loop_id(), self.pending.is_some());
         let entry = self.enter(plan, id, rolled.track)?;
         let (start, exits) = (self.draft.nodes.len(), self.control.exits.len());
+        let uses = self.control.uses.len();
         self.pick_tracked(plan, &entry.tracked, &entry.leaves);
         let flow = self.any_pass(walk, rolled, &entry, guess.may_stop_short);
         match flow.and_then(|flow| self.seal_variables(&guess.rebuilt).map(|()| flow)) {
@@ -150,6 +151,9 @@ impl Tracer<'_> {
             Err(stop) if stop.kind == ErrorKind::Limit => return Err(stop),
             Err(stop) => return Ok(Attempt::Unstable(stop)),
         };
+        let completes = rolled.certain && self.control.exits.len() == exits;
+        let body = self.control.uses.split_off(uses);
+        self.log(Use::Loop { body, completes });
         let body = self.draft.nodes.split_off(start);
         self.draft.nodes.push(Node::Loop(Loop { id, count: rolled.trips.clone(), carried, body }));
         if rolled.trips.is_some() {

@@ -111,6 +111,18 @@ impl Tracer<'_> {
         self.fresh_array(view.shape(), self.order(view), cell)
     }
 
+    /// A copy in the first cells of a new array, whose `shape` is at least as large.
+    pub(in crate::python) fn copied_into(
+        &mut self,
+        view: &View,
+        shape: Vec<Index>,
+    ) -> Result<View> {
+        let (dtype, order) = (self.array(view.array).dtype, (0..view.rank()).collect());
+        let mut room = self.temporary(dtype, shape, order)?;
+        room.window.axes.iter_mut().zip(view.shape()).for_each(|(axis, used)| axis.extent = used);
+        self.copy(&room, view).map(|()| room)
+    }
+
     /// Copies between views of one shape.
     pub(in crate::python) fn copy(&mut self, to: &View, from: &View) -> Result<()> {
         if to.shape().contains(&0.into()) {

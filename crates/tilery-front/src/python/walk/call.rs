@@ -133,7 +133,9 @@ impl Tracer<'_> {
 
     pub(super) fn call_expression(&mut self, call: &ast::ExprCall) -> Result<Value> {
         let function = self.eval(&call.func)?;
+        let table = self.tabulated_argument(&function, &call.arguments)?;
         let positional = match (&function, &*call.arguments.args) {
+            _ if let Some(table) = table => vec![table],
             (Value::Library(name), [first @ ast::Expr::Generator(_), rest @ ..])
                 if consumes_iterable(name) =>
             {
@@ -192,9 +194,9 @@ impl Tracer<'_> {
     fn dispatch(&mut self, function: &Value, mut arguments: Arguments) -> Result<Value> {
         match function {
             Value::Library(name) => {
-                if matches!(&**name, "numpy.array" | "numpy.asarray" | "numpy.stack")
-                    && let Some(list) = arguments.positional.first_mut()
+                if let Some(list) = arguments.positional.first_mut()
                     && let Some(at) = list.history()
+                    && self.reads_as_array(name, list, at)
                 {
                     *list = self.stacked_history(list, at)?;
                 }

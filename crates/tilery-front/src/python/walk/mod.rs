@@ -8,8 +8,9 @@ mod objects;
 mod operator;
 mod sequence;
 mod statement;
+mod tabulate;
 mod text;
 
 pub(super) use self::call::{Arguments, RECEIVER};
-pub(super) use self::objects::Slots;
+pub(super) use self::objects::{Slots, Use};
 pub(super) use self::statement::Flow;

@@ -89,6 +89,12 @@ impl Tracer<'_> {
     pub(super) fn in_place_operator(&mut self, op: Operator, a: Value, b: Value) -> Result<Value> {
         match &a {
             Value::Array(out) => self.ufunc(self.ufunc_of(op)?, &[a.clone(), b], Some(out)),
+            _ if let (Operator::Add, [item]) = (op, b.elements())
+                && b.is_sequence(SequenceKind::List)
+                && (a.history().is_some() || a.is_sequence(SequenceKind::List)) =>
+            {
+                self.append(&a, item.clone()).and_then(|()| self.current(a))
+            }
             _ if a.is_dict() || a.is_sequence(SequenceKind::List) => {
                 self.update_container(op, a, b)
             }

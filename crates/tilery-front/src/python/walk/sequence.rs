@@ -89,7 +89,7 @@ impl Tracer<'_> {
             _ if whole.is_iterator() => {
                 Err(self.raise(TYPE_ERROR, "an iterator is not subscriptable"))
             }
-            _ if let Some(at) = whole.history() => self.recent_item(whole, at, key),
+            _ if let Some(at) = whole.history() => self.history_item(whole, at, key),
             _ if whole.is_dict() => self.entry(whole, key)?.ok_or_else(|| self.missing_key(key)),
             (Value::Str(_), Value::Slice(_)) => {
                 let letters = Value::tuple(self.items(whole)?);

@@ -23,7 +23,7 @@ pub const FUNCTIONS: &[Entry] = &[
 
 impl Tracer<'_> {
     /// All but the first cell along an axis, and all but the last.
-    fn neighbours(&mut self, view: &View, axis: usize) -> Result<[Value; 2]> {
+    pub(super) fn neighbours(&mut self, view: &View, axis: usize) -> Result<[Value; 2]> {
         let count = self.at_least(view.extent(axis) - 1, 0.into(), "whether this axis is empty")?;
         Ok([view.extent(axis) - &count, 0.into()]
             .map(|start| view.part(axis, start, &count).into()))

@@ -22,7 +22,7 @@ pub const FUNCTIONS: &[Entry] = &[
 ];
 
 impl Tracer<'_> {
-    fn scalar(&mut self, value: &Value) -> Result<Number> {
+    pub(super) fn scalar(&mut self, value: &Value) -> Result<Number> {
         match value {
             Value::Number(number) => Ok(*number),
             _ => Err(self.refuse_value(value, "as a number")),

@@ -36,6 +36,13 @@ impl Tracer<'_> {
         items.iter().map(|item| self.array_from(item)).collect()
     }
 
+    /// The arrays to join, if they are the rows of one that is not empty. They need no unfolding.
+    fn as_one_array(&mut self, sequence: &Value) -> Option<View> {
+        let Value::Array(all) = sequence else { return None };
+        let has_rows = all.rank() > 0 && self.facts.holds(all.extent(0).at_least(1));
+        has_rows.then(|| (**all).clone())
+    }
+
     /// One or more arrays, end to end along an axis that the first has.
     pub(super) fn concatenated(
         &mut self,
@@ -138,6 +145,13 @@ fn stack_as(
     axis: fn(usize) -> usize,
 ) -> Result<Value> {
     let ([parts], []) = call.bind(t, ["tup"], [])?;
+    if let Some(all) = t.as_one_array(&parts) {
+        let (row, rank) = (all.at(0, 0), all.rank());
+        // A vector that is lifted to a row or a column of a matrix is stacked.
+        if rank == 2 && lift(&row).rank() == 2 {
+            return Ok(t.copied(&if axis(2) == 0 { all } else { all.permuted([1, 0]) })?.into());
+        }
+    }
     let parts: Vec<_> = t.arrays(&parts)?.iter().map(lift).collect();
     Ok(t.concatenated(&parts, axis(parts[0].rank()), None)?.into())
 }
@@ -171,6 +185,12 @@ fn append(t: &mut Tracer, call: Call) -> Result<Value> {
 fn stack(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([parts], [axis, out, dtype]) =
         call.bind_named(t, ["arrays"], ["axis", "out", "dtype"], 3)?;
+    if let (Some(all), Value::None) = (t.as_one_array(&parts), &dtype) {
+        let axis = if axis == Value::None { 0 } else { t.axis(&axis, all.rank())? };
+        let axes = (1..=axis).chain([0]).chain(axis + 1..all.rank());
+        let joined = t.copied(&all.permuted(axes))?;
+        return t.deliver(joined.into(), &out);
+    }
     let (parts, dtype) = (t.arrays(&parts)?, t.optional_dtype(&dtype)?);
     if parts.iter().any(|part| part.rank() != parts[0].rank()) {
         return Err(t.value_error("all input arrays must have the same shape"));

@@ -3,6 +3,7 @@
 mod advanced;
 mod axes;
 mod calculus;
+mod cases;
 mod editing;
 mod gather;
 mod grids;
@@ -14,6 +15,7 @@ mod products;
 mod reduce;
 mod reshape;
 mod roll;
+mod search;
 mod statistics;
 mod weights;
 
@@ -32,6 +34,7 @@ pub(super) const TABLES: &[&[Entry]] = &[
     advanced::FUNCTIONS,
     axes::FUNCTIONS,
     calculus::FUNCTIONS,
+    cases::FUNCTIONS,
     editing::FUNCTIONS,
     grids::FUNCTIONS,
     join::FUNCTIONS,
@@ -41,6 +44,7 @@ pub(super) const TABLES: &[&[Entry]] = &[
     reduce::FUNCTIONS,
     reshape::FUNCTIONS,
     roll::FUNCTIONS,
+    search::FUNCTIONS,
     statistics::FUNCTIONS,
     weights::FUNCTIONS,
 ];

@@ -37,7 +37,7 @@ impl Tracer<'_> {
         let used: Vec<_> = loads.chain([target]).flat_map(|array| self.candidates(array)).collect();
         let writes_through = |array| self.mirrored(array) != array && self.outlasts(array);
         if self.candidates(target).into_iter().any(writes_through) {
-            return Err(self.refuse_mirror());
+            return Err(self.refuse_mirror(target));
         }
         used.into_iter().try_for_each(|array| self.check_mirror(array))
     }
@@ -58,7 +58,7 @@ impl Tracer<'_> {
             let other = if copy == array { source } else { copy };
             let is_left_behind = copy == array && !self.is_in_scope(filled) && self.outlasts(copy);
             if is_left_behind || !self.is_unchanged(other, since) {
-                return Err(self.refuse_mirror());
+                return Err(self.refuse_mirror(array));
             }
         }
         Ok(())
@@ -76,7 +76,7 @@ impl Tracer<'_> {
             if is_mirror && (self.outlasts(array) || self.is_read_only(array))
                 || others.any(|a| self.array(a).storage == Storage::Result)
             {
-                return Err(self.refuse_mirror());
+                return Err(self.refuse_mirror(array));
             }
         }
         Ok(())
@@ -88,8 +88,13 @@ impl Tracer<'_> {
         made.get(&self.mirrored(copy)).is_none_or(|root| root.inside != made[&copy].inside)
     }
 
-    fn refuse_mirror(&self) -> Stop {
+    fn refuse_mirror(&self, array: ArrayId) -> Stop {
         let message = "this view is compiled as a copy, and would have to share its cells here";
-        self.refuse(message, "use `.flatten()` or `.copy()`, or reshape in the caller")
+        let advice = if self.draft.notes.parts.contains_key(&array) {
+            "write `z.real` or `z.imag` at each use, or take a `.copy()` of it"
+        } else {
+            "use `.flatten()` or `.copy()`, or reshape in the caller"
+        };
+        self.refuse(message, advice)
     }
 }

@@ -13,10 +13,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use cranelift_entity::EntityRef;
 use tilery_program::{Access, ArrayId, BinaryOp, DType, Expr, ExprId, Index, LoopId, Var};
 
+use crate::python::walk::Use;
 use crate::python::{Result, Tracer};
 
 /// The most nodes in an expression that is put in place of a load.
 const MAX_NODES: usize = 1024;
+const MAX_RAMP_NODES: usize = 32;
 
 #[derive(Default)]
 pub struct Notes {
@@ -82,6 +84,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn note_made(&mut self, array: ArrayId) {
+        self.log(Use::Made(array));
         let now = self.now();
         self.draft.notes.made.insert(array, now);
     }
@@ -89,6 +92,7 @@ impl Tracer<'_> {
     /// Notes a statement that stores `value` in `array`.
     pub(super) fn note_write(&mut self, array: ArrayId, value: ExprId) -> Result<()> {
         self.check_mirrors(array, value)?;
+        self.log(Use::Written(array));
         if !self.is_temporary(array) {
             self.draft.notes.shared.insert(array);
         }
@@ -162,10 +166,32 @@ impl Tracer<'_> {
     pub(in crate::python) fn cell_by_formula(&mut self, load: ExprId) -> Option<ExprId> {
         let Expr::Load(access) = self.node(load).clone() else { return None };
         let moves = access.indices.iter().any(|index| index.as_constant().is_none());
-        if moves && !self.array(access.array).dtype.is_integer() {
+        if moves && !self.array(access.array).dtype.is_integer() && !self.is_ramp(access.array) {
             return None;
         }
         self.definition_at(&access, true)
+    }
+
+    /// Whether an array was defined as `np.linspace` is: cheaply, from the position alone. Checks
+    /// on such times then need no data, and run before the loop.
+    fn is_ramp(&self, array: ArrayId) -> bool {
+        use BinaryOp::{Add, Divide, Multiply, Subtract};
+        let Some(Definition { expr, .. }) = self.draft.notes.definitions.get(&array) else {
+            return false;
+        };
+        let nodes = self.draft.program.exprs.reachable(*expr);
+        let nodes = || nodes.iter().map(|&id| self.node(id));
+        let moves = |index: &Index| index.mentions(&|var| matches!(var, Var::Axis(_)));
+        let is_cheap = |node: &Expr| match node {
+            Expr::Binary(op, _) => matches!(op, Add | Subtract | Multiply | Divide),
+            Expr::Cast(_) | Expr::Compare(..) | Expr::Select(_) => true,
+            other => other.operands().is_empty(),
+        };
+        self.array(array).shape.len() == 1
+            && self.array(array).dtype.is_float()
+            && nodes().count() <= MAX_RAMP_NODES
+            && nodes().all(is_cheap)
+            && nodes().any(|node| matches!(node, Expr::Index(index) if moves(index)))
     }
 
     /// `expr` with these positions in place of the statement's axes.

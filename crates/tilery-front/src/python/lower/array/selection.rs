@@ -20,8 +20,8 @@ use tilery_program::{
 use super::notes::Instant;
 use crate::python::facts::mentions;
 use crate::python::lower::{MAX_PARAM, for_each_node};
-use crate::python::value::View;
-use crate::python::{Result, Stop, Tracer};
+use crate::python::value::{Identity, Record, RecordKind, View};
+use crate::python::{Result, Stop, Tracer, Value};
 
 /// How many definitions deep two masks are compared.
 const MASK_DEPTH: usize = 6;
@@ -153,6 +153,32 @@ impl Tracer<'_> {
 
     pub(in crate::python) fn is_selection(&self, array: ArrayId) -> bool {
         self.array(array).shape.iter().any(|extent| self.count_in(extent).is_some())
+    }
+
+    /// The same view of a copy that does hold the selected cells side by side. This walks the whole
+    /// mask, so it is not done in a loop that began after the selection.
+    pub(in crate::python) fn gathered(&mut self, view: &View) -> Result<View> {
+        let whole = self.whole(view.array);
+        if self.draft.notes.made[&view.array].inside != self.now().inside {
+            return Err(self.refuse_selection());
+        }
+        let room = whole.shape().iter().map(|extent| self.facts.greatest(extent)).collect();
+        let copy = self.copied_into(&whole, room)?;
+        self.note_mirror(&copy, &whole);
+        Ok(View { array: copy.array, window: view.window.clone(), identity: Identity::Derived })
+    }
+
+    /// `iterable` with the selections in it gathered.
+    pub(in crate::python) fn with_gathered(&mut self, iterable: Value) -> Result<Value> {
+        match &iterable {
+            Value::Array(view) if self.is_selection(view.array) => Ok(self.gathered(view)?.into()),
+            Value::Record(Record { kind: RecordKind::Lazy(_), items, .. }) => {
+                let items = items.iter().map(|source| self.with_gathered(source.clone()));
+                let items = items.collect::<Result<_>>()?;
+                Ok(iterable.holding(items))
+            }
+            _ => Ok(iterable),
+        }
     }
 
     pub(in crate::python) fn refuse_selection(&self) -> Stop {

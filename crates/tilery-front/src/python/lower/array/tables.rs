@@ -17,6 +17,7 @@ const TABLE_DEPTH: usize = 3;
 impl Tracer<'_> {
     /// The number in a view of no axes.
     pub(in crate::python) fn cell_value(&mut self, cell: &View) -> Result<Value> {
+        let cell = &if self.is_selection(cell.array) { self.gathered(cell)? } else { cell.clone() };
         let load = self.load(cell);
         if let Some(expr) = self.cell_by_formula(load) {
             return Ok(Number { expr, weak: false }.into());

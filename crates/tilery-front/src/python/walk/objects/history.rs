@@ -7,15 +7,14 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use tilery_program::{
-    ArrayId, BinaryOp, Comparison, DType, Expr, ExprId, Index, Node, Storage, Var,
-};
+use tilery_program::{ArrayId, BinaryOp, Comparison, DType, Expr, ExprId, Index, Node, Var};
 
+use super::Use;
 use crate::python::source::Site;
 use crate::python::stop::Stop;
 use crate::python::value::{Identity, Number, Record, RecordKind, Sequence, SequenceKind, View};
 use crate::python::{Result, Tracer, Value};
-use crate::{Action, Exception};
+use crate::{Action, ErrorKind, Exception};
 
 /// Room is set aside before the run. Pages that are never written cost nothing.
 const MAX_BYTES: i64 = 1 << 31;
@@ -28,6 +27,7 @@ pub struct History {
     /// For a list of tuples, the history of each of their items. They share its count.
     columns: Vec<usize>,
     grows_in_run: bool,
+    is_indexed: bool,
     /// Set where a message describes it, which is how every other use of it ends.
     pub is_misused: Cell<bool>,
 }
@@ -43,7 +43,15 @@ struct Rows {
 impl History {
     fn new(site: Site, count: Rc<str>) -> Self {
         let (columns, is_misused) = (Vec::new(), Cell::new(false));
-        Self { site, count, rows: None, columns, grows_in_run: false, is_misused }
+        Self {
+            site,
+            count,
+            rows: None,
+            columns,
+            grows_in_run: false,
+            is_indexed: false,
+            is_misused,
+        }
     }
 }
 
@@ -122,7 +130,20 @@ impl Tracer<'_> {
                 self.bind_index(count.expr, 0.into(), rows.limit - 1)
             }
         };
-        self.assign(&self.row(rows.array, position), item)
+        let uses = self.control.uses.len();
+        self.assign(&self.row(rows.array, position), item)?;
+        self.control.uses.truncate(uses);
+        if let Value::Array(view) = item
+            && !self.is_private(view.array)
+        {
+            self.log(Use::Appended(view.array, rows.array));
+        }
+        Ok(())
+    }
+
+    /// Whether nothing else can reach an array, so that a copy of it is surely as good.
+    fn is_private(&self, array: ArrayId) -> bool {
+        self.mirrored(array) == array && !self.is_shared(array)
     }
 
     fn count_row(&mut self, at: usize, count: Number) {
@@ -147,7 +168,7 @@ impl Tracer<'_> {
     fn rows_for(&mut self, at: usize, item: &Value) -> Result<Option<Rows>> {
         let (dtype, weak, shape, order) = match item {
             Value::Number(number) => (self.dtype(*number), number.weak, Vec::new(), Vec::new()),
-            Value::Array(view) if view.rank() > 0 && self.is_private(view.array) => {
+            Value::Array(view) if view.rank() > 0 && self.may_lend(view.array) => {
                 (self.array(view.array).dtype, false, view.shape(), self.order(view))
             }
             _ => return Ok(None),
@@ -179,14 +200,10 @@ impl Tracer<'_> {
         self.add(Expr::Binary(op, [a, b]), DType::I64)
     }
 
-    /// Whether nothing else can reach an array, so that a copy of it is as good.
-    fn is_private(&self, array: ArrayId) -> bool {
-        let is_rows =
-            |history: &History| history.rows.as_ref().is_some_and(|rows| rows.array == array);
-        self.array(array).storage == Storage::Temporary
-            && self.mirrored(array) == array
-            && !self.outside.slots.histories.iter().any(is_rows)
-            && !self.is_shared(array)
+    /// A row of a history is not followed into another.
+    fn may_lend(&self, array: ArrayId) -> bool {
+        let mut rows = self.outside.slots.histories.iter().flat_map(|history| &history.rows);
+        !rows.any(|rows| self.may_alias(rows.array, array))
     }
 
     /// The rows that have been appended.
@@ -211,47 +228,67 @@ impl Tracer<'_> {
         self.binary_operator(ruff_python_ast::Operator::Add, first, count.into())
     }
 
-    /// `list[key]`, where the key counts back from the end.
-    pub(in crate::python) fn recent_item(
+    /// `list[key]`, where the key is an integer whose sign is known.
+    pub(in crate::python) fn history_item(
         &mut self,
         list: &Value,
         at: usize,
         key: &Value,
     ) -> Result<Value> {
         let index = if let Value::Number(number) = key { self.as_index(number.expr) } else { None };
-        let Some(back @ ..0) = index.and_then(|index| index.as_constant()) else {
-            return Err(self.give_up_history(at));
-        };
-        let rows = self.filled_rows(at)?;
+        let index = index.ok_or_else(|| self.give_up_history(at))?;
+        self.outside.slots.histories[at].is_indexed = true;
+        let (rows, first) = (self.filled_rows(at)?, list.elements().len() as i64);
         let count = rows.as_ref().map_or(0.into(), |(rows, _)| rows.shape()[0].clone());
-        match rows {
-            Some((rows, weak))
-                if self.decide(count.at_least(-back), "whether this item was appended")? =>
-            {
-                Ok(match self.get_cells(&rows, key)? {
-                    Value::Number(number) => Number { weak, ..number }.into(),
-                    row => row,
-                })
+        let what = "whether this item was appended";
+        // Its place among the rows is negative for the first items.
+        let row = if self.decide(index.below(0), what)? { count + index } else { index - first };
+        let (is_first, key) = (self.decide(row.below(0), what)?, self.integer(row));
+        if is_first {
+            return self.get_item(&Value::tuple(list.elements().to_vec()), &key);
+        }
+        let (rows, weak) = rows.ok_or_else(|| self.give_up_history(at))?;
+        Ok(match self.get_cells(&rows, &key)? {
+            Value::Number(number) => Number { weak, ..number }.into(),
+            row => row,
+        })
+    }
+
+    /// Whether a library function does with `np.array(list)` what it does with the list.
+    pub(in crate::python) fn reads_as_array(
+        &self,
+        function: &str,
+        list: &Value,
+        at: usize,
+    ) -> bool {
+        let History { rows, .. } = &self.outside.slots.histories[at];
+        match function.split_once('.') {
+            Some(("numpy", name)) => {
+                !matches!(name, "copyto" | "fill_diagonal" | "putmask") && !name.ends_with(".at")
             }
-            _ => {
-                let key = self.integer(count + back);
-                self.get_item(&Value::tuple(list.elements().to_vec()), &key)
+            Some(("builtins", "min" | "max" | "sum")) => {
+                let is_numbers =
+                    |rows: &Rows| !rows.weak && self.array(rows.array).shape.len() == 1;
+                list.elements().is_empty() && rows.as_ref().is_some_and(is_numbers)
             }
+            _ => false,
         }
     }
 
     /// `np.array(list)`.
     pub(in crate::python) fn stacked_history(&mut self, list: &Value, at: usize) -> Result<Value> {
         let first = Value::tuple(list.elements().to_vec());
-        let Some((rows, _)) = self.filled_rows(at)? else { return Ok(first) };
+        let Some(mut rows) = self.joined_columns(at)? else { return Ok(first) };
         let count = rows.shape()[0].clone();
         if self.facts.is_bound(&count) {
             // NumPy makes float64 of an empty list, whatever the items would have been.
-            if rows.rank() > 1 || self.array(rows.array).dtype != DType::F64 {
-                let count = self.index_expr(count);
+            let is_float = rows.rank() == 1 && self.array(rows.array).dtype == DType::F64;
+            if !is_float {
+                let (most, count) = (self.facts.greatest(&count), self.index_expr(count));
                 let is_empty = self.compare(count, Comparison::Equal, 0.0);
                 let message = "cannot make an array of a list that did not grow";
                 self.refuse_if(is_empty, message, "return the list, and convert it in the caller")?;
+                rows.window.axes[0].extent = self.bind_index(count, 1.into(), most);
             }
         } else if !self.decide(count.at_least(1), "whether this list has grown")? {
             return Ok(first);
@@ -261,6 +298,24 @@ impl Tracer<'_> {
         }
         let first = self.call_named("numpy.array", [first])?;
         self.call_named("numpy.concatenate", [Value::tuple(vec![first, rows.into()])])
+    }
+
+    /// The rows that have been appended, with the items of tuples along a second axis.
+    fn joined_columns(&mut self, at: usize) -> Result<Option<View>> {
+        let columns = self.outside.slots.histories[at].columns.clone();
+        let Some(&first) = columns.first() else {
+            return Ok(self.filled_rows(at)?.map(|(rows, _)| rows));
+        };
+        let Some((first, _)) = self.filled_rows(first)? else { return Ok(None) };
+        let filled = |column: &usize| {
+            let rows = self.outside.slots.histories[*column].rows.as_ref();
+            let rows = self.whole(rows.expect("the columns are made together").array);
+            rows.part(0, 0, first.extent(0)).into()
+        };
+        let parts = Value::tuple(columns.iter().map(filled).collect());
+        let axis = self.integer(1.into());
+        let joined = self.call_named("numpy.stack", [parts, axis])?;
+        self.array_from(&joined).map(Some)
     }
 
     /// `value` with each history in it as the step that makes its list.
@@ -293,17 +348,33 @@ impl Tracer<'_> {
     }
 
     /// Ends a trace. It is stale if one of its histories should not have been one.
-    pub(super) fn check_histories(&mut self, succeeded: bool) {
+    pub(super) fn check_histories(&mut self, result: &Result<Value>) {
+        let is_over = !self.outside.slots.is_stale
+            && !result.as_ref().is_err_and(|stop| stop.kind == ErrorKind::Limit);
         let histories = std::mem::take(&mut self.outside.slots.histories);
         for history in &histories {
             let grows = |other: &History| other.site == history.site && other.grows_in_run;
-            if history.is_misused.get() || succeeded && !histories.iter().any(grows) {
+            // An ordinary list can be indexed in ways that made this trace fail.
+            let may_settle = is_over && (result.is_ok() || history.is_indexed);
+            if history.is_misused.get() || may_settle && !histories.iter().any(grows) {
                 self.outside.slots.settle(history.site);
             } else if let Some(rows) = &history.rows {
                 self.trim(rows);
             }
         }
         self.outside.slots.histories = histories;
+    }
+
+    /// The trace is stale if a history holds a copy that could be told from its array.
+    pub(super) fn check_loans(&mut self, result: &Value) {
+        let broken = self.broken_loans(result);
+        let is_broken = |history: &&History| {
+            history.rows.as_ref().is_some_and(|rows| broken.contains(&rows.array))
+        };
+        let histories = self.outside.slots.histories.iter().filter(is_broken);
+        for site in Vec::from_iter(histories.map(|history| history.site)) {
+            self.outside.slots.settle(site);
+        }
     }
 
     /// Sets aside no more rows than the loops around the `append`s have iterations.

@@ -7,10 +7,12 @@ mod dictionary;
 mod history;
 mod import;
 mod iterator;
+mod loans;
 mod operator;
 mod outer;
 mod returned;
 mod slot;
 mod table;
 
+pub(in crate::python) use self::loans::Use;
 pub(in crate::python) use self::slot::Slots;

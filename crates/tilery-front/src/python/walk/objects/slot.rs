@@ -68,10 +68,13 @@ impl Tracer<'_> {
             loop {
                 let result = tracer.open_slots().and_then(|()| run(tracer));
                 tracer.check_tables();
-                let is_complete = result.is_ok() && !tracer.outside.slots.is_stale;
-                tracer.check_histories(is_complete);
+                tracer.check_histories(&result);
                 if !std::mem::take(&mut tracer.outside.slots.is_stale) {
-                    return tracer.with_changes(result?);
+                    let result = result.and_then(|result| tracer.with_changes(result));
+                    tracer.check_loans(result.as_ref().unwrap_or(&Value::None));
+                    if !std::mem::take(&mut tracer.outside.slots.is_stale) {
+                        return result;
+                    }
                 }
                 tracer.restore(&saved);
                 tracer.site = site;
@@ -169,9 +172,13 @@ impl Tracer<'_> {
             let origin = value.home().and_then(|(_, origin)| origin);
             now = contents.housed(Home::Slot(name), origin);
         }
+        let is_flat_tuple = |item: &Value| {
+            item.is_sequence(SequenceKind::Tuple)
+                && item.elements().iter().all(|part| part.home().is_none())
+        };
         let items = now.elements().iter().map(|item| match item.home() {
-            Some(_) => self.nested(|tracer| tracer.current(item.clone())),
-            None => Ok(item.clone()),
+            Some(_) if !is_flat_tuple(item) => self.nested(|tracer| tracer.current(item.clone())),
+            _ => Ok(item.clone()),
         });
         let items = items.collect::<Result<_>>()?;
         Ok(now.holding(items))
@@ -210,8 +217,9 @@ impl Tracer<'_> {
     pub(in crate::python) fn refuse_growth(&self) -> Stop {
         let message =
             "a loop or a branch on the data changes the length of a list, or what it holds";
-        let advice = "only append like numbers, new arrays (`u.copy()`) or tuples of them, and read \
-                      only its last items; or fill an array made before the loop";
+        let advice = "only append like numbers, arrays or tuples of them, and read it by \
+                      index; append `u.copy()` if `u` is later written or returned; or fill an \
+                      array made before the loop";
         let mut stop = self.refuse(message, advice);
         stop.wants_unfolding = true;
         stop
