@@ -51,3 +51,15 @@ def test_random_stencil(seed, tmp_path, monkeypatch):
     expected = outcome(kernel, stencil.arguments(small, 3))
     if outcome(compiled._evaluate, stencil.arguments(small, 3)) != expected:
         pytest.fail(f"the evaluator differs from NumPy:\n{stencil.source}\n{small}")
+
+
+@pytest.mark.parametrize("seed", SEEDS[::5])
+def test_fastmath_only_changes_the_last_bits(seed, load):
+    stencil = Stencil(seed)
+    kernel, shape = load(stencil.source).kernel, stencil.shapes(2)[0]
+    expected, actual = (stencil.arguments(shape, 3) for _ in range(2))
+    kernel(*expected)
+    tilery.jit(kernel, fastmath=True)(*actual)
+    for got, wanted in zip(actual, expected, strict=True):
+        # A comparison in the program may tip the other way, and its neighbours with it.
+        assert np.mean(~np.isclose(got, wanted, rtol=1e-4, atol=1e-5)) < 0.002, stencil.source

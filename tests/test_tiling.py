@@ -130,6 +130,14 @@ def receivers(u, v, w, steps):
     return np.hstack([traces, line])
 
 
+def red_black(u, v, w, steps):
+    for _ in range(steps):
+        for i, j in (1, 1), (2, 2), (1, 2), (2, 1):
+            above_below = u[i - 1 : -2 : 2, j:-1:2] + u[i + 1 :: 2, j:-1:2]
+            beside = u[i:-1:2, j - 1 : -2 : 2] + u[i:-1:2, j + 1 :: 2]
+            u[i:-1:2, j:-1:2] = 0.25 * (above_below + beside - w[i:-1:2, j:-1:2])
+
+
 def transposed(u, v, w, steps):
     def spread(a):
         flux = a[1:] - a[:-1]
@@ -141,7 +149,7 @@ def transposed(u, v, w, steps):
 
 LOOPS = [in_place, with_copy, swap, copy_back, functional, insulated, rotation]
 LOOPS += [variable_coefficients, fluxes, staggered, ghost_cells, rolled, padded, clocked]
-LOOPS += [snapshots, receivers, transposed]
+LOOPS += [snapshots, receivers, red_black, transposed]
 
 
 def fields(shape):

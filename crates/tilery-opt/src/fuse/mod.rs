@@ -7,6 +7,7 @@
 //! others, "3.5-D blocking optimization for stencil computations" (SC 2010).
 
 mod assemble;
+mod colours;
 mod demand;
 mod faces;
 mod inline;
@@ -91,7 +92,15 @@ pub fn fuse(
     if request.statements.len() > MAX_STATEMENTS {
         return Err(Obstacle::TooLarge);
     }
-    let grid = place::place(program, aliases, request.statements)?;
+    let mut statements = request.statements.to_vec();
+    if timed {
+        let space = Space::new(request.facts);
+        for statement in &mut statements {
+            *statement =
+                colours::on_every_cell(program, &space, statement).unwrap_or(statement.clone());
+        }
+    }
+    let grid = place::place(program, aliases, &statements)?;
     let mut guards = grid.roomy(program);
     let space = Space::new(&[&simple_facts(request.facts)[..], &guards].concat());
     let is_live = |array| aliases.roots(array).iter().any(|root| request.live.contains(root));
