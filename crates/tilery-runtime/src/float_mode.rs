@@ -4,6 +4,26 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FloatMode(u64);
 
+impl FloatMode {
+    /// The same, with subnormal operands and results taken as zero.
+    pub fn flushing(self) -> Self {
+        Self(self.0 | if cfg!(target_arch = "aarch64") { 1 << 24 } else { 0x8040 })
+    }
+
+    /// Runs `work` in this mode, and restores the one before even if it panics.
+    pub fn during<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Restore(FloatMode);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                self.0.install();
+            }
+        }
+        let _restore = Restore(Self::current());
+        self.install();
+        work()
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 impl FloatMode {
     pub fn current() -> Self {
@@ -15,7 +35,7 @@ impl FloatMode {
 
     pub fn install(self) {
         let bits = self.0 as u32;
-        // SAFETY: the bits came from this register, and this crate's Rust does no float arithmetic.
+        // SAFETY: the bits are valid for this register, and this crate's Rust does no float arithmetic.
         unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const bits, options(nostack)) };
     }
 }
@@ -30,7 +50,7 @@ impl FloatMode {
     }
 
     pub fn install(self) {
-        // SAFETY: the bits came from this register, and this crate's Rust does no float arithmetic.
+        // SAFETY: the bits are valid for this register, and this crate's Rust does no float arithmetic.
         unsafe { std::arch::asm!("msr fpcr, {}", in(reg) self.0, options(nostack)) };
     }
 }

@@ -15,6 +15,7 @@ use crate::{Cache, Compiler, Error, Host, Listener, RunError};
 #[derive(Debug)]
 pub struct Kernel {
     entry: Entry,
+    flushes: bool,
     _library: Library,
 }
 
@@ -54,6 +55,11 @@ impl Kernel {
         Self::load(&path)
     }
 
+    /// Says whether its runs take subnormal numbers as zero, which some processors do far faster.
+    pub fn flushing_subnormals(self, flushes: bool) -> Self {
+        Self { flushes, ..self }
+    }
+
     /// Calls the kernel, on up to `threads` threads including this one.
     ///
     /// `words` are the arguments in order. A memref is its pointer, all its sizes and then all its
@@ -70,7 +76,12 @@ impl Kernel {
         listener: Listener,
     ) -> Result<(), RunError> {
         // SAFETY: the caller vouches for `words`, and `self` keeps the code loaded.
-        unsafe { hooks::run(self.entry, words, threads, listener) }
+        let run = |listener: Listener| unsafe { hooks::run(self.entry, words, threads, listener) };
+        if !self.flushes {
+            return run(listener);
+        }
+        let usual = FloatMode::current();
+        usual.flushing().during(|| run(&mut |signal| usual.during(|| listener(signal))))
     }
 
     fn load(path: &Path) -> Result<Self, Error> {
@@ -82,7 +93,7 @@ impl Kernel {
         let library = library.map_err(load_error)?;
         // SAFETY: this is the type that emitted C gives to the symbol.
         let entry = *unsafe { library.get::<Entry>(b"tilery_entry") }.map_err(load_error)?;
-        Ok(Self { entry, _library: library })
+        Ok(Self { entry, flushes: false, _library: library })
     }
 }
 
