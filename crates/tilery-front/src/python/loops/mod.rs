@@ -211,7 +211,10 @@ impl Tracer<'_> {
             return Err(self.limit(format!("loops nest over {MAX_LOOP_DEPTH} deep")));
         }
         let (saved, mut failed, mut unstable) = (self.save(), None, None);
-        for split in SPLITS.into_iter().filter(|split| count.is_some() || split.tail == 0) {
+        // The tries of nested loops multiply, and a short loop loses little by being unfolded.
+        let is_short = count.and_then(Index::as_constant).is_some_and(|count| count <= SHORT);
+        let splits = &SPLITS[..if is_short { 2 } else { SPLITS.len() }];
+        for &split in splits.iter().filter(|split| count.is_some() || split.tail == 0) {
             let attempt = self.attempt(walk, count, split)?;
             if let Attempt::Done(flow) = attempt {
                 return Ok(Ok(flow));
