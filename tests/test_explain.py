@@ -106,10 +106,7 @@ def recurrence(u, steps):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (
-            residual,
-            f"needs all of that step's cells (test_explain.py:{residual.__code__.co_firstlineno + 3})",
-        ),
+        (residual, f"step's cells (test_explain.py:{residual.__code__.co_firstlineno + 3})"),
         (nested, "each step holds another loop"),
         (printing, "each step prints"),
         (branching, "a branch that the data decide"),

@@ -1,4 +1,4 @@
-"""`tune`, and the `explain`, `tune` and `bench` commands. Nothing here depends on which schedule wins."""
+"""`tune`, and the `explain`, `tune` and `bench` commands. Any schedule may win."""
 
 import math
 import re

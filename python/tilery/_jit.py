@@ -76,8 +76,9 @@ def jit(
 
     The result does what `function` does, or raises `CompileError` when it is called.
 
-    `fastmath` allows fused multiply-adds, which change the last bits of results. `threads` is by
-    default `TILERY_NUM_THREADS`, or else the number of CPUs that the process may use.
+    `fastmath` allows fused multiply-adds, rearranged sums, products for quotients, and subnormal
+    numbers taken as zero, which change the last bits of results. `threads` is by default
+    `TILERY_NUM_THREADS`, or else the number of CPUs that the process may use.
     """
     if function is None:
         return functools.partial(jit, fastmath=fastmath, threads=threads)

@@ -59,7 +59,7 @@ impl Setting {
     }
 
     pub fn build(&self, c: &str) -> Result<Kernel, Error> {
-        Ok(Kernel::build(c, &self.host)?)
+        Ok(Kernel::build(c, &self.host)?.flushing_subnormals(self.fastmath))
     }
 
     pub fn report(

@@ -45,7 +45,7 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
         ),
         Cause::NotAStencil => (
             "an array that is written is not used at constant offsets on one grid",
-            "Strided, reversed, transposed and broadcast uses do this, as do arrays of different \
+            "Reversed, transposed, broadcast and most strided uses do this, as do arrays of different \
              ranks. Move them out of the loop or the group, if you can.",
         ),
         Cause::MovingRegion => (
