@@ -15,7 +15,7 @@ use tilery_program::{
 use super::{Region, is_local};
 use crate::python::lower::{MAX_PARAM, Part, Rotation};
 use crate::python::scope::Bindings;
-use crate::python::value::{Number, View};
+use crate::python::value::{Identity, Number, View};
 use crate::python::{Result, Tracer, Value};
 
 pub(super) struct Path {
@@ -41,6 +41,8 @@ struct Meeting<'a> {
     conditions: Option<&'a [ExprId]>,
     /// The region's loops that run on every path, whose carried arrays are still valid.
     loops: &'a [LoopId],
+    /// For each choice between two arrays: the one on each path, and a name for the other.
+    spares: Vec<(Vec<ArrayId>, ArrayId)>,
 }
 
 impl Path {
@@ -61,16 +63,24 @@ impl Tracer<'_> {
         let names: BTreeSet<_> = paths.iter().flat_map(|p| p.bindings.keys().cloned()).collect();
         let values: Vec<_> = paths.iter().map(|path| path.value.clone()).collect();
         self.scopes.replace(paths[0].bindings.clone());
-        let mut meeting = Meeting { region, paths, conditions, loops };
+        let mut meeting = Meeting { region, paths, conditions, loops, spares: Vec::new() };
         for name in names {
             self.merge_variable(&mut meeting, name)?;
         }
         self.merge_values(&mut meeting, &values)?.ok_or_else(|| {
-            let kinds = BTreeSet::from_iter(values.iter().map(|value| self.describe(value)));
+            let kinds = BTreeSet::from_iter(values.iter().map(|value| self.describe_case(value)));
             let kinds = Vec::from_iter(kinds).join(" or ");
             let message = format!("the run decides what kind of value this gives ({kinds})");
             self.refuse(message, "give every case the same type and shape, as with `np.float32(x)`")
         })
+    }
+
+    fn describe_case(&self, value: &Value) -> String {
+        match value {
+            Value::Number(x) if x.weak => format!("{} of Python's", self.describe(value)),
+            Value::Number(x) => format!("{} of type {}", self.describe(value), self.dtype(*x)),
+            _ => self.describe(value),
+        }
     }
 
     fn merge_variable(&mut self, meeting: &mut Meeting, name: String) -> Result<()> {
@@ -229,7 +239,11 @@ impl Tracer<'_> {
             numbers.push(choice.which);
         }
         let which = self.cell_on_paths(meeting, DType::I64, &numbers)?;
-        let mut merged = View { array: self.choose_array(which, among), ..views[0].clone() };
+        let array = self.choose_on_paths(meeting, views, Choice { which, among });
+        let mut merged = View { array, ..views[0].clone() };
+        if views.iter().any(|view| view.identity != merged.identity) {
+            merged.identity = Identity::Derived;
+        }
         let shape = self.array(merged.array).shape.clone();
         for (at, origin) in merged.window.origin.iter_mut().enumerate() {
             let cases: Vec<_> = views.iter().map(|view| view.window.origin[at].clone()).collect();
@@ -245,13 +259,45 @@ impl Tracer<'_> {
         Ok(Some(merged))
     }
 
+    /// Two variables that may have been swapped share one choice, so that they are known to differ.
+    fn choose_on_paths(
+        &mut self,
+        meeting: &mut Meeting,
+        views: &[&View],
+        choice: Choice,
+    ) -> ArrayId {
+        let arrays: Vec<_> = views.iter().map(|view| view.array).collect();
+        let pair = Vec::from_iter(choice.among.iter().copied());
+        let is_plain_pair = pair.len() == 2 && arrays.iter().all(|array| pair.contains(array));
+        if !is_plain_pair || self.may_alias(pair[0], pair[1]) {
+            return self.choose_array(choice.which, choice.among);
+        }
+        let is_opposite = |others: &[ArrayId]| {
+            others.iter().zip(&arrays).all(|(other, own)| other != own && pair.contains(other))
+        };
+        let array = match meeting.spares.iter().find(|(others, _)| is_opposite(others)) {
+            Some(&(_, spare)) => spare,
+            None => {
+                let [picked, spare] = self.pick_array(choice.which, pair[0], pair[1]);
+                meeting.spares.push((arrays, spare));
+                picked
+            }
+        };
+        self.control.choices.insert(array, choice);
+        array
+    }
+
     /// Whether two views differ at most in their bounds, and in which of two like arrays they show.
     fn have_one_form(&mut self, meeting: &Meeting, a: &View, b: &View) -> bool {
-        let form = |view: &View| {
-            (view.identity, Vec::from_iter(view.window.axes.iter().map(|axis| axis.along)))
+        let form = |view: &View| Vec::from_iter(view.window.axes.iter().map(|axis| axis.along));
+        // Only the caller's own array could be told from a view of all of it.
+        let may_be_view = |view: &View| {
+            view.identity == Identity::Derived || self.operands_of(view.array).is_empty()
         };
+        let is_alike = a.identity == b.identity || may_be_view(a) && may_be_view(b);
         let [left, right] = [a, b].map(|view| self.whole(view.array));
-        form(a) == form(b)
+        is_alike
+            && form(a) == form(b)
             && self.is_free_from(&right.clone().into(), meeting.region.first_loop)
             && self.same_view(&left, &right)
     }
@@ -301,7 +347,7 @@ impl Tracer<'_> {
         among: BTreeSet<ArrayId>,
     ) -> ArrayId {
         let array =
-            among.iter().copied().reduce(|array, other| self.pick_array(which, array, other));
+            among.iter().copied().reduce(|array, other| self.pick_array(which, array, other)[0]);
         let array = array.expect("there is an array to choose");
         if among.len() > 1 {
             self.control.choices.insert(array, Choice { which, among });
@@ -309,8 +355,8 @@ impl Tracer<'_> {
         array
     }
 
-    /// A name for `other` if `which` is its number, and else for `array`.
-    fn pick_array(&mut self, which: ExprId, array: ArrayId, other: ArrayId) -> ArrayId {
+    /// A name for `other` if `which` is its number, and else for `array`; and one for the other.
+    fn pick_array(&mut self, which: ExprId, array: ArrayId, other: ArrayId) -> [ArrayId; 2] {
         let is_other = self.compare(which, Comparison::Equal, other.index() as f64);
         let count = Some(self.bind_index(is_other, 0.into(), 1.into()));
         let (id, mut like) = (self.new_loop_id(), self.array(array).clone());
@@ -326,6 +372,6 @@ impl Tracer<'_> {
             Carried { variable: spare, initial: other, next: picked },
         ];
         self.draft.nodes.push(Node::Loop(Loop { id, count, carried, body: Vec::new() }));
-        picked
+        [picked, spare]
     }
 }

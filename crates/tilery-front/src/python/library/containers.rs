@@ -166,7 +166,11 @@ fn count(t: &mut Tracer, call: Call) -> Result<Value> {
 
 fn index(t: &mut Tracer, call: Call) -> Result<Value> {
     let ([_, wanted], []) = call.bind(t, ["self", "value"], [])?;
-    for (at, item) in (0..).zip(receiver(t, &call)?.elements()) {
+    let among = receiver(t, &call)?;
+    if let Some(place) = t.late_place(&wanted, &among)? {
+        return Ok(place);
+    }
+    for (at, item) in (0..).zip(among.elements()) {
         if t.values_equal(item, &wanted)? {
             return Ok(t.integer(at.into()));
         }

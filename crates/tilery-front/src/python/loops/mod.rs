@@ -33,7 +33,7 @@ pub(super) const SHORT: i64 = 9;
 pub(super) const MAX_PEELED: i64 = 2;
 pub(super) const MAX_PERIOD: i64 = 3;
 /// The most iterations of a range that are unfolded because it cannot stay a loop.
-const MAX_UNFOLDED: i64 = 128;
+pub(super) const MAX_UNFOLDED: i64 = 128;
 
 #[derive(Clone, Copy)]
 struct Split {

@@ -66,7 +66,7 @@ impl Tracer<'_> {
     }
 
     /// Whether the run must decide what `stop` says varies. A strict loop first tries its splits.
-    pub(super) fn is_left_to_run(&mut self, stop: &Stop) -> bool {
+    pub(in crate::python) fn is_left_to_run(&mut self, stop: &Stop) -> bool {
         let Some(id) = stop.varies_in else { return false };
         let declines = self.control.strict.contains(&id);
         self.control.declined += usize::from(declines);

@@ -4,6 +4,7 @@ mod call;
 mod comprehension;
 mod expression;
 mod handler;
+mod lookup;
 mod objects;
 mod operator;
 mod sequence;

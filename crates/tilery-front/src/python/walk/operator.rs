@@ -133,6 +133,12 @@ impl Tracer<'_> {
         a: &Value,
         b: &Value,
     ) -> Result<Value> {
+        if matches!(op, CmpOp::In | CmpOp::NotIn)
+            && let Some(found) = self.membership(a, b)?
+        {
+            let verdict = if op == CmpOp::In { found } else { self.opposite(found) };
+            return Ok(self.boolean(verdict));
+        }
         if let Some(holds) = self.object_comparison(op, a, b)? {
             return Ok(self.literal(holds).into());
         }

@@ -41,7 +41,10 @@ impl Tracer<'_> {
                 self.lazy_item(*lazy, items, position)
             }
             Value::Sequence(_) | Value::Record(_) | Value::Str(_) => {
-                let at = self.pin(&position, "this index into a tuple or list")? as usize;
+                let at = match self.pin(&position, "this index into a tuple or list") {
+                    Ok(at) => at as usize,
+                    Err(stop) => return self.late_item(value, &position, stop),
+                };
                 let item = match self.current(value.clone())? {
                     Value::Str(text) => {
                         text.chars().nth(at).map(|one| Value::Str(one.to_string().into()))
