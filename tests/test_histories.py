@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from oracle import assert_same, check, evaluated, refusal, rough
 
 import tilery
+from oracle import assert_same, check, evaluated, refusal, rough
 
 STEPS = 200
 

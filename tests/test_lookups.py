@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from oracle import check, refusal, rough
 
 import tilery
+from oracle import check, refusal, rough
 
 STEPS = 200
 

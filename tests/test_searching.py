@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from oracle import check, check_midway, refusal, rough
 
 import tilery
+from oracle import check, check_midway, refusal, rough
 
 
 def over_pairs(u):

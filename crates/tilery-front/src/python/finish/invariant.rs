@@ -54,7 +54,7 @@ impl Tracer<'_> {
         mut changing: Changing,
         stores: &Stores,
     ) -> Vec<Node> {
-        let (mut taken, mut at) = (Vec::new(), 0);
+        let (mut taken, mut passed, mut at) = (Vec::new(), Vec::new(), 0);
         while at < body.len() {
             if let Some((cell, count)) = self.invariant_cell(&body[at..], &changing, stores) {
                 changing.arrays.retain(|&array| array != cell);
@@ -67,7 +67,16 @@ impl Tracer<'_> {
                     taken.push(body.remove(at));
                     continue;
                 }
-                Node::If { condition, .. } if self.is_fixed_read(*condition, &changing) => {
+                // `u[k] += s` checks `k` twice.
+                Node::If { condition, otherwise, .. }
+                    if passed.contains(condition) && otherwise.is_empty() =>
+                {
+                    body.remove(at);
+                    continue;
+                }
+                Node::If { condition, then, .. } if self.is_fixed_read(*condition, &changing) => {
+                    let stops = matches!(&then[..], [Node::Event(event)] if event.stops);
+                    passed.extend(stops.then_some(*condition));
                     let (id, value) = (self.new_loop_id(), self.cast(*condition, DType::I64));
                     let verdict = self.index_expr(Index::var(Var::Loop(id)));
                     *condition = self.compare(verdict, Comparison::NotEqual, 0.0);
