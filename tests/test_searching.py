@@ -19,6 +19,13 @@ def over_rows(u):
         u[i, j] += u[i, j - 1]
 
 
+def by_count(u):
+    where, values = np.where(u > 0), u[u > 0]
+    for k in range(len(values)):
+        u[where[0][k], where[1][k]] = values[k - 1] + k
+    return values.max(initial=0)
+
+
 def masked(u):
     np.putmask(u, u > 1, 0)
     np.putmask(u, u < 0, 2 * u)
@@ -30,6 +37,7 @@ def masked(u):
     [
         over_pairs,
         over_rows,
+        by_count,
         masked,
         lambda u: (np.argwhere(u > 0) + 1, np.flatnonzero(u > 0) + 1),
         lambda u: (np.where(u > 0)[1][0], u[u > 0][-1]),
@@ -45,8 +53,8 @@ def test_selected_cells(function, shape):
 def test_a_selection_is_not_gathered_in_each_iteration():
     def indexed(u):
         where = np.flatnonzero(u > 0)
-        for k in range(len(where)):
-            u[where[k]] = k
+        for k in range(len(u)):
+            u[k] = where[0]
 
     assert "by their positions" in refusal(indexed, rough(9))
 

@@ -135,7 +135,10 @@ impl Tracer<'_> {
             return self.for_loop(&nest);
         }
         let count = match &iterable {
-            Value::Range(range) => range.count.clone(),
+            Value::Range(range) => {
+                self.gather_variables(&range.count)?;
+                range.count.clone()
+            }
             other => self.length(other)?,
         };
         let (region, kind) =

@@ -155,11 +155,10 @@ impl Tracer<'_> {
         self.array(array).shape.iter().any(|extent| self.count_in(extent).is_some())
     }
 
-    /// The same view of a copy that does hold the selected cells side by side. This walks the whole
-    /// mask, so it is not done in a loop that began after the selection.
+    /// The same view of a copy that does hold the selected cells side by side.
     pub(in crate::python) fn gathered(&mut self, view: &View) -> Result<View> {
         let whole = self.whole(view.array);
-        if self.draft.notes.made[&view.array].inside != self.now().inside {
+        if !self.can_gather(view.array) {
             return Err(self.refuse_selection());
         }
         let room = whole.shape().iter().map(|extent| self.facts.greatest(extent)).collect();
@@ -179,6 +178,35 @@ impl Tracer<'_> {
             }
             _ => Ok(iterable),
         }
+    }
+
+    /// Before a loop that counts a selection's cells, gathers those that variables name.
+    pub(in crate::python) fn gather_variables(&mut self, count: &Index) -> Result<()> {
+        let counted = self.facts.innermost(count).map(as_index);
+        let Some(length) = counted.filter(|length| self.count_in(length).is_some()) else {
+            return Ok(());
+        };
+        for (name, binding) in self.scopes.bindings().clone() {
+            let mut leaves: Vec<_> = binding.value.leaves().into_iter().cloned().collect();
+            let mut is_changed = false;
+            for leaf in &mut leaves {
+                if let Value::Array(view) = leaf
+                    && self.array(view.array).shape.contains(&length)
+                    && self.can_gather(view.array)
+                {
+                    (*leaf, is_changed) = (self.gathered(view)?.into(), true);
+                }
+            }
+            if is_changed {
+                self.scopes.set(&name, binding.value.with_leaves(&mut leaves.into_iter()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gathering walks the whole mask, so it is not done in a loop that began after the selection.
+    fn can_gather(&self, array: ArrayId) -> bool {
+        self.draft.notes.made.get(&array).is_some_and(|made| made.inside == self.now().inside)
     }
 
     pub(in crate::python) fn refuse_selection(&self) -> Stop {
