@@ -68,3 +68,14 @@ def test_fastmath_shares_the_sums_of_a_box():
     loop = kernel[kernel.index("scf.for") :]
     assert "arith.divf" not in loop
     assert loop.count("arith.addf") <= 10 * loop.count("vector.transfer_write")
+
+
+def test_only_fastmath_flushes_subnormals_and_only_inside_the_call():
+    def halve(u):
+        u *= 0.5
+
+    for fastmath, expected in (True, 0), (False, 1e-320 * 0.5):
+        u = np.full(300_000, 1e-320)
+        tilery.jit(halve, fastmath=fastmath, threads=3)(u)
+        assert set(u.tolist()) == {expected}
+        assert np.float64(1e-320) * 0.5 > 0

@@ -13,6 +13,7 @@
 
 mod alias;
 mod coverage;
+mod cut;
 mod fuse;
 mod group;
 mod liveness;

@@ -106,6 +106,11 @@ pub struct Nest {
 }
 
 impl Nest {
+    /// The halo along axis `k` at the nest's own depth.
+    pub fn halo(&self, k: usize) -> i64 {
+        self.axes[k].halo_at(self.time.as_ref().map_or(1, |(_, depth)| *depth))
+    }
+
     pub fn is_scratch(&self, array: ArrayId) -> bool {
         self.faces.contains(&array) || self.rings.contains(&array)
     }
@@ -125,6 +130,12 @@ pub struct Axis {
     pub chunks_from: Option<Index>,
     /// Its length, if its ends are joined.
     pub period: Option<Index>,
+}
+
+impl Axis {
+    pub fn halo_at(&self, depth: i64) -> i64 {
+        self.halo + (depth - 1) * self.halo_per_level
+    }
 }
 
 /// An assignment to the points of a box, run a few rows at a time.

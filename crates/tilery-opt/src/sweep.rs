@@ -88,9 +88,8 @@ fn is_edge(program: &Program, Statement { target, extents, .. }: &Statement) -> 
     // A plane that follows a loop is a snapshot or a slice of work, and may be large.
     let follows_loop =
         target.indices.iter().any(|it| it.mentions(&|var| matches!(var, Var::Loop(_))));
-    axes.any(is_thin)
-        && (extents.len() == 1
-            || !follows_loop && extents.iter().any(|it| it.as_constant().is_some()))
+    let has_short_axis = extents.iter().any(|extent| extent.as_constant().is_some());
+    axes.any(is_thin) && !follows_loop && (extents.len() == 1 || has_short_axis)
 }
 
 /// Runs the points one by one, in the statement's own order.

@@ -109,7 +109,9 @@ pub fn fuse(
     let jobs = graph.into_jobs()?.staged(program, &space)?;
     let skews = skew::Skews::of(&jobs, schedule.rows);
     for (k, period) in jobs.periods.iter().enumerate() {
-        guards.extend(period.iter().map(|period| period.at_least(2 * skews.overlap(k, 1))));
+        // A halo must not reach past the next image.
+        let halo = skews.halos[k].iter().map(|side| side.most(1)).fold(0, i64::max);
+        guards.extend(period.iter().map(|period| period.at_least(2 * halo)));
     }
     let rings = rings::Rings::of(&jobs, &skews, machine);
     let sizes = sizes::choose(program, machine, schedule, &jobs, &skews, &rings)?;

@@ -5,6 +5,8 @@ use std::mem::{replace, take};
 use tilery_ir::{Callee, IntPredicate, Value, Visibility};
 
 use super::Lowering;
+use super::partition::lengths;
+use crate::cut::Integers;
 use crate::fuse::Fused;
 use crate::nest::Symbol;
 use crate::routine::{Invocation, Operands, Routine};
@@ -55,7 +57,7 @@ impl Lowering<'_> {
         let sizes = self.sizes(&fused.nest);
         self.bind_sizes(&sizes);
         let spans = self.spans(&fused.nest.routine.nest);
-        let cells = self.product(spans.iter().map(|span| span.length));
+        let cells = self.b.product(&lengths(&spans));
         let fewest = self.b.index(fused.fewest_cells);
         let (is_large, is_roomy) =
             (self.b.cmpi(IntPredicate::Sgt, cells, fewest), self.all_hold(&fused.guards));

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use tilery_ir::{Builder, MemRefType, Slice, Type, Value};
 use tilery_program::{Access, Array, ArrayId, DType, ExprId, Storage, Var};
 
-use super::values::at_least;
 use super::{Lowering, operators};
+use crate::cut::Integers;
 use crate::plan::Plan;
 
 /// The type of an array whose sizes and strides are only known at run time.
@@ -69,7 +69,7 @@ impl Lowering<'_> {
         let size = |k: usize| {
             let size = self.index(&array.shape[k]);
             // A temporary of a loop that never runs may have any shape.
-            at_least(&mut self.b, size, 0)
+            self.b.at_least(size, 0)
         };
         let sizes: Vec<_> = axes.into_iter().map(size).collect();
         let memref = self.b.alloc(operators::stored(array.dtype), &sizes);

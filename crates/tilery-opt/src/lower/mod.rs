@@ -41,7 +41,6 @@ struct Lowering<'a> {
     row_kernels: HashMap<(row::RowKernel, Vec<Type>), Callee>,
     /// By their numbers, and whether they report progress.
     routines: HashMap<(usize, bool), Callee>,
-    splitter: Option<Callee>,
 }
 
 pub fn lower(planned: &Planned, options: &Options) -> Result<Module, VerifyError> {
@@ -75,7 +74,6 @@ pub fn lower(planned: &Planned, options: &Options) -> Result<Module, VerifyError
         periods: Vec::new(),
         row_kernels: HashMap::new(),
         routines: HashMap::new(),
-        splitter: None,
     };
     lowering.bind_params();
     lowering.sequence(plans);

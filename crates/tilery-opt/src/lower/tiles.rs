@@ -4,13 +4,10 @@ use tilery_ir::{IntPredicate, Scalar, Value};
 use tilery_program::Index;
 
 use super::Lowering;
-use super::partition::{Partition, Span};
-use super::values::{at_least, divide_up};
-use crate::nest::{HIGH, LOW, Nest, Symbol};
+use super::partition::{Partition, Span, lengths};
+use crate::cut::{CutAxis, Integers, cut};
+use crate::nest::{HIGH, LOW, Symbol};
 use crate::routine::Routine;
-
-/// A huge grid keeps this depth, though an interrupt then waits longer.
-const MIN_PROMPT_DEPTH: i64 = 4;
 
 impl Lowering<'_> {
     fn bind(&mut self, symbol: Symbol, value: Value) {
@@ -38,66 +35,35 @@ impl Lowering<'_> {
         };
         self.periods =
             nest.axes.iter().map(|it| it.period.as_ref().map(|it| self.index(it))).collect();
-        let partition = self.partition(nest, cells_per_thread);
-        let deepest = self.size_scratch(nest, &partition);
+        let spans = self.spans(nest);
+        let cut = cut(&mut self.b, nest, &lengths(&spans), self.threads, cells_per_thread);
+        let blocks = self.b.product(&cut.axes.iter().map(|axis| axis.blocks).collect::<Vec<_>>());
+        let partition = Partition { spans, cut, blocks };
+        self.size_scratch(&partition);
         nest.faces.iter().for_each(|&face| self.allocate(face));
         match &nest.time {
-            Some((levels, _)) => self.time_blocks(routine, &partition, levels, deepest),
+            Some((levels, _)) => self.time_blocks(routine, &partition, levels),
             None => self.time_block(routine, &partition),
         }
         nest.faces.iter().rev().for_each(|&face| self.free(face));
     }
 
-    /// Binds the sizes of the faces and rings, and gives the greatest depth of a time block: the
-    /// nest's own, or less if the faces would otherwise take half as much memory as the grid,
-    /// or an interrupt would wait too long.
-    fn size_scratch(&mut self, nest: &Nest, partition: &Partition) -> Value {
-        let (zero, one) = (self.b.index(0), self.b.index(1));
-        let blocks = self.product(partition.parts.iter().copied());
-        let mut deepest = self.b.index(nest.time.as_ref().map_or(1, |(_, depth)| *depth));
-        if nest.time.is_some() {
-            let cells = self.product(partition.spans.iter().map(|span| span.length));
-            let (share, b) = (self.b.divsi(cells, partition.workers), &mut self.b);
-            let (patience, share) = (b.index(nest.patience), at_least(b, share, 1));
-            let prompt = b.divsi(patience, share);
-            let prompt = at_least(b, prompt, MIN_PROMPT_DEPTH);
-            deepest = b.minsi(deepest, prompt);
-        }
-        for (k, axis) in nest.axes.iter().enumerate() {
-            let (b, longest) = (&mut self.b, partition.longest[k]);
-            let tile = if k == nest.chain { b.minsi(longest, partition.width) } else { longest };
-            let is_cut = match axis.period {
-                Some(_) => b.bool(true),
-                None => b.cmpi(IntPredicate::Slt, tile, partition.spans[k].length),
-            };
-            if axis.halo_per_level > 0 {
-                let cells_per_level =
-                    b.index(axis.halo_per_level * (2 * nest.axes.len() as i64 + 1));
-                let affordable = b.divsi(longest, cells_per_level);
-                let limit = b.select(is_cut, affordable, deepest);
-                deepest = b.minsi(deepest, limit);
-            }
-            let faces = b.select(is_cut, blocks, zero);
-            let slack = partition.spans[k].slack();
-            let (longest, tile) = (b.add_const(longest, slack), b.add_const(tile, 2 * slack));
+    /// Binds the sizes of the faces and rings.
+    fn size_scratch(&mut self, Partition { spans, cut, blocks }: &Partition) {
+        for (k, (axis, span)) in cut.axes.iter().zip(spans).enumerate() {
+            let faces = self.b.muli(axis.is_cut, *blocks);
+            let block = self.b.add_const(axis.longest_block, span.slack());
+            let tile = self.b.add_const(axis.longest_tile, 2 * span.slack());
             self.bind(Symbol::FaceCount(k), faces);
-            self.bind(Symbol::LongestBlock(k), longest);
+            self.bind(Symbol::LongestBlock(k), block);
             self.bind(Symbol::LongestTile(k), tile);
         }
-        let deepest = self.b.maxsi(deepest, one);
-        self.bind(Symbol::Deepest, deepest);
-        deepest
+        self.bind(Symbol::Deepest, cut.deepest);
     }
 
     /// Time blocks of nearly equal depth. An interrupt makes the next one the last, so that every
     /// array is left at the same step.
-    fn time_blocks(
-        &mut self,
-        routine: &Routine,
-        partition: &Partition,
-        levels: &Index,
-        deepest: Value,
-    ) {
+    fn time_blocks(&mut self, routine: &Routine, partition: &Partition, levels: &Index) {
         let (levels, zero) = (self.index(levels), self.b.index(0));
         let test = self.b.begin_while(&[zero]);
         let (start, remains) = (test.args[0], self.b.cmpi(IntPredicate::Slt, test.args[0], levels));
@@ -106,7 +72,7 @@ impl Lowering<'_> {
         let (b, start) = (&mut self.b, body.args[0]);
         let remaining = b.subi(levels, start);
         let later = b.add_const(remaining, -1);
-        let later = b.divsi(later, deepest);
+        let later = b.divsi(later, partition.cut.deepest);
         let blocks = b.add_const(later, 1);
         let evenly = b.divsi(remaining, blocks);
         let ends = b.cmpi(IntPredicate::Eq, later, zero);
@@ -125,7 +91,7 @@ impl Lowering<'_> {
     fn time_block(&mut self, routine: &Routine, partition: &Partition) {
         let nest = &routine.nest;
         if let Some((gather, loops)) = nest.gather.as_ref().zip(routine.gather.as_ref()) {
-            let (blocks, one) = (self.product(partition.parts.iter().copied()), self.b.index(1));
+            let (blocks, one) = (partition.blocks, self.b.index(1));
             let has_neighbours = match nest.axes.iter().any(|axis| axis.period.is_some()) {
                 true => self.b.bool(true),
                 false => self.b.cmpi(IntPredicate::Sgt, blocks, one),
@@ -143,17 +109,17 @@ impl Lowering<'_> {
 
     fn each_block(&mut self, partition: &Partition, body: impl FnOnce(&mut Self)) {
         let (zero, one) = (self.b.index(0), self.b.index(1));
-        let blocks = self.product(partition.parts.iter().copied());
+        let blocks = partition.blocks;
         // A grid that is worth one thread may still have several blocks.
-        let is_shared = self.b.cmpi(IntPredicate::Sgt, partition.workers, one);
+        let is_shared = self.b.cmpi(IntPredicate::Sgt, partition.cut.workers, one);
         let batch = self.b.select(is_shared, one, blocks);
         let batches = self.b.select(is_shared, blocks, one);
         let parallel = self.b.begin_parallel(zero, batches, one);
         let range = [parallel.iv, self.b.addi(parallel.iv, batch)];
         self.count(Symbol::BlockNumber.var(), range, 1, |this| {
             let mut rest = this.vars[&Symbol::BlockNumber.var()];
-            for (k, (span, &parts)) in
-                partition.spans.iter().zip(&partition.parts).enumerate().rev()
+            for (k, (span, CutAxis { blocks: parts, .. })) in
+                partition.spans.iter().zip(partition.cut.axes.iter().copied()).enumerate().rev()
             {
                 let number = if k == 0 { rest } else { this.b.remsi(rest, parts) };
                 rest = this.b.divsi(rest, parts);
@@ -171,8 +137,8 @@ impl Lowering<'_> {
         let [start, end] =
             [LOW, HIGH].map(|side| self.vars[&Symbol::Block(nest.chain, side).var()]);
         let (length, zero, one) = (self.b.subi(end, start), self.b.index(0), self.b.index(1));
-        let tiles = divide_up(&mut self.b, length, partition.width);
-        let parts = at_least(&mut self.b, tiles, 1);
+        let tiles = self.b.divide_up(length, partition.cut.width);
+        let parts = self.b.at_least(tiles, 1);
         let begun = self.b.begin_for(zero, tiles, one, &[]);
         let edges = Span { start, length, ..partition.spans[nest.chain] }.part(
             &mut self.b,

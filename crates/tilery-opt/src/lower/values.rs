@@ -148,15 +148,3 @@ fn as_remainder(index: &Index) -> Option<(Index, &Index, i64)> {
         _ => None,
     })
 }
-
-/// The ceiling of a quotient of sizes.
-pub fn divide_up(b: &mut Builder, size: Value, divisor: Value) -> Value {
-    let sum = b.addi(size, divisor);
-    let below = b.add_const(sum, -1);
-    b.divsi(below, divisor)
-}
-
-pub fn at_least(b: &mut Builder, value: Value, least: i64) -> Value {
-    let least = b.index(least);
-    b.maxsi(value, least)
-}

@@ -5,13 +5,10 @@ use std::collections::HashMap;
 use tilery_program::{Condition, Expr, Index, Program, Var};
 
 use super::Geometry;
+use crate::cut::{self, Integers};
 use crate::nest::{Nest, Symbol};
 use crate::region::Interval;
 use crate::routine::Invocation;
-
-/// What starting a row costs, in cells.
-const ROW_OVERHEAD: i64 = 32;
-const MIN_PROMPT_DEPTH: i64 = 4;
 
 /// The variables whose values are known.
 #[derive(Clone)]
@@ -78,49 +75,52 @@ impl Sizes {
 }
 
 pub fn divide_up(length: i64, parts: i64) -> i64 {
-    length.saturating_add(parts - 1) / parts
+    Known.divide_up(length, parts)
 }
 
-/// The blocks and tiles, and the levels in a time block. This must agree with the code that
-/// `lower::partition` and `lower::tiles` emit.
+/// The blocks and tiles, and the levels in a time block.
 pub fn cut(nest: &Nest, grid: Vec<i64>, threads: usize, levels: Option<i64>) -> (Geometry, i64) {
-    let (rank, chain) = (grid.len(), nest.chain);
-    let (blocks, tiles, halo) = (vec![1; rank], vec![1; rank], vec![0; rank]);
-    let mut cut = Geometry { grid, blocks, tiles, halo, threads: 1 };
-    let Some(grain) = nest.cells_per_thread else { return (cut, 1) };
-    let mut depth = nest.time.as_ref().map_or(1, |(_, depth)| *depth);
-    let halo = |k: usize, depth: i64| nest.axes[k].halo + (depth - 1) * nest.axes[k].halo_per_level;
-    let workers = (cut.cells() as i64 / grain).clamp(1, threads as i64);
-    let (grid, mut width) = (&cut.grid, nest.tile_cells);
-    for (k, &length) in grid.iter().enumerate().skip(chain + 1) {
-        let length = length.max(1);
-        cut.blocks[k] = divide_up(length, nest.axes[k].longest);
-        width /= (divide_up(length, cut.blocks[k]) + halo(k, depth)).min(length);
+    let ones = vec![1; grid.len()];
+    let Some(grain) = nest.cells_per_thread else {
+        let halo = vec![0; grid.len()];
+        return (Geometry { grid, blocks: ones.clone(), tiles: ones, halo, threads: 1 }, 1);
+    };
+    let (cut, mut tiles) = (cut::cut(&mut Known, nest, &grid, threads as i64, grain), ones);
+    tiles[nest.chain] = divide_up(cut.axes[nest.chain].longest_block, cut.width).max(1);
+    let levels = levels.filter(|&levels| levels > 0);
+    let depth =
+        levels.map_or(cut.deepest, |levels| divide_up(levels, divide_up(levels, cut.deepest)));
+    let halo = nest.axes.iter().zip(&cut.axes).map(|(axis, cut)| cut.is_cut * axis.halo_at(depth));
+    let blocks = cut.axes.iter().map(|axis| axis.blocks).collect();
+    (Geometry { grid, blocks, tiles, halo: halo.collect(), threads: cut.workers as usize }, depth)
+}
+
+struct Known;
+
+impl Integers for Known {
+    type Int = i64;
+
+    fn of(&mut self, value: i64) -> i64 {
+        value
     }
-    let width = (width - halo(chain, depth)).max(2 * halo(chain, depth)).max(1);
-    cut.blocks[chain] = workers;
-    if chain > 0 {
-        let overhead = halo(chain, depth) + if chain + 1 == rank { ROW_OVERHEAD } else { 0 };
-        let cost = |&along: &i64| {
-            let (across, length) = (workers / along, divide_up(grid[chain], along));
-            let height = divide_up(grid[0], across) + if across > 1 { halo(0, depth) } else { 0 };
-            height.saturating_mul(length + divide_up(length, width) * overhead)
-        };
-        cut.blocks[chain] = (1..=workers).min_by_key(cost).unwrap_or(1);
-        cut.blocks[0] = workers / cut.blocks[chain];
+
+    fn add(&mut self, a: i64, b: i64) -> i64 {
+        a.saturating_add(b)
     }
-    cut.tiles[chain] = divide_up(divide_up(grid[chain], cut.blocks[chain]), width).max(1);
-    let is_cut = |k: usize| cut.blocks[k] * cut.tiles[k] > 1 || nest.axes[k].period.is_some();
-    for k in (0..rank).filter(|&k| is_cut(k) && nest.axes[k].halo_per_level > 0) {
-        let cells_per_level = nest.axes[k].halo_per_level * (2 * rank as i64 + 1);
-        depth = depth.min(divide_up(grid[k], cut.blocks[k]) / cells_per_level).max(1);
+
+    fn multiply(&mut self, a: i64, b: i64) -> i64 {
+        a.saturating_mul(b)
     }
-    depth =
-        depth.min((nest.patience / (cut.cells() as i64 / workers).max(1)).max(MIN_PROMPT_DEPTH));
-    if let Some(levels) = levels.filter(|&levels| levels > 0) {
-        depth = divide_up(levels, divide_up(levels, depth));
+
+    fn divide(&mut self, a: i64, b: i64) -> i64 {
+        a / b
     }
-    cut.halo = (0..rank).map(|k| if is_cut(k) { halo(k, depth) } else { 0 }).collect();
-    cut.threads = workers as usize;
-    (cut, depth)
+
+    fn if_less(&mut self, [a, b]: [i64; 2], then: i64, otherwise: i64) -> i64 {
+        if a < b { then } else { otherwise }
+    }
+
+    fn cheapest(&mut self, last: i64, cost: impl Fn(&mut Self, i64) -> i64) -> i64 {
+        (1..=last).min_by_key(|&choice| cost(self, choice)).unwrap_or(1)
+    }
 }

@@ -1,0 +1,156 @@
+//! Cuts a nest's grid into blocks and tiles, when its size is known.
+//!
+//! Kernels do this as they run, and reports do it for one call, so it is written over any integers.
+
+use crate::nest::Nest;
+
+/// What starting a row costs, in cells.
+const ROW_OVERHEAD: i64 = 32;
+/// A huge grid keeps this depth, though an interrupt then waits longer.
+const MIN_PROMPT_DEPTH: i64 = 4;
+
+pub trait Integers {
+    type Int: Copy;
+
+    fn of(&mut self, value: i64) -> Self::Int;
+    fn add(&mut self, a: Self::Int, b: Self::Int) -> Self::Int;
+    fn multiply(&mut self, a: Self::Int, b: Self::Int) -> Self::Int;
+    fn divide(&mut self, a: Self::Int, b: Self::Int) -> Self::Int;
+    fn if_less(
+        &mut self,
+        compared: [Self::Int; 2],
+        then: Self::Int,
+        otherwise: Self::Int,
+    ) -> Self::Int;
+    /// The first of the numbers from one to `last` that costs least.
+    fn cheapest(
+        &mut self,
+        last: Self::Int,
+        cost: impl Fn(&mut Self, Self::Int) -> Self::Int,
+    ) -> Self::Int;
+
+    fn plus(&mut self, a: Self::Int, constant: i64) -> Self::Int {
+        let constant = self.of(constant);
+        self.add(a, constant)
+    }
+
+    fn least(&mut self, a: Self::Int, b: Self::Int) -> Self::Int {
+        self.if_less([a, b], a, b)
+    }
+
+    fn at_least(&mut self, a: Self::Int, floor: i64) -> Self::Int {
+        let floor = self.of(floor);
+        self.if_less([a, floor], floor, a)
+    }
+
+    fn divide_up(&mut self, size: Self::Int, divisor: Self::Int) -> Self::Int {
+        let sum = self.add(size, divisor);
+        let below = self.plus(sum, -1);
+        self.divide(below, divisor)
+    }
+
+    fn product(&mut self, factors: &[Self::Int]) -> Self::Int {
+        let one = self.of(1);
+        factors.iter().fold(one, |product, &factor| self.multiply(product, factor))
+    }
+}
+
+pub struct Cut<Int> {
+    pub workers: Int,
+    pub axes: Vec<CutAxis<Int>>,
+    /// The longest that a tile may be along the chain.
+    pub width: Int,
+    /// The most levels in a time block.
+    pub deepest: Int,
+}
+
+#[derive(Clone, Copy)]
+pub struct CutAxis<Int> {
+    pub blocks: Int,
+    pub longest_block: Int,
+    pub longest_tile: Int,
+    /// One if tiles have halos along it, and otherwise zero.
+    pub is_cut: Int,
+}
+
+pub fn cut<I: Integers>(
+    n: &mut I,
+    nest: &Nest,
+    grid: &[I::Int],
+    threads: I::Int,
+    grain: i64,
+) -> Cut<I::Int> {
+    let (chain, [zero, one, grain]) = (nest.chain, [0, 1, grain].map(|value| n.of(value)));
+    let cells = n.product(grid);
+    let worthwhile = n.divide(cells, grain);
+    let workers = n.least(worthwhile, threads);
+    let workers = n.at_least(workers, 1);
+    let (mut blocks, mut width) = (vec![one; grid.len()], n.of(nest.tile_cells));
+    for k in chain + 1..grid.len() {
+        let (length, longest) = (n.at_least(grid[k], 1), n.of(nest.axes[k].longest));
+        blocks[k] = n.divide_up(length, longest);
+        let longest = n.divide_up(length, blocks[k]);
+        let padded = n.plus(longest, nest.halo(k));
+        let whole = n.least(padded, length);
+        width = n.divide(width, whole);
+    }
+    let width = n.plus(width, -nest.halo(chain));
+    let width = n.at_least(width, (2 * nest.halo(chain)).max(1));
+    blocks[chain] = workers;
+    if chain > 0 {
+        blocks[chain] = along_chain(n, nest, grid, workers, width);
+        blocks[0] = n.divide(workers, blocks[chain]);
+    }
+    let axis = |(k, blocks): (usize, I::Int)| {
+        let longest_block = n.divide_up(grid[k], blocks);
+        let longest_tile = if k == chain { n.least(longest_block, width) } else { longest_block };
+        let is_periodic = nest.axes[k].period.is_some();
+        let is_cut = if is_periodic { one } else { n.if_less([longest_tile, grid[k]], one, zero) };
+        CutAxis { blocks, longest_block, longest_tile, is_cut }
+    };
+    let axes: Vec<_> = blocks.into_iter().enumerate().map(axis).collect();
+    let share = n.divide(cells, workers);
+    Cut { workers, deepest: deepest(n, nest, &axes, share), axes, width }
+}
+
+/// How many of the workers to line up along the chain, the rest going along the first axis, so
+/// that the largest block and its halos are smallest.
+fn along_chain<I: Integers>(
+    n: &mut I,
+    nest: &Nest,
+    grid: &[I::Int],
+    workers: I::Int,
+    width: I::Int,
+) -> I::Int {
+    let overhead = if nest.chain + 1 == grid.len() { ROW_OVERHEAD } else { 0 };
+    let (one, halo) = (n.of(1), n.of(nest.halo(nest.chain) + overhead));
+    n.cheapest(workers, |n, along| {
+        let across = n.divide(workers, along);
+        let height = n.divide_up(grid[0], across);
+        let with_halo = n.plus(height, nest.halo(0));
+        let height = n.if_less([one, across], with_halo, height);
+        let length = n.divide_up(grid[nest.chain], along);
+        let tiles = n.divide_up(length, width);
+        let halos = n.multiply(tiles, halo);
+        let length = n.add(length, halos);
+        n.multiply(height, length)
+    })
+}
+
+/// The nest's own depth, or less if the faces would otherwise take half as much memory as the grid,
+/// or if a thread's `share` of the cells would keep an interrupt waiting.
+fn deepest<I: Integers>(n: &mut I, nest: &Nest, axes: &[CutAxis<I::Int>], share: I::Int) -> I::Int {
+    let Some((_, depth)) = nest.time else { return n.of(1) };
+    let ([zero, depth, patience], share) =
+        ([0, depth, nest.patience].map(|it| n.of(it)), n.at_least(share, 1));
+    let prompt = n.divide(patience, share);
+    let prompt = n.at_least(prompt, MIN_PROMPT_DEPTH);
+    let mut deepest = n.least(depth, prompt);
+    for (axis, cut) in nest.axes.iter().zip(axes).filter(|(axis, _)| axis.halo_per_level > 0) {
+        let cells_per_level = n.of(axis.halo_per_level * (2 * axes.len() as i64 + 1));
+        let affordable = n.divide(cut.longest_block, cells_per_level);
+        let limit = n.if_less([zero, cut.is_cut], affordable, deepest);
+        deepest = n.least(deepest, limit);
+    }
+    n.at_least(deepest, 1)
+}
