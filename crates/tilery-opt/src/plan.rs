@@ -47,7 +47,8 @@ pub struct Tiled {
     pub fused: Fused,
     /// The iterations that make one of its levels.
     pub period: i64,
-    /// Conditions that the loop's writes do not change. It takes the stretches in which none of them holds.
+    /// Conditions that the loop's writes do not change. It takes the stretches in which none of
+    /// them holds.
     pub events: Vec<ExprId>,
 }
 

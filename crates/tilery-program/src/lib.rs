@@ -22,7 +22,7 @@ pub use evaluate::{Memory, Violation, evaluate};
 pub use expr::*;
 pub use program::{
     Carried, Event, Input, InputId, Loop, LoopId, Node, Order, Origin, Param, ParamId, Program,
-    Reduction, Statement,
+    Reduction, Statement, for_each_node,
 };
 pub use scalar::{DType, Scalar};
 pub use tilery_poly::{Affine, Condition, Term};

@@ -76,6 +76,14 @@ pub struct Event {
     pub stops: bool,
 }
 
+/// Calls `visit` on every node of a block and of the blocks in it.
+pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
+    for node in nodes {
+        visit(node);
+        node.lists().into_iter().for_each(|list| for_each_node(list, visit));
+    }
+}
+
 impl Node {
     /// The expressions that it evaluates, leaving out the lists inside it.
     pub fn values(&self) -> &[ExprId] {

@@ -2,19 +2,13 @@
 
 use std::collections::BTreeMap;
 
+pub use tilery_program::for_each_node;
 use tilery_program::{
     Access, Array, ArrayId, DType, Expr, Exprs, Index, Layout, Node, Program, Statement, Storage,
     Var,
 };
 
 use crate::region::axis;
-
-pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
-    for node in nodes {
-        visit(node);
-        node.lists().into_iter().for_each(|list| for_each_node(list, visit));
-    }
-}
 
 pub fn for_each_statement<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Statement)) {
     for_each_node(nodes, &mut |node| {

@@ -11,6 +11,7 @@ mod ufunc;
 use std::collections::{BTreeMap, HashMap};
 
 use cranelift_entity::EntityRef;
+pub(super) use tilery_program::for_each_node;
 use tilery_program::{
     Access, ArrayId, Comparison, Condition, DType, Expr, ExprId, Index, LoopId, Node, ParamId,
     Program, Scalar, Statement, UnaryOp, Var,
@@ -161,14 +162,6 @@ impl Tracer<'_> {
 fn fold(expr: &Expr, dtype: DType, value_of: impl Fn(ExprId) -> Option<Scalar>) -> Option<Scalar> {
     expr.operands().iter().try_for_each(|&operand| value_of(operand).map(drop))?;
     expr.apply(dtype, |operand| value_of(operand).expect("every operand has a value"))
-}
-
-/// Calls `visit` on every node of a block and of the blocks in it.
-pub(super) fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
-    for node in nodes {
-        visit(node);
-        node.lists().into_iter().for_each(|list| for_each_node(list, visit));
-    }
 }
 
 /// The arrays that a block assigns to.
