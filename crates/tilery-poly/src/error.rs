@@ -14,6 +14,8 @@ pub enum Error {
     Overflow,
     #[error("the set has no lexicographic optimum: it is unbounded")]
     UnboundedOptimum,
+    #[error("the map is not a function: some input has more than one output")]
+    NotAFunction,
     #[error("the loop at depth {depth} is unbounded")]
     UnboundedLoop { depth: usize },
     #[error("the loop at depth {depth} cannot be unrolled: no constant bounds its length")]

@@ -155,6 +155,11 @@ impl Set {
         Self { tuple: None, formula: formula_of(conditions, 0, 0) }
     }
 
+    /// The parameter set that no values belong to.
+    pub(crate) fn no_params() -> Self {
+        Self { tuple: None, formula: Formula::default() }
+    }
+
     pub fn empty(tuple: Tuple) -> Self {
         Self { tuple: Some(tuple), formula: Formula::default() }
     }

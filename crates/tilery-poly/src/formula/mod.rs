@@ -4,12 +4,14 @@
 //! Projection pays for that once, and in return any constraint can be negated on the spot.
 //! Nothing here knows about tuples.
 
+mod cases;
 mod coalesce;
 mod conjunction;
 mod constraint;
 mod lexopt;
 mod project;
 
+pub(crate) use cases::Case;
 pub(crate) use conjunction::{Conjunction, tidy};
 pub(crate) use constraint::Constraint;
 pub(crate) use lexopt::Direction;
@@ -59,6 +61,25 @@ impl Formula {
     pub fn union(&self, other: &Self) -> Self {
         let new = other.pieces.iter().filter(|piece| !self.pieces.contains(piece));
         self.pieces.iter().chain(new).cloned().collect()
+    }
+
+    /// Adds the points of `other`.
+    pub fn absorb(&mut self, other: &Self) {
+        for piece in &other.pieces {
+            if !self.pieces.contains(piece) {
+                self.pieces.push(piece.clone());
+            }
+        }
+    }
+
+    /// The points common to all. Those of one piece, the usual kind, are joined in one step.
+    pub fn conjoin(formulas: Vec<Self>) -> Result<Self> {
+        let (plain, others): (Vec<_>, Vec<_>) =
+            formulas.into_iter().partition(|formula| formula.pieces.len() == 1);
+        let pieces = plain.into_iter().flat_map(|formula| formula.pieces);
+        let constraints: Vec<_> = pieces.flat_map(Conjunction::into_constraints).collect();
+        spend_on_rows(constraints.len())?;
+        others.iter().try_fold(Self::all(constraints), |all, other| all.intersect(other))
     }
 
     pub fn intersect(&self, other: &Self) -> Result<Self> {

@@ -4,12 +4,12 @@ use super::DIVIDEND_LIMIT;
 use super::lexer::{Position, Token};
 use super::parser::Parser;
 use crate::Result;
-use crate::budget::spend_on_rows;
+use crate::budget::{spend, spend_on_rows};
 use crate::formula::{Conjunction, Constraint, Formula};
 use crate::int::Int;
 use crate::linear::Linear;
 
-/// Numerators over one positive denominator, in cases that cover every point once.
+/// Numerators over one positive denominator, in cases that do not overlap.
 #[derive(Clone)]
 pub(super) struct Value {
     cases: Vec<(Conjunction, Linear)>,
@@ -79,6 +79,23 @@ impl Value {
         })
     }
 
+    /// The same value, defined only where `domain` holds.
+    fn restricted(&self, domain: &Formula) -> Result<Self> {
+        let zero = |piece| (piece, Linear::constant(Int::ZERO));
+        let cases = domain.make_disjoint()?.pieces.into_iter().map(zero).collect();
+        self.plus(&Self { cases, denominator: Int::ONE })
+    }
+
+    /// This value where it is defined, and `other` elsewhere.
+    fn or_else(self, other: &Self) -> Result<Self> {
+        let defined = self.cases.iter().map(|(case, _)| case.clone()).collect();
+        let other = other.restricted(&Formula::all([]).subtract(&defined)?)?;
+        let scale = self.denominator.clone();
+        let mut both = self.map(|own| own * &other.denominator).divided(&other.denominator);
+        both.cases.extend(other.map(|numerator| numerator * &scale).cases);
+        Ok(both)
+    }
+
     fn floor(self, position: Position) -> Result<Self> {
         if self.cases.iter().any(|(_, numerator)| numerator.size() > DIVIDEND_LIMIT) {
             return Err(position.error(format!("this divides more than {DIVIDEND_LIMIT} terms")));
@@ -115,6 +132,7 @@ impl Value {
 
 impl Parser {
     pub fn expression(&mut self) -> Result<Value> {
+        self.eat("+");
         let mut sum = self.term()?;
         loop {
             if self.eat("+") {
@@ -157,11 +175,55 @@ impl Parser {
 
     fn divisor(&mut self) -> Result<Int> {
         match self.peek(0).clone() {
-            Token::Number(divisor) if divisor.is_positive() => {
-                self.advance();
-                Ok(divisor)
-            }
+            Token::Number(divisor) if divisor.is_positive() => self.power(divisor),
             _ => Err(self.unexpected("a positive number")),
+        }
+    }
+
+    /// The number that is the next token, with its exponent if it has one.
+    fn power(&mut self, base: Int) -> Result<Int> {
+        self.advance();
+        if !self.eat("^") {
+            return Ok(base);
+        }
+        let Token::Number(exponent) = self.peek(0).clone() else {
+            return Err(self.unexpected("a number"));
+        };
+        self.advance();
+        (0..exponent.to_count()).try_fold(Int::ONE, |power, _| spend(1).map(|()| power * &base))
+    }
+
+    /// What parentheses may hold: `test ? a : b`, or `a : test; b : test`, or a plain expression.
+    pub fn cases(&mut self, is_conditional: bool) -> Result<Value> {
+        if is_conditional {
+            let test = self.formula()?;
+            self.expect("?")?;
+            let chosen = self.expression()?.restricted(&test)?;
+            self.expect(":")?;
+            let is_chained = self.is_conditional();
+            return chosen.or_else(&self.nested(|parser| parser.cases(is_chained))?);
+        }
+        let mut value = self.case()?;
+        while self.eat(";") {
+            value = value.or_else(&self.case()?)?;
+        }
+        Ok(value)
+    }
+
+    fn case(&mut self) -> Result<Value> {
+        let value = self.expression()?;
+        if self.eat(":") { value.restricted(&self.formula()?) } else { Ok(value) }
+    }
+
+    /// Whether a `?` comes before the current argument or element ends.
+    pub fn is_conditional(&self) -> bool {
+        let mut ahead = 0;
+        loop {
+            match self.peek(ahead) {
+                Token::Symbol("?") => return true,
+                Token::Symbol(")" | "]" | "}" | "," | ";") | Token::End => return false,
+                _ => ahead = self.closing(ahead) + 1,
+            }
         }
     }
 
@@ -169,9 +231,14 @@ impl Parser {
         let position = self.position();
         match self.peek(0).clone() {
             Token::Number(number) => {
-                self.advance();
-                let is_coefficient =
-                    matches!(self.peek(0), Token::Name(_) | Token::Symbol("(" | "floor" | "ceil"));
+                let number = self.power(number)?;
+                let is_coefficient = matches!(
+                    self.peek(0),
+                    Token::Name(_)
+                        | Token::Symbol(
+                            "(" | "[" | "floor" | "ceil" | "floord" | "ceild" | "min" | "max"
+                        )
+                );
                 let scaled = if is_coefficient {
                     self.nested(Self::term)?
                 } else {
@@ -184,7 +251,9 @@ impl Parser {
                 let value = self.look_up(&name)?.cloned().map(Value::from);
                 value.ok_or_else(|| position.error(format!("`{name}` is not declared: a parameter goes before the braces, as in `[{name}] -> {{ ... }}`")))
             }
-            Token::Symbol("(") => self.parenthesized(Self::expression),
+            Token::Symbol("(") => {
+                self.parenthesized(|parser| parser.cases(parser.is_conditional()))
+            }
             Token::Symbol("[") => {
                 self.advance();
                 let value = self.nested(Self::expression)?;

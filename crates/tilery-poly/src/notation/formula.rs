@@ -7,7 +7,8 @@ use crate::Result;
 use crate::formula::Formula;
 use crate::linear::Var;
 
-const RELATIONS: [&str; 6] = ["<", "<=", "=", "!=", ">=", ">"];
+/// The doubled ones compare lists lexicographically.
+const RELATIONS: [&str; 10] = ["<", "<=", "=", "!=", ">=", ">", "<<", "<<=", ">>=", ">>"];
 
 impl Parser {
     pub fn formula(&mut self) -> Result<Formula> {
@@ -27,11 +28,11 @@ impl Parser {
     }
 
     fn conjunction(&mut self) -> Result<Formula> {
-        let mut formula = self.literal()?;
+        let mut literals = vec![self.literal()?];
         while self.eat("and") {
-            formula = formula.intersect(&self.literal()?)?;
+            literals.push(self.literal()?);
         }
-        Ok(formula)
+        Formula::conjoin(literals)
     }
 
     fn literal(&mut self) -> Result<Formula> {
@@ -62,27 +63,26 @@ impl Parser {
 
     /// Whether the parenthesis ahead holds a formula rather than an expression.
     fn opens_formula(&self) -> bool {
-        let (mut depth, mut ahead) = (1, 1);
-        while depth > 0 {
-            match self.peek(ahead) {
-                Token::Symbol("(") => depth += 1,
-                Token::Symbol(")") => depth -= 1,
-                Token::Symbol("true" | "false") => return true,
-                Token::Symbol(symbol) if RELATIONS.contains(symbol) => return true,
-                Token::End => return false,
-                _ => {}
-            }
-            ahead += 1;
-        }
-        false
+        let end = self.closing(0);
+        let is_operand = matches!(self.peek(end + 1), Token::Symbol(symbol)
+            if RELATIONS.contains(symbol) || ["+", "-", "*", "/", "//", "mod"].contains(symbol));
+        !is_operand && self.holds_condition(end)
+    }
+
+    /// Whether a comparison or a truth value comes before the token that is `end` ahead.
+    pub fn holds_condition(&self, end: usize) -> bool {
+        self.finds_before(end, |symbol| {
+            RELATIONS.contains(&symbol) || ["true", "false"].contains(&symbol)
+        })
     }
 
     /// `a, b = value : formula`, after `exists`.
     fn quantified(&mut self) -> Result<Formula> {
         let (first, outer_names) = (self.variables, self.scope.len());
-        let definitions = self.list(Self::quantified_variable)?;
+        let mut conditions = self.list(Self::quantified_variable)?;
         self.expect(":")?;
-        let body = definitions.iter().try_fold(self.formula()?, |body, own| body.intersect(own))?;
+        conditions.push(self.formula()?);
+        let body = Formula::conjoin(conditions)?;
         self.scope.truncate(outer_names);
         self.variables = first;
         let bound = body.rename(|var| match *var {
@@ -104,16 +104,35 @@ impl Parser {
 
     /// A chain such as `0 <= i, j < n`.
     fn comparisons(&mut self) -> Result<Formula> {
-        let (mut left, mut formula) = (self.list(Self::expression)?, None);
-        while let Some(relation) = RELATIONS.into_iter().find(|relation| self.eat(relation)) {
+        let (mut left, mut links) = (self.list(Self::expression)?, Vec::new());
+        while let Some(relation) = RELATIONS.into_iter().find(|relation| self.sees(relation)) {
+            let position = self.position();
+            self.advance();
             let right = self.list(Self::expression)?;
-            let mut pairs = left.iter().flat_map(|a| right.iter().map(move |b| (a, b)));
-            let so_far = formula.unwrap_or_else(|| Formula::all([]));
-            formula = Some(
-                pairs.try_fold(so_far, |all, (a, b)| all.intersect(&a.compare(relation, b)?))?,
-            );
+            if !relation.starts_with("<<") && !relation.starts_with(">>") {
+                for (a, b) in left.iter().flat_map(|a| right.iter().map(move |b| (a, b))) {
+                    links.push(a.compare(relation, b)?);
+                }
+            } else if left.len() == right.len() {
+                links.push(lexicographic(&left, &relation[1..], &right)?);
+            } else {
+                return Err(position.error("the two sides have different lengths"));
+            }
             left = right;
         }
-        formula.ok_or_else(|| self.unexpected("a comparison"))
+        if links.is_empty() {
+            Err(self.unexpected("a comparison"))
+        } else {
+            Formula::conjoin(links)
+        }
     }
+}
+
+fn lexicographic(left: &[Value], relation: &str, right: &[Value]) -> Result<Formula> {
+    let (mut ordered, mut tied) = (Formula::default(), Formula::all([]));
+    for (a, b) in left.iter().zip(right) {
+        ordered.pieces.extend(tied.intersect(&a.compare(&relation[..1], b)?)?.pieces);
+        tied = tied.intersect(&a.compare("=", b)?)?;
+    }
+    Ok(if relation.ends_with('=') { ordered.union(&tied) } else { ordered })
 }

@@ -55,9 +55,10 @@ const KEYWORDS: [&str; 14] = [
 ];
 
 /// A symbol comes before those that it starts with.
-const PUNCTUATION: [&str; 30] = [
-    "->", "<=", ">=", "==", "!=", "&&", "||", "/\\", "\\/", "//", "<", ">", "=", "!", "&", "|",
-    "%", "+", "-", "*", "/", "(", ")", "[", "]", "{", "}", ",", ":", ";",
+const PUNCTUATION: [&str; 38] = [
+    "<<=", ">>=", "<<", ">>", ":=", "?", "^", ".", "->", "<=", ">=", "==", "!=", "&&", "||", "/\\",
+    "\\/", "//", "<", ">", "=", "!", "&", "|", "%", "+", "-", "*", "/", "(", ")", "[", "]", "{",
+    "}", ",", ":", ";",
 ];
 
 fn usual_spelling(symbol: &'static str) -> &'static str {
@@ -91,6 +92,8 @@ fn first_token(text: &str) -> Result<(Option<Token>, usize), String> {
     let (token, length) = match first {
         '#' => return Ok((None, span(|c| c != '\n').len())),
         _ if first.is_whitespace() => return Ok((None, span(char::is_whitespace).len())),
+        '\\' if text[1..].starts_with(['\n', '\r']) => return Ok((None, 1)),
+        '\u{feff}' => return Ok((None, first.len_utf8())),
         '"' => quoted(text)?,
         '0'..='9' => {
             let digits = span(|c| c.is_ascii_digit());

@@ -26,16 +26,18 @@
 mod expression;
 mod formula;
 mod lexer;
+mod object;
 mod parser;
 mod print;
 
 use std::str::FromStr;
 
 use crate::budget::metered;
-use crate::formula::Formula;
 use crate::linear::{Linear, Var};
-use crate::{Error, Map, Result, Set};
-use parser::{Entry, Parser};
+use crate::{Error, Function, Id, Map, Result, Set, Tuple, UnionFunction, UnionMap, UnionSet};
+use lexer::Position;
+use object::Entry;
+use parser::Parser;
 
 /// How deep brackets, negations and quantifiers may nest.
 pub const NESTING_LIMIT: usize = 64;
@@ -53,13 +55,63 @@ pub fn parse_maps(text: &str) -> Result<Vec<Map>> {
     entries(text)?.into_iter().map(Entry::into_map).collect()
 }
 
+/// A list of functions with one output each, as in the band of a schedule tree:
+/// `[n] -> L[{ S[i] -> [(i)]; T[] -> [(n)] }, { S[i] -> [(0)]; T[] -> [(1)] }]`.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionList {
+    pub name: Option<Id>,
+    pub members: Vec<UnionFunction>,
+}
+
+impl FromStr for FunctionList {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        read(text, Parser::function_list)
+    }
+}
+
+impl FromStr for UnionSet {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        entries(text)?.into_iter().map(Entry::into_set).collect()
+    }
+}
+
+impl FromStr for UnionMap {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        entries(text)?.into_iter().map(Entry::into_map).collect()
+    }
+}
+
+impl FromStr for UnionFunction {
+    type Err = Error;
+
+    /// `[n] -> { [(n)] }`, which has no input, is read as a function of `[]`.
+    fn from_str(text: &str) -> Result<Self> {
+        entries(text)?.into_iter().map(Entry::into_graph).collect::<UnionMap>().to_function()
+    }
+}
+
+impl FromStr for Function {
+    type Err = Error;
+
+    /// `[n] -> { [(n)] }`, which has no input, is read as a function of `[]`.
+    fn from_str(text: &str) -> Result<Self> {
+        let advice = "an empty function needs its tuples, as in `{ [i] -> [0] : false }`";
+        only_entry(text)?.ok_or_else(|| Position::START.error(advice))?.into_graph().to_function()
+    }
+}
+
 impl FromStr for Set {
     type Err = Error;
 
     /// `{ }` is the empty parameter set.
     fn from_str(text: &str) -> Result<Self> {
-        let empty = Self { tuple: None, formula: Formula::default() };
-        only_entry(text)?.map_or(Ok(empty), Entry::into_set)
+        only_entry(text)?.map_or(Ok(Self::no_params()), Entry::into_set)
     }
 }
 
@@ -68,12 +120,21 @@ impl FromStr for Map {
 
     fn from_str(text: &str) -> Result<Self> {
         let advice = "an empty map needs its tuples, as in `{ [i] -> [j] : false }`";
-        only_entry(text)?.ok_or_else(|| lexer::Position::START.error(advice))?.into_map()
+        only_entry(text)?.ok_or_else(|| Position::START.error(advice))?.into_map()
     }
 }
 
+/// Applies a rule to the whole of a text.
+fn read<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+    metered(|| {
+        let mut parser = Parser::new(text)?;
+        let value = rule(&mut parser)?;
+        parser.end().map(|()| value)
+    })
+}
+
 fn entries(text: &str) -> Result<Vec<Entry>> {
-    metered(|| Parser::new(text)?.object())
+    read(text, Parser::object)
 }
 
 fn only_entry(text: &str) -> Result<Option<Entry>> {
@@ -92,6 +153,13 @@ impl Entry {
             return Err(self.position.error("expected a set, found a map"));
         }
         Ok(Set { tuple: self.tuples.pop(), formula: self.formula })
+    }
+
+    /// A map, where a set stands for a map from `[]`.
+    fn into_graph(mut self) -> Map {
+        let mut last_tuple = || self.tuples.pop().unwrap_or_else(|| Tuple::anonymous(0));
+        let (output, input) = (last_tuple(), last_tuple());
+        Map::from_wrapped(input, output, &self.formula)
     }
 
     fn into_map(self) -> Result<Map> {

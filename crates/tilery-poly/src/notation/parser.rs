@@ -1,22 +1,14 @@
-//! The token cursor, and the grammar of objects and tuples.
+//! The token cursor.
 
-use super::expression::Value;
 use super::lexer::{Position, Token, tokenize};
 use super::{NESTING_LIMIT, variable};
 use crate::budget::spend;
-use crate::formula::Formula;
-use crate::linear::{Linear, Var};
-use crate::{Error, Id, Result, Tuple};
-
-/// The entries that have the same tuples: none for parameters, one for a set, two for a map.
-pub(super) struct Entry {
-    pub position: Position,
-    pub tuples: Vec<Tuple>,
-    pub formula: Formula,
-}
+use crate::linear::Linear;
+use crate::{Error, Id, Result};
 
 pub(super) struct Parser {
     tokens: Vec<(Token, Position)>,
+    partners: Vec<usize>,
     at: usize,
     nesting: usize,
     /// A later name hides an earlier one.
@@ -27,7 +19,15 @@ pub(super) struct Parser {
 
 impl Parser {
     pub fn new(text: &str) -> Result<Self> {
-        Ok(Self { tokens: tokenize(text)?, at: 0, nesting: 0, scope: Vec::new(), variables: 0 })
+        let tokens = tokenize(text)?;
+        Ok(Self {
+            partners: partners(&tokens),
+            tokens,
+            at: 0,
+            nesting: 0,
+            scope: Vec::new(),
+            variables: 0,
+        })
     }
 
     pub fn peek(&self, ahead: usize) -> &Token {
@@ -65,7 +65,7 @@ impl Parser {
     }
 
     pub fn look_up(&self, name: &Id) -> Result<Option<&Linear>> {
-        spend(self.scope.len())?;
+        spend(self.scope.len() / 8)?;
         Ok(self.scope.iter().rfind(|(own, _)| own == name).map(|(_, value)| value))
     }
 
@@ -91,105 +91,45 @@ impl Parser {
         Ok(items)
     }
 
-    pub fn object(&mut self) -> Result<Vec<Entry>> {
-        self.parameters()?;
-        self.expect("{")?;
-        let mut entries: Vec<Entry> = Vec::new();
-        while !self.eat("}") {
-            let entry = self.entry()?;
-            spend(entries.len())?;
-            match entries.iter_mut().find(|earlier| earlier.tuples == entry.tuples) {
-                Some(earlier) => earlier.formula.pieces.extend(entry.formula.pieces),
-                None => entries.push(entry),
+    pub fn end(&self) -> Result<()> {
+        if *self.peek(0) == Token::End { Ok(()) } else { Err(self.unexpected("nothing more")) }
+    }
+
+    /// The distance to the bracket that closes the one `ahead`, or to the end of the text.
+    pub fn closing(&self, ahead: usize) -> usize {
+        self.partners.get(self.at + ahead).map_or(ahead, |partner| partner - self.at)
+    }
+
+    /// Whether a symbol that passes `test` lies between here and `end`, outside square brackets.
+    pub fn finds_before(&self, end: usize, test: impl Fn(&str) -> bool) -> bool {
+        let mut ahead = 1;
+        while ahead < end {
+            match self.peek(ahead) {
+                Token::Symbol(symbol) if test(symbol) => return true,
+                Token::Symbol("[") => ahead = self.closing(ahead),
+                _ => {}
             }
-            if !self.eat(";") && !self.sees("}") {
-                return Err(self.unexpected("`;` or `}`"));
-            }
+            ahead += 1;
         }
-        if *self.peek(0) == Token::End { Ok(entries) } else { Err(self.unexpected("nothing more")) }
-    }
-
-    fn parameters(&mut self) -> Result<()> {
-        if !self.eat("[") {
-            return Ok(());
-        }
-        if !self.sees("]") {
-            let names = self.list(Self::name)?.into_iter();
-            self.scope.extend(names.map(|name| (name.clone(), Linear::var(Var::Param(name)))));
-        }
-        self.expect("]")?;
-        self.expect("->")
-    }
-
-    fn entry(&mut self) -> Result<Entry> {
-        let (position, parameters) = (self.position(), self.scope.len());
-        let (mut tuples, mut formula) = (Vec::new(), Formula::all([]));
-        if !self.sees(":") {
-            tuples.push(self.tuple(&mut formula)?);
-            if self.eat("->") {
-                tuples.push(self.tuple(&mut formula)?);
-            }
-        }
-        if self.eat(":") && !self.sees("}") && !self.sees(";") {
-            formula = formula.intersect(&self.formula()?)?;
-        }
-        self.scope.truncate(parameters);
-        self.variables = 0;
-        Ok(Entry { position, tuples, formula })
-    }
-
-    /// Adds to `formula` what the elements say of the dimensions.
-    fn tuple(&mut self, formula: &mut Formula) -> Result<Tuple> {
-        let name = self.name().ok();
-        self.expect("[")?;
-        let is_named_tuple =
-            matches!((self.peek(0), self.peek(1)), (Token::Name(_), Token::Symbol("[")));
-        let tuple = if self.sees("]") {
-            Tuple::anonymous(0)
-        } else if self.sees("[") || is_named_tuple {
-            self.nested(|parser| parser.pair(formula))?
-        } else {
-            Tuple::anonymous(self.list(|parser| parser.element(formula))?.len())
-        };
-        self.expect("]")?;
-        Ok(name.into_iter().fold(tuple, Tuple::with_name))
-    }
-
-    fn pair(&mut self, formula: &mut Formula) -> Result<Tuple> {
-        let first = self.tuple(formula)?;
-        self.expect("->")?;
-        Ok(Tuple::pair(first, self.tuple(formula)?))
-    }
-
-    /// `*` for any value, a new name, a value or a range, or a new name `=` a value or a range.
-    fn element(&mut self, formula: &mut Formula) -> Result<()> {
-        let dimension = self.new_variable();
-        if self.eat("*") {
-            return Ok(());
-        }
-        if let (Token::Name(name), Token::Symbol("," | "]" | "=")) = (self.peek(0), self.peek(1))
-            && self.look_up(name)?.is_none()
-        {
-            let name = self.name()?;
-            self.scope.push((name, dimension.clone()));
-            if !self.eat("=") {
-                return Ok(());
-            }
-        }
-        let (dimension, first) = (Value::from(dimension), self.expression()?);
-        let condition = if self.eat(":") {
-            first
-                .compare("<=", &dimension)?
-                .intersect(&dimension.compare("<=", &self.expression()?)?)?
-        } else {
-            dimension.compare("=", &first)?
-        };
-        *formula = formula.intersect(&condition)?;
-        Ok(())
+        false
     }
 
     pub fn new_variable(&mut self) -> Linear {
         self.variables += 1;
         variable(self.variables - 1)
     }
+}
+
+/// For each opening bracket the index of its closing one, and for other tokens their own.
+fn partners(tokens: &[(Token, Position)]) -> Vec<usize> {
+    let (mut partners, mut open) = (Vec::from_iter(0..tokens.len()), Vec::new());
+    for (at, (token, _)) in tokens.iter().enumerate() {
+        match token {
+            Token::Symbol("(" | "[" | "{") => open.push(at),
+            Token::Symbol(")" | "]" | "}") => open.pop().into_iter().for_each(|o| partners[o] = at),
+            Token::End => open.drain(..).for_each(|opener| partners[opener] = at),
+            _ => {}
+        }
+    }
+    partners
 }

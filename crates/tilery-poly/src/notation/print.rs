@@ -1,28 +1,120 @@
 //! Sets and maps as text that the parser reads back.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
+use super::FunctionList;
 use super::lexer::spelling;
-use crate::formula::{Conjunction, Constraint, Formula};
+use crate::formula::{Case, Conjunction, Constraint};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::space::unused_prefix;
-use crate::{Map, Set, Tuple};
+use crate::{Function, Id, Map, Set, Tuple, Union};
 
-impl Display for Set {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let prefix = unused_prefix("i", &self.param_ids());
-        let tuple = self.tuple().map(|tuple| tuple_text(tuple, &prefix, 0));
-        Printer { input: "", output: &prefix }.object(f, tuple, &self.formula)
+/// What is printed as entries between braces.
+trait Entries {
+    fn params(&self) -> Vec<Id>;
+    fn entries(&self, names: &Names) -> Vec<String>;
+}
+
+impl Entries for Set {
+    fn params(&self) -> Vec<Id> {
+        self.param_ids()
+    }
+
+    fn entries(&self, names: &Names) -> Vec<String> {
+        let printer = Printer { input: "", output: &names.input };
+        let tuple = self.tuple().map(|tuple| tuple_text(tuple, &names.input, 0));
+        vec![printer.entry(tuple, &self.formula.pieces)]
     }
 }
 
-impl Display for Map {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let params = self.param_ids();
-        let (input, output) = (&unused_prefix("i", &params), &unused_prefix("o", &params));
+impl Entries for Map {
+    fn params(&self) -> Vec<Id> {
+        self.param_ids()
+    }
+
+    fn entries(&self, names: &Names) -> Vec<String> {
+        let Names { input, output } = names;
         let tuples = [tuple_text(&self.input, input, 0), tuple_text(&self.output, output, 0)];
-        Printer { input, output }.object(f, Some(tuples.join(" -> ")), &self.formula)
+        vec![Printer { input, output }.entry(Some(tuples.join(" -> ")), &self.formula.pieces)]
+    }
+}
+
+impl Entries for Function {
+    fn params(&self) -> Vec<Id> {
+        self.to_map().param_ids()
+    }
+
+    fn entries(&self, names: &Names) -> Vec<String> {
+        let printer = Printer { input: &names.input, output: "" };
+        let input = tuple_text(&self.input, &names.input, 0);
+        let entry = |value: &dyn Fn(usize) -> String, domain: &[Conjunction]| {
+            printer.entry(Some(format!("{input} -> {}", filled(&self.output, value, 0))), domain)
+        };
+        if self.cases.is_empty() {
+            return vec![entry(&|_| "(0)".into(), &[])];
+        }
+        let entries = self.cases.iter().map(|Case { domain, values }| {
+            entry(&|at| format!("({})", printer.sum(&values[at])), std::slice::from_ref(domain))
+        });
+        entries.collect()
+    }
+}
+
+impl<T: Entries> Entries for Union<T> {
+    fn params(&self) -> Vec<Id> {
+        sorted(self.iter().flat_map(T::params))
+    }
+
+    fn entries(&self, names: &Names) -> Vec<String> {
+        self.iter().flat_map(|member| member.entries(names)).collect()
+    }
+}
+
+fn sorted(ids: impl Iterator<Item = Id>) -> Vec<Id> {
+    BTreeSet::from_iter(ids).into_iter().collect()
+}
+
+/// The prefixes of the names of dimensions, which differ from those of the parameters.
+struct Names {
+    input: String,
+    output: String,
+}
+
+impl Names {
+    /// Writes the declaration of the parameters.
+    fn declare(f: &mut Formatter<'_>, params: &[Id]) -> Result<Self, fmt::Error> {
+        if !params.is_empty() {
+            write!(f, "[{}] -> ", join(params.iter().map(spelling), ", "))?;
+        }
+        Ok(Self { input: unused_prefix("i", params), output: unused_prefix("o", params) })
+    }
+
+    fn braces(&self, object: &impl Entries) -> String {
+        let entries = object.entries(self);
+        if entries.is_empty() { "{ }".into() } else { format!("{{ {} }}", entries.join("; ")) }
+    }
+}
+
+macro_rules! display_entries {
+    ($($object:ty),*) => {$(
+        impl Display for $object {
+            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+                let names = Names::declare(f, &self.params())?;
+                f.write_str(&names.braces(self))
+            }
+        }
+    )*};
+}
+
+display_entries!(Set, Map, Function, Union<Set>, Union<Map>, Union<Function>);
+
+impl Display for FunctionList {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let names = Names::declare(f, &sorted(self.members.iter().flat_map(Entries::params)))?;
+        let members = join(self.members.iter().map(|member| names.braces(member)), ", ");
+        write!(f, "{}[{members}]", self.name.as_ref().map(spelling).unwrap_or_default())
     }
 }
 
@@ -34,11 +126,15 @@ impl Display for Tuple {
 
 /// Its dimensions are `prefix` followed by numbers from `first` on.
 fn tuple_text(tuple: &Tuple, prefix: &str, first: usize) -> String {
+    filled(tuple, &|at| format!("{prefix}{at}"), first)
+}
+
+fn filled(tuple: &Tuple, element: &dyn Fn(usize) -> String, first: usize) -> String {
     let inside = match tuple.halves() {
         Some((a, b)) => {
-            [tuple_text(a, prefix, first), tuple_text(b, prefix, first + a.rank())].join(" -> ")
+            [filled(a, element, first), filled(b, element, first + a.rank())].join(" -> ")
         }
-        None => join((first..first + tuple.rank()).map(|at| format!("{prefix}{at}")), ", "),
+        None => join((first..first + tuple.rank()).map(element), ", "),
     };
     format!("{}[{inside}]", tuple.name().map(spelling).unwrap_or_default())
 }
@@ -54,27 +150,18 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    fn object(
-        &self,
-        f: &mut Formatter<'_>,
-        tuples: Option<String>,
-        formula: &Formula,
-    ) -> fmt::Result {
-        let params = formula.param_ids();
-        if !params.is_empty() {
-            write!(f, "[{}] -> ", join(params.iter().map(spelling), ", "))?;
-        }
-        let is_universe = formula.pieces.iter().any(|piece| piece.constraints().is_empty());
+    fn entry(&self, tuples: Option<String>, pieces: &[Conjunction]) -> String {
+        let is_universe = pieces.iter().any(|piece| piece.constraints().is_empty());
         match (tuples, is_universe) {
-            (Some(tuples), true) => write!(f, "{{ {tuples} }}"),
-            (Some(tuples), false) => write!(f, "{{ {tuples} : {} }}", self.formula(formula)),
-            (None, true) => f.write_str("{ : true }"),
-            (None, false) => write!(f, "{{ : {} }}", self.formula(formula)),
+            (Some(tuples), true) => tuples,
+            (Some(tuples), false) => format!("{tuples} : {}", self.formula(pieces)),
+            (None, true) => ": true".into(),
+            (None, false) => format!(": {}", self.formula(pieces)),
         }
     }
 
-    fn formula(&self, formula: &Formula) -> String {
-        match &formula.pieces[..] {
+    fn formula(&self, pieces: &[Conjunction]) -> String {
+        match pieces {
             [] => "false".into(),
             [only] => self.piece(only),
             pieces => join(pieces.iter().map(|piece| format!("({})", self.piece(piece))), " or "),
