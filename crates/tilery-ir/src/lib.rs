@@ -72,7 +72,9 @@ mod print;
 mod types;
 mod verify;
 
-pub use affine::{AffineExpr, AffineKind, AffineMap, AffineOperator};
+pub use affine::{
+    AffineExpr, AffineKind, AffineMap, AffineOperator, AffineSyntaxError, IntegerSet,
+};
 pub use attribute::{FloatPredicate, IntPredicate, Literal, MathFunction, Mixed, Visibility};
 pub use builder::{
     Builder, Callee, ForLoop, Function, IfElse, ParallelLoop, Slice, WhileBody, WhileLoop,

@@ -1,7 +1,9 @@
 //! Affine expressions.
 
-use std::{fmt, ops};
+use std::ops;
 
+use super::facts::Facts;
+use super::map::AffineMap;
 use super::simplify::simplify;
 use super::unique::{Unique, Uniquer};
 
@@ -18,17 +20,21 @@ pub enum AffineOperator {
 impl AffineOperator {
     /// `None` on overflow, or for a divisor that is not positive.
     pub fn evaluate(self, lhs: i64, rhs: i64) -> Option<i64> {
+        self.evaluate_wide(lhs.into(), rhs.into())?.try_into().ok()
+    }
+
+    fn evaluate_wide(self, lhs: i128, rhs: i128) -> Option<i128> {
         match self {
             Self::Add => lhs.checked_add(rhs),
             Self::Mul => lhs.checked_mul(rhs),
             _ if rhs <= 0 => None,
             Self::Mod => Some(lhs.rem_euclid(rhs)),
             Self::FloorDiv => Some(lhs.div_euclid(rhs)),
-            Self::CeilDiv => Some(lhs.div_euclid(rhs) + i64::from(lhs % rhs != 0)),
+            Self::CeilDiv => Some(lhs.div_euclid(rhs) + i128::from(lhs % rhs != 0)),
         }
     }
 
-    fn spelling(self) -> &'static str {
+    pub(super) fn spelling(self) -> &'static str {
         match self {
             Self::Add => "+",
             Self::Mul => "*",
@@ -56,26 +62,37 @@ pub enum AffineKind {
 /// assert_eq!((i * 8 + 3).floor_div(4), i * 2);
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct AffineExpr(Unique<AffineKind>);
+pub struct AffineExpr(Unique<(AffineKind, Facts)>);
 
-static EXPRESSIONS: Uniquer<AffineKind> = Uniquer::new();
+static EXPRESSIONS: Uniquer<(AffineKind, Facts)> = Uniquer::new();
 
 impl AffineExpr {
+    /// The deepest tree that is read from text. Each term of a sum is one level.
+    pub const MAX_DEPTH: usize = 512;
+
+    fn unique(kind: AffineKind) -> Self {
+        Self(EXPRESSIONS.get((kind, Facts::of(kind))))
+    }
+
+    pub(super) fn facts(self) -> &'static Facts {
+        &self.0.0.1
+    }
+
     pub fn constant(value: i64) -> Self {
-        Self(EXPRESSIONS.get(AffineKind::Constant(value)))
+        Self::unique(AffineKind::Constant(value))
     }
 
     pub fn dim(position: usize) -> Self {
-        Self(EXPRESSIONS.get(AffineKind::Dim(position)))
+        Self::unique(AffineKind::Dim(position))
     }
 
     pub fn symbol(position: usize) -> Self {
-        Self(EXPRESSIONS.get(AffineKind::Symbol(position)))
+        Self::unique(AffineKind::Symbol(position))
     }
 
     pub fn binary(operator: AffineOperator, lhs: Self, rhs: Self) -> Self {
         simplify(operator, lhs, rhs)
-            .unwrap_or_else(|| Self(EXPRESSIONS.get(AffineKind::Binary(operator, lhs, rhs))))
+            .unwrap_or_else(|| Self::unique(AffineKind::Binary(operator, lhs, rhs)))
     }
 
     pub fn floor_div(self, divisor: impl Into<Self>) -> Self {
@@ -87,7 +104,7 @@ impl AffineExpr {
     }
 
     pub fn kind(self) -> AffineKind {
-        *self.0.0
+        self.0.0.0
     }
 
     pub fn lhs(self) -> Option<Self> {
@@ -102,6 +119,10 @@ impl AffineExpr {
         if let AffineKind::Constant(value) = self.kind() { Some(value) } else { None }
     }
 
+    pub fn as_dim(self) -> Option<usize> {
+        if let AffineKind::Dim(position) = self.kind() { Some(position) } else { None }
+    }
+
     /// Visits every subexpression, operands first.
     pub fn walk(self, visit: &mut impl FnMut(Self)) {
         if let AffineKind::Binary(_, lhs, rhs) = self.kind() {
@@ -111,45 +132,93 @@ impl AffineExpr {
         visit(self);
     }
 
-    /// `None` on overflow, a divisor that is not positive, or a missing argument.
+    /// `None` if the value does not fit in 64 bits or a part of it in 128, if a divisor is not
+    /// positive, or if an argument is missing.
     pub fn evaluate(self, dims: &[i64], symbols: &[i64]) -> Option<i64> {
+        self.evaluate_wide(dims, symbols)?.try_into().ok()
+    }
+
+    fn evaluate_wide(self, dims: &[i64], symbols: &[i64]) -> Option<i128> {
         match self.kind() {
-            AffineKind::Constant(value) => Some(value),
+            AffineKind::Constant(value) => Some(value.into()),
+            AffineKind::Dim(position) => dims.get(position).map(|&value| value.into()),
+            AffineKind::Symbol(position) => symbols.get(position).map(|&value| value.into()),
+            AffineKind::Binary(operator, lhs, rhs) => operator.evaluate_wide(
+                lhs.evaluate_wide(dims, symbols)?,
+                rhs.evaluate_wide(dims, symbols)?,
+            ),
+        }
+    }
+
+    /// Replaces the outermost subexpressions for which `with` gives another.
+    pub fn rewrite(self, with: &mut impl FnMut(Self) -> Option<Self>) -> Self {
+        with(self).unwrap_or_else(|| match self.kind() {
+            AffineKind::Binary(operator, lhs, rhs) => {
+                Self::binary(operator, lhs.rewrite(with), rhs.rewrite(with))
+            }
+            _ => self,
+        })
+    }
+
+    pub fn replace(self, old: Self, new: Self) -> Self {
+        self.rewrite(&mut |expr| (expr == old).then_some(new))
+    }
+
+    /// Replaces all at once. Those past the end of their list stay.
+    pub fn replace_dims_and_symbols(self, dims: &[Self], symbols: &[Self]) -> Self {
+        self.rewrite(&mut |expr| match expr.kind() {
             AffineKind::Dim(position) => dims.get(position).copied(),
             AffineKind::Symbol(position) => symbols.get(position).copied(),
-            AffineKind::Binary(operator, lhs, rhs) => {
-                operator.evaluate(lhs.evaluate(dims, symbols)?, rhs.evaluate(dims, symbols)?)
-            }
-        }
+            _ => None,
+        })
+    }
+
+    /// Adds `shift` to the positions of the dimensions from `first` on.
+    pub fn shift_dims(self, first: usize, shift: usize) -> Self {
+        self.rewrite(&mut |expr| {
+            expr.as_dim().filter(|&at| at >= first).map(|at| Self::dim(at + shift))
+        })
+    }
+
+    /// Adds `shift` to the positions of the symbols from `first` on.
+    pub fn shift_symbols(self, first: usize, shift: usize) -> Self {
+        self.rewrite(&mut |expr| match expr.kind() {
+            AffineKind::Symbol(at) if at >= first => Some(Self::symbol(at + shift)),
+            _ => None,
+        })
+    }
+
+    /// Puts the results of `map` in the place of the dimensions. The symbols are shared.
+    pub fn compose(self, map: AffineMap) -> Self {
+        self.replace_dims_and_symbols(map.results(), &[])
     }
 
     /// A number that divides every value of this expression; zero if it is always zero.
     pub fn largest_known_divisor(self) -> u64 {
-        let (operator, lhs, rhs) = match self.kind() {
-            AffineKind::Constant(value) => return value.unsigned_abs(),
-            AffineKind::Dim(_) | AffineKind::Symbol(_) => return 1,
-            AffineKind::Binary(operator, lhs, rhs) => (operator, lhs, rhs),
-        };
-        let (left, right) = (lhs.largest_known_divisor(), rhs.largest_known_divisor());
-        match operator {
-            AffineOperator::Add | AffineOperator::Mod => gcd(left, right),
-            AffineOperator::Mul => left.checked_mul(right).unwrap_or(left.max(right)),
-            AffineOperator::FloorDiv | AffineOperator::CeilDiv => 1,
-        }
+        self.facts().divisor
     }
 
-    fn is_sum(self) -> bool {
-        matches!(self.kind(), AffineKind::Binary(AffineOperator::Add, ..))
+    /// Whether every value is known to be a multiple of `factor`.
+    pub fn is_multiple_of(self, factor: i64) -> bool {
+        self.largest_known_divisor().is_multiple_of(factor.unsigned_abs())
     }
 
-    fn write_operand(self, f: &mut fmt::Formatter, in_sum: bool) -> fmt::Result {
-        let bare = self.lhs().is_none() || (in_sum && !self.is_sum());
-        if bare { write!(f, "{self}") } else { write!(f, "({self})") }
+    /// Whether it multiplies and divides only by constants.
+    pub fn is_pure_affine(self) -> bool {
+        self.facts().is_pure
     }
-}
 
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
+    /// Whether it names no dimension.
+    pub fn is_symbolic_or_constant(self) -> bool {
+        self.facts().dims == 0
+    }
+
+    /// Whether `part`, such as a dimension, occurs in it.
+    pub fn contains(self, part: Self) -> bool {
+        let mut is_found = false;
+        self.walk(&mut |expr| is_found |= expr == part);
+        is_found
+    }
 }
 
 impl From<i64> for AffineExpr {
@@ -164,6 +233,13 @@ macro_rules! overload {
             type Output = Self;
             fn $method(self, rhs: T) -> Self {
                 Self::binary(AffineOperator::$operator, self, rhs.into())
+            }
+        }
+
+        impl ops::$trait<AffineExpr> for i64 {
+            type Output = AffineExpr;
+            fn $method(self, rhs: AffineExpr) -> AffineExpr {
+                AffineExpr::binary(AffineOperator::$operator, self.into(), rhs)
             }
         }
     )*};
@@ -184,29 +260,9 @@ impl<T: Into<AffineExpr>> ops::Sub<T> for AffineExpr {
     }
 }
 
-impl fmt::Display for AffineExpr {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.kind() {
-            // MLIR reads a minus sign and then a number, which must fit by itself.
-            AffineKind::Constant(i64::MIN) => write!(f, "({} - 1)", i64::MIN + 1),
-            AffineKind::Constant(value) => write!(f, "{value}"),
-            AffineKind::Dim(position) => write!(f, "d{position}"),
-            AffineKind::Symbol(position) => write!(f, "s{position}"),
-            AffineKind::Binary(AffineOperator::Add, lhs, rhs) => {
-                write!(f, "{lhs} + ")?;
-                rhs.write_operand(f, true)
-            }
-            AffineKind::Binary(operator, lhs, rhs) => {
-                lhs.write_operand(f, false)?;
-                write!(f, " {} ", operator.spelling())?;
-                rhs.write_operand(f, false)
-            }
-        }
-    }
-}
-
-impl fmt::Debug for AffineExpr {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+impl ops::Sub<AffineExpr> for i64 {
+    type Output = AffineExpr;
+    fn sub(self, rhs: AffineExpr) -> AffineExpr {
+        AffineExpr::constant(self) - rhs
     }
 }
