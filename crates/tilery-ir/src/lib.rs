@@ -39,10 +39,10 @@
 //! | Integers | `addi subi muli divsi remsi floordivsi divui remui minsi maxsi minui maxui andi ori xori shli shrsi shrui absi not`, `add_const(v, i)`, `mul_const(v, i)`, `cmpi(predicate, a, b)`, `select(c, a, b)` |
 //! | Casts, as `(v, Scalar)` | `index_cast sitofp uitofp fptosi extf truncf extsi extui trunci` |
 //! | Maps, as `(map, &args)` | `affine_apply affine_min affine_max` |
-//! | Memrefs | `memref_type(MemRefType)`, `alloc(Scalar, &sizes)`, `dealloc(m)`, `dim(m, axis)`, `subview(m, &[Slice::At(slot)])`, `memref_cast(m, ty)` |
+//! | Memrefs | `memref_type(MemRefType)`, `alloc(Scalar, &sizes)`, `dealloc(m)`, `dim(m, axis)`, `subview(m, &[Slice::At(slot)])`, `memref_cast(m, ty)`, `address(m)` |
 //! | Scalar access | `load(m, &at)`, `store(v, m, &at)`, `prefetch(m, &at, is_write, locality)` |
 //! | Any vector access | `transfer_read(m, &at, axis, lanes, mask)`, `transfer_write(v, m, &at, axis, mask)` |
-//! | Unit-stride access | `vector_load(m, &at, lanes)`, `vector_store(v, m, &at)`, `masked_load(m, &at, mask, pass_thru)`, `masked_store(v, m, &at, mask)` |
+//! | Unit-stride access | `vector_load(m, &at, lanes)`, `vector_store(v, m, &at)`, `stream(v, m, &at)`, `masked_load(m, &at, mask, pass_thru)`, `masked_store(v, m, &at, mask)` |
 //! | Lanes | `broadcast(s, lanes)`, `shuffle(a, b, &lanes)`, `create_mask(count, lanes)`, `step(lanes)`, `extract(v, lane)`, `insert(s, v, lane)` |
 //! | Functions | `f = begin_function(name, visibility, &types)`, `f.args`, `callee = end_function(f, &returned)`, `call(&callee, &args)` |
 //! | Counted loops | `l = begin_for(lower, upper, step, &inits)`, `l.iv`, `l.args`, `end_for(l, &yields)`; or `for_loop` with a closure |
@@ -65,6 +65,8 @@ mod affine;
 mod attribute;
 mod builder;
 mod dead_code;
+mod field;
+mod format;
 mod module;
 mod operation;
 pub mod ops;
@@ -75,11 +77,17 @@ mod verify;
 pub use affine::{
     AffineExpr, AffineKind, AffineMap, AffineOperator, AffineSyntaxError, IntegerSet,
 };
-pub use attribute::{FloatPredicate, IntPredicate, Literal, MathFunction, Mixed, Visibility};
+pub use attribute::{
+    Attribute, CombiningKind, FastMath, FloatPredicate, IntPredicate, IteratorType, Literal,
+    MathFunction, Mixed, NamedAttribute, Overflow, Punctuation, Visibility,
+};
 pub use builder::{
     Builder, Callee, ForLoop, Function, IfElse, ParallelLoop, Slice, WhileBody, WhileLoop,
 };
+pub use field::Field;
 pub use module::{FileId, HOOK_PREFIX, Location, Module, Value};
-pub use operation::{Effect, Field, FieldType, Form, Operation, OperationBuilder, Region};
+pub use operation::{
+    Effect, Form, Operation, OperationBuilder, Region, Set, Unset, WrongOperation,
+};
 pub use types::{Extent, MemRefId, MemRefType, Scalar, StridedLayout, Type, VectorType};
 pub use verify::VerifyError;

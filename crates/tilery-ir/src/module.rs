@@ -6,7 +6,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use indexmap::IndexSet;
 
 use crate::ops::FuncOperation;
-use crate::{MemRefId, MemRefType, Operation, Type};
+use crate::{MemRefId, MemRefType, NamedAttribute, Operation, Type};
 
 /// Starts the names of the private functions that stand for the runtime's hooks. Their own bodies
 /// do nothing, so that a module also runs with no runtime.
@@ -34,10 +34,14 @@ pub enum Location {
     },
 }
 
-/// A list of `func.func` operations. `Display` gives MLIR's text.
+/// A `builtin.module`, and the context in which its values, types and locations are made.
+///
+/// `Display` gives the text that `mlir-opt` would print; `{:#}` adds each operation's location.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub operations: Vec<Operation>,
+    pub symbol: Option<String>,
+    pub attributes: Vec<NamedAttribute>,
     types: PrimaryMap<Value, Type>,
     memrefs: IndexSet<MemRefType>,
     files: IndexSet<String>,
@@ -47,6 +51,10 @@ impl Module {
     /// A value that is yet to be given its definition.
     pub fn new_value(&mut self, ty: Type) -> Value {
         self.types.push(ty)
+    }
+
+    pub fn new_values(&mut self, types: &[Type]) -> Vec<Value> {
+        types.iter().map(|&ty| self.new_value(ty)).collect()
     }
 
     pub fn type_of(&self, value: Value) -> Type {
@@ -67,8 +75,12 @@ impl Module {
     }
 
     pub fn location(&mut self, file: &str, line: u32, column: u32) -> Location {
-        let file = FileId::new(self.files.insert_full(file.to_owned()).0);
-        Location::Source { file, line, column }
+        Location::Source { file: self.file(file), line, column }
+    }
+
+    pub(crate) fn file(&mut self, name: &str) -> FileId {
+        let known = self.files.get_index_of(name);
+        FileId::new(known.unwrap_or_else(|| self.files.insert_full(name.to_owned()).0))
     }
 
     pub fn functions(&self) -> impl Iterator<Item = FuncOperation<'_>> {

@@ -1,12 +1,11 @@
 //! The generic form that all operations share.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use crate::ops::OpKind;
-use crate::{
-    AffineMap, FloatPredicate, IntPredicate, Literal, Location, MathFunction, Mixed, Module, Type,
-    Value, Visibility,
-};
+use crate::field::{Lent, Slot};
+use crate::ops::{LibraryOperation, OpKind};
+use crate::{Attribute, Field, Location, Module, NamedAttribute, Type, Value};
 
 /// One block: its arguments, and operations that end in a terminator.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,7 +31,7 @@ pub enum Effect {
     Terminator,
 }
 
-/// The shape of an operation's types and text, which many operations share.
+/// The shape of an operation's types, which many operations share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// Lane by lane, with operands and result of one floating-point type.
@@ -44,61 +43,36 @@ pub enum Form {
     Custom,
 }
 
-/// A Rust type that an operation's declaration may give to a field.
-pub trait FieldType: Sized {
-    fn into_field(self) -> Field;
-    fn from_field(field: &Field) -> Option<&Self>;
+/// What is declared of one kind of operation.
+pub(crate) struct Declaration {
+    pub name: &'static str,
+    pub effect: Effect,
+    pub form: Form,
+    pub format: &'static str,
+    pub slots: &'static [Slot],
 }
 
-macro_rules! fields {
-    ($($variant:ident($ty:ty)),* $(,)?) => {
-        /// An operand, a group of operands, an attribute or a region.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-        pub enum Field { $($variant($ty)),* }
-
-        $(impl FieldType for $ty {
-            fn into_field(self) -> Field {
-                Field::$variant(self)
-            }
-
-            fn from_field(field: &Field) -> Option<&Self> {
-                if let Field::$variant(inner) = field { Some(inner) } else { None }
-            }
-        })*
-    };
-}
-
-fields! {
-    Operand(Value),
-    OptionalOperand(Option<Value>),
-    Operands(Vec<Value>),
-    Indices(Vec<Mixed>),
-    Region(Region),
-    Flag(bool),
-    Flags(Vec<bool>),
-    Integer(i64),
-    Integers(Vec<i64>),
-    Text(String),
-    Types(Vec<Type>),
-    Literal(Literal),
-    Map(AffineMap),
-    Visibility(Visibility),
-    IntPredicate(IntPredicate),
-    FloatPredicate(FloatPredicate),
-    MathFunction(MathFunction),
-}
-
-impl Field {
-    pub(crate) fn operands(&self) -> impl Iterator<Item = Value> {
-        let (plain, mixed): (&[Value], &[Mixed]) = match self {
-            Self::Operand(value) => (std::slice::from_ref(value), &[]),
-            Self::OptionalOperand(value) => (value.as_slice(), &[]),
-            Self::Operands(values) => (values, &[]),
-            Self::Indices(indices) => (&[], indices),
-            _ => (&[], &[]),
-        };
-        plain.iter().copied().chain(mixed.iter().filter_map(|index| index.value()))
+impl OpKind {
+    /// MLIR's name, such as `arith.addf`.
+    pub fn name(self) -> &'static str {
+        self.declaration().name
     }
+
+    pub fn effect(self) -> Effect {
+        self.declaration().effect
+    }
+
+    pub fn form(self) -> Form {
+        self.declaration().form
+    }
+}
+
+/// An operation was taken for one of another kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected `{}`, found `{}`", expected.name(), found.name())]
+pub struct WrongOperation {
+    pub expected: OpKind,
+    pub found: OpKind,
 }
 
 /// Any operation. Its fields are always those that its kind declares, in that order;
@@ -108,10 +82,25 @@ pub struct Operation {
     pub(crate) kind: OpKind,
     pub(crate) fields: Vec<Field>,
     pub(crate) results: Vec<Value>,
+    pub(crate) attributes: Vec<NamedAttribute>,
     pub(crate) location: Location,
 }
 
 impl Operation {
+    /// With its optional fields at their defaults, and the others yet to be filled.
+    pub(crate) fn blank(kind: OpKind, location: Location) -> Self {
+        let fields = kind.declaration().slots.iter().map(|slot| (slot.blank)()).collect();
+        Self { kind, fields, results: Vec::new(), attributes: Vec::new(), location }
+    }
+
+    /// MLIR's name, such as `arith.addf` or `math.exp`.
+    pub fn full_name(&self) -> Cow<'static, str> {
+        match LibraryOperation::try_from(self) {
+            Ok(call) => format!("{}{}", self.kind.name(), call.function().keyword()).into(),
+            Err(_) => self.kind.name().into(),
+        }
+    }
+
     pub fn kind(&self) -> OpKind {
         self.kind
     }
@@ -124,12 +113,26 @@ impl Operation {
         self.fields.iter().flat_map(Field::operands)
     }
 
+    /// To replace operands in place.
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.fields.iter_mut().flat_map(Field::operands_mut)
+    }
+
+    /// The attributes that its kind does not declare, sorted by name.
+    pub fn attributes(&self) -> &[NamedAttribute] {
+        &self.attributes
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|(own, _)| own == name).map(|(_, attribute)| attribute)
+    }
+
     pub fn results(&self) -> &[Value] {
         &self.results
     }
 
     pub fn regions(&self) -> impl DoubleEndedIterator<Item = &Region> {
-        self.fields.iter().filter_map(Region::from_field)
+        self.fields.iter().filter_map(Lent::lend)
     }
 
     pub fn regions_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Region> {
@@ -147,36 +150,42 @@ impl Operation {
         }
     }
 
-    pub(crate) fn field<T: FieldType>(&self, position: usize) -> &T {
-        T::from_field(&self.fields[position]).expect("an operation has its declared fields")
+    pub(crate) fn field<'a, T: Lent<'a>>(&'a self, position: usize) -> T {
+        T::lend(&self.fields[position]).expect("an operation has its declared fields")
+    }
+
+    pub(crate) fn expect_kind(&self, expected: OpKind) -> Result<(), WrongOperation> {
+        let found = self.kind;
+        if found == expected { Ok(()) } else { Err(WrongOperation { expected, found }) }
     }
 }
 
-/// An operation under construction. It takes its fields in the order of their declaration, and
-/// has a `build` method only once it has them all.
+/// In a builder's state, a required field that has been given.
+pub struct Set;
+
+/// In a builder's state, a required field that is missing.
+pub struct Unset;
+
+/// An operation under construction. `State` has a [`Set`] or [`Unset`] for each required field.
 #[must_use]
-pub struct OperationBuilder<'m, Op, const FILLED: usize> {
+pub struct OperationBuilder<'m, Op, State> {
     module: &'m mut Module,
     operation: Operation,
-    marker: PhantomData<Op>,
+    marker: PhantomData<(Op, State)>,
 }
 
-impl<'m, Op, const FILLED: usize> OperationBuilder<'m, Op, FILLED> {
+impl<'m, Op, State> OperationBuilder<'m, Op, State> {
     pub(crate) fn new(module: &'m mut Module, kind: OpKind, location: Location) -> Self {
-        let operation = Operation { kind, fields: Vec::new(), results: Vec::new(), location };
-        Self { module, operation, marker: PhantomData }
+        Self { module, operation: Operation::blank(kind, location), marker: PhantomData }
     }
 
-    pub(crate) fn fill<const NEXT: usize>(
-        mut self,
-        field: impl FieldType,
-    ) -> OperationBuilder<'m, Op, NEXT> {
-        self.operation.fields.push(field.into_field());
+    pub(crate) fn fill<Next>(mut self, at: usize, field: Field) -> OperationBuilder<'m, Op, Next> {
+        self.operation.fields[at] = field;
         OperationBuilder { module: self.module, operation: self.operation, marker: PhantomData }
     }
 
     pub(crate) fn finish(mut self, results: &[Type]) -> Operation {
-        self.operation.results = results.iter().map(|&ty| self.module.new_value(ty)).collect();
+        self.operation.results = self.module.new_values(results);
         self.operation
     }
 }

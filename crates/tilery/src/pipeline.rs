@@ -40,7 +40,7 @@ pub fn emit(program: &Program, target: Target, fastmath: bool) -> Result<String,
     let setting = Setting { host: Host::detect()?, threads: 1, fastmath };
     match target {
         Target::Program => Ok(program.to_string()),
-        Target::Mlir => Ok(setting.optimise(program, Schedule::default())?.to_string()),
+        Target::Mlir => Ok(format!("{:#}", setting.optimise(program, Schedule::default())?)),
         Target::C => setting.c(program, Schedule::default()),
     }
 }

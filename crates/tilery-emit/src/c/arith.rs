@@ -65,6 +65,7 @@ impl Writer<'_> {
             | Arith::TruncF(_)
             | Arith::ExtSI(_)
             | Arith::TruncI(_) => support.convert_signed(from, to, &a),
+            _ => unreachable!("lowering leaves only core operations"),
         };
         self.define(op.results()[0], &expression);
     }
@@ -80,20 +81,19 @@ impl Writer<'_> {
                 let operands = &[&*a, &b][..call.arguments().len()];
                 self.support.math(call.function(), shape, operands, call.is_approximate())
             }
+            _ => unreachable!("lowering leaves only core operations"),
         };
         self.define(op.results()[0], &expression);
     }
 
     pub fn affine(&mut self, typed: Affine, op: &Operation) {
-        let (map, arguments) = typed.map_and_arguments();
+        let (map, arguments) = typed.map_and_arguments().expect("it is a core operation");
         let operands = arguments.split_at(map.dims());
         let results: Vec<_> =
             map.results().iter().map(|&result| self.affine_expression(result, operands)).collect();
         let expression = results.into_iter().reduce(|a, b| match typed {
             Affine::AffineMax(_) => self.support.maximum(Shape::INDEX, &a, &b),
-            Affine::AffineMin(_) | Affine::AffineApply(_) => {
-                self.support.minimum(Shape::INDEX, &a, &b)
-            }
+            _ => self.support.minimum(Shape::INDEX, &a, &b),
         });
         self.define(op.results()[0], &expression.expect("the verifier found a result"));
     }

@@ -94,7 +94,7 @@ impl<'m> Writer<'m> {
     }
 
     pub fn parallel(&mut self, op: ParallelOperation) {
-        let [lower, upper, step] = [op.lower(), op.upper(), op.step()].map(|v| self.text(v));
+        let [lower, upper, step] = [op.lowers(), op.uppers(), op.steps()].map(|v| self.text(v[0]));
         let first_inner = Variable(self.variable_types.len());
         let (body, can_fail) = self.separately(|writer| {
             let distance = writer.support.multiply(Shape::INDEX, "iteration", &step);

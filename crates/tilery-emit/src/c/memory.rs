@@ -35,6 +35,7 @@ impl<'m> Writer<'m> {
             }
             MemRef::Cast(op) => self.bind_view(op.results()[0], self.view(op.source())),
             MemRef::SubView(op) => self.subview(op),
+            _ => unreachable!("lowering leaves only core operations"),
         }
     }
 

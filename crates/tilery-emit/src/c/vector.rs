@@ -71,6 +71,7 @@ impl Writer<'_> {
                 let lane = self.lane(self.shape(result()), op.position()[0]);
                 self.support.insert(self.shape(result()), &vector, &lane, &scalar)
             }
+            _ => unreachable!("lowering leaves only core operations"),
         };
         self.define(result(), &expression);
     }

@@ -3,7 +3,8 @@
 use super::Builder;
 use crate::ops::OpKind;
 use crate::{
-    AffineKind, AffineMap, FloatPredicate, IntPredicate, Literal, MathFunction, Scalar, Type, Value,
+    AffineKind, AffineMap, FastMath, FloatPredicate, IntPredicate, Literal, MathFunction, Scalar,
+    Type, Value,
 };
 
 macro_rules! same_type {
@@ -85,11 +86,8 @@ impl Builder {
     /// A float constant, rounded to its type, in every lane if that is a vector.
     pub fn float(&mut self, ty: impl Into<Type>, value: f64) -> Value {
         let ty = ty.into();
-        match ty.element() {
-            Some(Scalar::F32) => self.constant(ty, &[(value as f32).to_bits().into()]),
-            Some(Scalar::F64) => self.constant(ty, &[value.to_bits()]),
-            _ => panic!("{ty:?} is not a floating-point type"),
-        }
+        let element = ty.element().filter(|element| element.is_float());
+        self.constant(ty, &[element.expect("a floating-point type").float_bits(value)])
     }
 
     pub fn zero(&mut self, ty: impl Into<Type>) -> Value {
@@ -120,9 +118,10 @@ impl Builder {
 
     /// A function of the C library's. An approximate one is within 4 ULP, and vectorised.
     pub fn math(&mut self, function: MathFunction, of: &[Value], is_approximate: bool) -> Value {
+        let fastmath = if is_approximate { FastMath::AFN } else { FastMath::NONE };
         let operation = operation!(
             self,
-            LibraryOperation { function: function, arguments: of, is_approximate: is_approximate },
+            LibraryOperation { function: function, arguments: of, fastmath: fastmath },
             &[self.type_of(of[0])]
         );
         self.pure(operation)

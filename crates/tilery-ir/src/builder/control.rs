@@ -191,7 +191,7 @@ impl Builder {
         let body = self.close(begun.depth, terminator);
         let operation = operation!(
             self,
-            ParallelOperation { lower: lower, upper: upper, step: step, body: body },
+            ParallelOperation { lowers: [lower], uppers: [upper], steps: [step], body: body },
             &[]
         );
         self.push(operation);

@@ -1,6 +1,7 @@
 //! The `memref` dialect.
 
 use super::Builder;
+use crate::ops::ALLOC_ALIGNMENT;
 use crate::{Extent, MemRefType, Mixed, Scalar, Type, Value};
 
 /// What a subview takes from one axis.
@@ -24,7 +25,11 @@ impl Builder {
         let sizes: Vec<_> = sizes.iter().map(|&size| self.static_size(size)).collect();
         let ty = self.memref_type(MemRefType::dense(element, &extents(&sizes)));
         let dynamic: Vec<_> = sizes.iter().filter_map(|size| size.value()).collect();
-        let operation = operation!(self, AllocOperation { dynamic_sizes: dynamic }, &[ty]);
+        let operation = operation!(
+            self,
+            AllocOperation { dynamic_sizes: dynamic, alignment: ALLOC_ALIGNMENT as i64 },
+            &[ty]
+        );
         self.push_one(operation)
     }
 
@@ -41,6 +46,20 @@ impl Builder {
         let operation =
             operation!(self, DimOperation { source: memref, axis: axis }, &[Type::INDEX]);
         self.pure(operation)
+    }
+
+    /// The address in bytes of the first cell, as an index.
+    pub fn address(&mut self, memref: Value) -> Value {
+        let of = self.memref_of(memref).clone();
+        let operation =
+            operation!(self, AlignedPointerOperation { source: memref }, &[Type::INDEX]);
+        let allocation = self.pure(operation);
+        let mut types = vec![Type::INDEX; 2 + 2 * of.rank()];
+        types[0] = self.memref_type(of.base_buffer());
+        let operation = operation!(self, StridedMetadataOperation { source: memref }, &types);
+        let offset = self.push(operation)[1];
+        let bytes = self.mul_const(offset, of.element.bytes().into());
+        self.addi(allocation, bytes)
     }
 
     pub fn load(&mut self, base: Value, indices: &[Value]) -> Value {
@@ -64,7 +83,8 @@ impl Builder {
                 base: base,
                 indices: indices,
                 is_write: is_write,
-                locality: locality
+                locality: locality,
+                is_data: true
             },
             &[]
         );

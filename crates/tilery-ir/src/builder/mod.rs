@@ -5,9 +5,8 @@ macro_rules! operation {
     ($builder:ident, $op:ident { $($field:ident: $value:expr),* }, $results:expr) => {{
         let ($($field,)*) = ($($value,)*);
         let results: &[$crate::Type] = $results;
-        $crate::ops::$op::builder(&mut $builder.module, $builder.location)
-            $(.$field($field))*
-            .build(results)
+        let builder = $crate::ops::$op::builder(&mut $builder.module, $builder.location);
+        $crate::Operation::from(builder$(.$field($field))*.build(results))
     }};
 }
 
@@ -107,7 +106,8 @@ impl Builder {
     }
 
     /// Appends `operation`, exactly as it is, to the innermost open region.
-    pub fn push(&mut self, operation: Operation) -> Vec<Value> {
+    pub fn push(&mut self, operation: impl Into<Operation>) -> Vec<Value> {
+        let operation = operation.into();
         let results = operation.results.clone();
         self.append(self.depth(), operation);
         results
@@ -153,14 +153,14 @@ impl Builder {
         operation.kind.effect() == Effect::Divides
             && match operation.fields[..] {
                 [Field::Map(map), _] => fold::has_unknown_divisor(map),
-                [_, Field::Operand(divisor)] => self.as_int(divisor).is_none_or(|by| by <= 0),
+                [_, Field::Operand(divisor), ..] => self.as_int(divisor).is_none_or(|by| by <= 0),
                 _ => true,
             }
     }
 
     /// Begins a region, and gives its arguments.
     fn open(&mut self, types: &[Type], floor: usize) -> Vec<Value> {
-        let arguments: Vec<_> = types.iter().map(|&ty| self.module.new_value(ty)).collect();
+        let arguments = self.module.new_values(types);
         for &argument in &arguments {
             self.facts[argument].depth = self.scopes.len();
         }

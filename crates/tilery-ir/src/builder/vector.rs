@@ -21,6 +21,24 @@ impl Builder {
         self.push(operation);
     }
 
+    /// A [`Self::vector_store`] that bypasses the caches. The address must be a multiple of the
+    /// vector's size.
+    pub fn stream(&mut self, value: Value, base: Value, indices: &[Value]) {
+        let bytes = self.lanes_of(value) as i64 * i64::from(self.element_of(value).bytes());
+        let operation = operation!(
+            self,
+            VectorStoreOperation {
+                value: value,
+                base: base,
+                indices: indices,
+                nontemporal: true,
+                alignment: bytes
+            },
+            &[]
+        );
+        self.push(operation);
+    }
+
     /// Lanes that are masked off touch no memory, and come from `pass_thru`.
     pub fn masked_load(
         &mut self,
@@ -101,7 +119,7 @@ impl Builder {
     }
 
     /// Puts an unmasked transfer, from a typed builder, inside a `vector.mask`.
-    pub fn mask(&mut self, mask: Value, transfer: Operation) -> Vec<Value> {
+    pub fn mask(&mut self, mask: Value, transfer: impl Into<Operation>) -> Vec<Value> {
         self.open_nested(&[]);
         let values = self.push(transfer);
         let types = self.module.types_of(&values);

@@ -67,7 +67,7 @@ impl Verifier<'_> {
     }
 
     pub(super) fn affine(&self, op: AffineDialectOperation) -> Check<Type> {
-        let (map, arguments) = op.map_and_arguments();
+        let (map, arguments) = op.map_and_arguments().ok_or("it is not supported")?;
         self.expect_indices("arguments", arguments, map.dims() + map.symbols())?;
         let most = if let AffineDialectOperation::AffineApply(_) = op { 1 } else { usize::MAX };
         require!(

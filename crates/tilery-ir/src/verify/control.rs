@@ -46,7 +46,7 @@ impl Verifier<'_> {
                 Ok(results)
             }
             Scf::Parallel(op) => {
-                self.expect_indices("bounds", &[op.lower(), op.upper(), op.step()], 3)?;
+                self.expect_indices("bounds", &[op.lowers(), op.uppers(), op.steps()].concat(), 3)?;
                 self.expect_region(op.body(), &[Type::INDEX], OpKind::Reduce, &[])?;
                 Ok(Vec::new())
             }

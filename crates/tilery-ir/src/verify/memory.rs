@@ -37,6 +37,7 @@ impl Verifier<'_> {
                 Ok(Some(self.ty(result)))
             }
             MemRef::SubView(op) => self.subview(op).map(Some),
+            _ => Err("it is not supported".to_owned()),
         }
     }
 

@@ -127,12 +127,16 @@ impl<'a> Verifier<'a> {
 
     fn types(&self, operation: &Operation) -> Check {
         operation.results().iter().try_for_each(|&result| self.well_formed(self.ty(result)))?;
+        if matches!(operation.kind, OpKind::AlignedPointer | OpKind::StridedMetadata) {
+            return Ok(());
+        }
         let expected = match operation.typed() {
             DialectOperation::Func(op) => self.func(op)?,
             DialectOperation::Scf(op) => self.scf(op)?,
             DialectOperation::Cf(op) => self.cf(op)?,
             DialectOperation::Arith(op) => vec![self.arith(op, operation)?],
             DialectOperation::Math(op) => vec![self.math(op, operation)?],
+            DialectOperation::Ub(_) => return Ok(()),
             DialectOperation::Affine(op) => vec![self.affine(op)?],
             DialectOperation::MemRef(op) => self.memref(op)?.into_iter().collect(),
             DialectOperation::Vector(op) => self.vector(op)?.into_iter().collect(),

@@ -56,6 +56,7 @@ impl Verifier<'_> {
             }
             Vector::Mask(op) => self.mask(op),
             Vector::Yield(_) => Ok(None),
+            _ => Err("it is not supported".to_owned()),
         }
     }
 

@@ -228,7 +228,7 @@ fn move_builtin(direction: &str, shape: Shape) -> String {
         Scalar::I64 | Scalar::Index => "dqudi",
         Scalar::I32 => "dqusi",
         Scalar::I16 => "dquhi",
-        Scalar::I8 | Scalar::I1 => "dquqi",
+        _ => "dquqi",
     };
     masked(&format!("{direction}{kind}"), shape)
 }

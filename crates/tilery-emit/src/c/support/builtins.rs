@@ -24,7 +24,7 @@ pub(super) fn lane_letters(shape: Shape) -> &'static str {
         Scalar::I64 | Scalar::Index => "q",
         Scalar::I32 => "d",
         Scalar::I16 => "w",
-        Scalar::I8 | Scalar::I1 => "b",
+        _ => "b",
     }
 }
 

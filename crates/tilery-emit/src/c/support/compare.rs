@@ -43,6 +43,8 @@ impl Predicate {
             Self::Float(F::Ugt) => return negated(F::Ole),
             Self::Float(F::Uge) => return negated(F::Olt),
             Self::Float(F::Uno) => return negated(F::Ord),
+            Self::Float(F::False) => return format!("(({a} < {b}) & ({a} > {b}))"),
+            Self::Float(F::True) => return negated(F::False),
         };
         format!("({a} {operator} {b})")
     }
@@ -68,6 +70,8 @@ impl Predicate {
             Self::Float(F::Ule) => 0x1a,
             Self::Float(F::Oge) => 0x1d,
             Self::Float(F::Ogt) => 0x1e,
+            Self::Float(F::False) => 0x0b,
+            Self::Float(F::True) => 0x0f,
         }
     }
 }
