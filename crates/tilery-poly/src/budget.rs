@@ -60,11 +60,18 @@ pub(crate) fn attempt<T>(effort: u64, work: impl FnOnce() -> Result<T>) -> Resul
     }
 }
 
+#[inline]
 pub(crate) fn spend(operations: usize) -> Result<()> {
     let remaining = REMAINING.get().expect("every public operation opens a budget");
     let left = remaining.checked_sub(operations as u64);
     REMAINING.set(Some(left.unwrap_or(0)));
     left.map(drop).ok_or(Error::BudgetSpent)
+}
+
+/// Pays for work that cannot stop half way. If that empties the budget, the next [`spend`] fails.
+#[inline]
+pub(crate) fn charge(operations: usize) {
+    REMAINING.set(REMAINING.get().map(|left| left.saturating_sub(operations as u64)));
 }
 
 /// Pays for new constraints, which cost far more than a glance at an old one.

@@ -14,6 +14,14 @@ pub enum Error {
     Overflow,
     #[error("the set has no lexicographic optimum: it is unbounded")]
     UnboundedOptimum,
+    #[error("the set has infinitely many points: a dimension or a parameter is unbounded")]
+    Infinite,
+    #[error("the tuples differ: expected `{expected}`, found `{found}`")]
+    WrongTuple { expected: String, found: String },
+    #[error("expected {expected} dimensions, found {found}")]
+    WrongRank { expected: usize, found: usize },
+    #[error("parameter `{0}` has no value")]
+    NoValue(Id),
     #[error("the map is not a function: some input has more than one output")]
     NotAFunction,
     #[error("the loop at depth {depth} is unbounded")]

@@ -6,7 +6,9 @@ use std::ops::{Add, Mul, Neg, Sub};
 use std::str::FromStr;
 
 use dashu_int::IBig;
+use dashu_int::ops::Gcd;
 
+use crate::budget::charge;
 use crate::{Error, Result};
 
 /// `Big` never holds a value that fits `Small`, so derived equality is equality of values.
@@ -76,11 +78,15 @@ impl Int {
     #[inline]
     pub fn floor_div(&self, divisor: &Self) -> Self {
         debug_assert!(divisor.is_positive());
+        if divisor.is_unit() {
+            return self.clone();
+        }
         self.binary(divisor, i64::checked_div_euclid, |a, b| {
             if a < IBig::ZERO { (a + 1) / b - 1 } else { a / b }
         })
     }
 
+    #[inline]
     pub fn ceil_div(&self, divisor: &Self) -> Self {
         -(-self).floor_div(divisor)
     }
@@ -91,20 +97,42 @@ impl Int {
     }
 
     /// The remainder in `0..divisor`.
+    #[inline]
     pub fn modulo(&self, divisor: &Self) -> Self {
-        self - self.floor_div(divisor) * divisor
+        self.binary(divisor, i64::checked_rem_euclid, |a, b| (a % &b + &b) % b)
     }
 
     pub fn is_multiple_of(&self, divisor: &Self) -> bool {
         self.modulo(divisor).is_zero()
     }
 
-    pub fn gcd(&self, other: &Self) -> Self {
-        let (mut a, mut b) = (self.abs(), other.abs());
-        while !b.is_zero() {
-            (b, a) = (a.modulo(&b), b);
+    /// Adds `a * b`.
+    #[inline]
+    pub fn add_product(&mut self, a: &Self, b: &Self) {
+        if let (Small(sum), Small(a), Small(b)) = (&mut *self, a, b)
+            && let Some(result) = a.checked_mul(*b).and_then(|product| sum.checked_add(product))
+        {
+            *sum = result;
+        } else {
+            *self = a.widened(b, |a, b| a * b).widened(self, |a, b| a + b);
         }
-        a
+    }
+
+    pub fn gcd(&self, other: &Self) -> Self {
+        let small = |a: i64, b: i64| {
+            let (mut a, mut b) = (a.unsigned_abs(), b.unsigned_abs());
+            while b != 0 {
+                (a, b) = (b, a % b);
+            }
+            i64::try_from(a).ok()
+        };
+        self.binary(other, small, |a, b| a.gcd(b).into())
+    }
+
+    /// The least common multiple of two positive numbers.
+    #[inline]
+    pub fn lcm(self, other: &Self) -> Self {
+        if other.is_unit() { self } else { other.floor_div(&self.gcd(other)) * self }
     }
 
     /// The `x` in `0..modulus` with `self * x = 1` modulo `modulus`. The two must be coprime.
@@ -119,11 +147,16 @@ impl Int {
     }
 
     /// The non-negative greatest common divisor: zero if there are no values.
-    pub fn gcd_of<'a>(values: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        if values.clone().any(Self::is_unit) {
-            return Self::ONE;
+    #[inline]
+    pub fn gcd_of<'a>(values: impl Iterator<Item = &'a Self>) -> Self {
+        let mut common = Self::ZERO;
+        for value in values.filter(|value| !value.is_zero()) {
+            common = if value.is_unit() { Self::ONE } else { value.gcd(&common) };
+            if common.is_unit() {
+                break;
+            }
         }
-        values.fold(Self::ZERO, |gcd, value| value.gcd(&gcd))
+        common
     }
 
     #[inline]
@@ -143,10 +176,18 @@ impl Int {
 
     #[cold]
     fn widened(&self, other: &Self, operation: fn(IBig, IBig) -> IBig) -> Self {
-        operation(self.to_big(), other.to_big()).into()
+        let (a, b) = (self.to_big(), other.to_big());
+        let [a_words, b_words] = [&a, &b].map(|number| number.as_sign_words().1.len());
+        charge(2 + a_words + b_words + a_words.saturating_mul(b_words) / 16);
+        operation(a, b).into()
     }
 
-    fn to_big(&self) -> IBig {
+    #[cold]
+    fn compare_big(&self, other: &Self) -> Ordering {
+        self.to_big().cmp(&other.to_big())
+    }
+
+    pub fn to_big(&self) -> IBig {
         match self {
             Small(value) => IBig::from(*value),
             Big(value) => (**value).clone(),
@@ -179,7 +220,7 @@ impl Ord for Int {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Small(a), Small(b)) => a.cmp(b),
-            _ => self.to_big().cmp(&other.to_big()),
+            _ => self.compare_big(other),
         }
     }
 }

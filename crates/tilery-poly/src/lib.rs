@@ -8,6 +8,7 @@
 
 pub mod ast;
 pub mod flow;
+pub mod journal;
 pub mod notation;
 pub mod schedule;
 
@@ -19,6 +20,8 @@ mod function;
 mod int;
 mod linear;
 mod map;
+mod point;
+mod program;
 mod set;
 mod solver;
 mod space;
@@ -26,9 +29,12 @@ mod union;
 
 pub use affine::{Affine, Condition, Term};
 pub use budget::{DEFAULT_BUDGET, with_budget};
+pub use dashu_int::IBig;
 pub use error::{Error, Result};
-pub use function::Function;
+pub use function::{Function, FunctionCase};
 pub use map::Map;
+pub use point::Point;
+pub use program::least_solution;
 pub use set::{Extremum, Set};
 pub use space::{Dim, Id, Tuple};
 pub use union::{Union, UnionFunction, UnionMap, UnionSet};

@@ -281,6 +281,18 @@ impl Linear {
         if factor.is_positive() { -quotient } else { quotient }
     }
 
+    pub fn evaluate(&self, value_of: &impl Fn(&Var) -> Result<Int>) -> Result<Int> {
+        let mut sum = self.constant.clone();
+        for (var, factor) in &self.terms {
+            let value = match var.as_floor() {
+                Some(floor) => floor.dividend.evaluate(value_of)?.floor_div(&floor.divisor),
+                None => value_of(var)?,
+            };
+            sum.add_product(factor, &value);
+        }
+        Ok(sum)
+    }
+
     pub fn to_affine(&self) -> Result<Affine<Dim>> {
         let mut sum = Affine::constant(self.constant.to_i64()?);
         for (var, factor) in &self.terms {

@@ -1,17 +1,21 @@
 //! Relations between integer tuples.
 
+use std::fmt::{self, Display};
+
 use crate::budget::metered;
 use crate::formula::{Constraint, Direction, Formula};
+use crate::journal::note;
 use crate::linear::{Linear, Var};
-use crate::set::{check_dims, formula_of, set_like_operations};
-use crate::{Affine, Condition, Dim, Extremum, Id, Result, Set, Tuple};
+use crate::set::{formula_of, same_tuples, set_like_operations};
+use crate::{Affine, Condition, Dim, Error, Extremum, Function, Id, Result, Set, Tuple};
 
 /// A set of pairs of integer tuples that may depend on parameters.
 ///
-/// Operations panic where two tuples that should be equal are not.
+/// Where two tuples that should be equal are not, [`Map::union`] panics and the other operations
+/// give an error.
 ///
 /// ```
-/// use tilery_poly::{Affine, Dim, Extremum, Map, Tuple};
+/// use tilery_poly::{Affine, Dim, Error, Extremum, Function, Map, Tuple};
 ///
 /// let line = Tuple::anonymous(1);
 /// let next = Map::from_affines(line.clone(), line, &[Affine::var(Dim::In(0)) + 1]);
@@ -34,11 +38,7 @@ impl Map {
 
     /// The function with these outputs, each over `In` and parameters.
     pub fn from_affines(input: Tuple, output: Tuple, outputs: &[Affine<Dim>]) -> Self {
-        assert_eq!(outputs.len(), output.rank(), "each output needs one expression");
-        outputs.iter().for_each(|affine| check_dims(affine, input.rank(), 0));
-        let define =
-            |(position, affine)| Constraint::equate(Var::Out(position), &Linear::from(affine));
-        Self { input, output, formula: Formula::all(outputs.iter().enumerate().map(define)) }
+        Function::from_affines(input, output, outputs).to_map()
     }
 
     pub fn empty(input: Tuple, output: Tuple) -> Self {
@@ -89,7 +89,12 @@ impl Map {
 
     /// The differences `output - input`, under the output's tuple. The ranks must be equal.
     pub fn deltas(&self) -> Result<Set> {
-        assert_eq!(self.input.rank(), self.output.rank(), "differences need equal ranks");
+        if self.input.rank() != self.output.rank() {
+            return Err(Error::WrongRank {
+                expected: self.input.rank(),
+                found: self.output.rank(),
+            });
+        }
         let shifted = self.formula.substitute(&|var| match *var {
             Var::Out(position) => Some(Linear::var(Var::In(position)) + &Linear::var(var.clone())),
             _ => None,
@@ -99,7 +104,7 @@ impl Map {
 
     /// This map and then `next`.
     pub fn apply_range(&self, next: &Self) -> Result<Self> {
-        assert_eq!(self.output, next.input, "tuples differ");
+        same_tuples(&self.output, &next.input)?;
         let first = self.formula.rename(|var| match *var {
             Var::Out(position) => Some(Var::Local(position)),
             _ => None,
@@ -115,15 +120,12 @@ impl Map {
     }
 
     pub fn intersect_domain(&self, domain: &Set) -> Result<Self> {
-        let inputs = domain.formula_over(Some(&self.input)).rename(|var| match *var {
-            Var::Out(position) => Some(Var::In(position)),
-            _ => None,
-        });
+        let inputs = domain.formula_over(Some(&self.input))?.outputs_as_inputs();
         Ok(self.with(self.formula.intersect(&inputs)?))
     }
 
     pub fn intersect_range(&self, range: &Set) -> Result<Self> {
-        Ok(self.with(self.formula.intersect(range.formula_over(Some(&self.output)))?))
+        Ok(self.with(self.formula.intersect(range.formula_over(Some(&self.output))?)?))
     }
 
     /// Each input to its lexicographically first output.
@@ -185,9 +187,23 @@ impl Map {
         Self { input: self.input.clone(), output: self.output.clone(), formula }
     }
 
-    fn operand<'a>(&self, other: &'a Self) -> &'a Formula {
-        assert_eq!((&self.input, &self.output), (&other.input, &other.output), "tuples differ");
-        &other.formula
+    /// An objective, written as a function of its wrapped pairs.
+    fn objective_text(&self, objective: &Affine<Dim>) -> impl Display {
+        fmt::from_fn(move |f| {
+            let wrapped = objective.substitute(&|dim| {
+                Affine::var(match *dim {
+                    Dim::In(position) => Dim::Out(position),
+                    Dim::Out(position) => Dim::Out(self.input.rank() + position),
+                    Dim::Param(_) => dim.clone(),
+                })
+            });
+            self.wrap().objective_text(&wrapped).fmt(f)
+        })
+    }
+
+    fn operand<'a>(&self, other: &'a Self) -> Result<&'a Formula> {
+        same_tuples(&self.input, &other.input)?;
+        same_tuples(&self.output, &other.output).map(|()| &other.formula)
     }
 }
 

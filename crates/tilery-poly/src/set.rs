@@ -1,24 +1,26 @@
 //! Sets of integer tuples.
 
+use std::fmt::{self, Display};
 use std::ops::Range;
 
 use crate::budget::metered;
 use crate::formula::{Constraint, Direction, Formula, Infimum};
+use crate::journal::note;
 use crate::linear::{Linear, Var};
-use crate::{Affine, Condition, Dim, Id, Map, Result, Tuple};
+use crate::{Affine, Condition, Dim, Error, Function, IBig, Id, Map, Result, Tuple};
 
 /// The least or greatest value of an expression over a set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extremum {
+pub enum Extremum<T = i64> {
     Empty,
     Unbounded,
-    Finite(i64),
+    Finite(T),
 }
 
 /// A set of integer tuples that may depend on parameters, or a set of parameter values alone.
 ///
-/// Operations on two sets panic unless their tuples are equal or the second is a parameter set,
-/// which then stands for every point of the tuple.
+/// Two operands must have equal tuples, or the second be a parameter set, which then stands for
+/// every point of the tuple. Otherwise [`Set::union`] panics and the others give an error.
 ///
 /// ```
 /// use tilery_poly::{Affine, Dim, Extremum, Set, Tuple};
@@ -39,19 +41,25 @@ pub struct Set {
 macro_rules! set_like_operations {
     () => {
         pub fn intersect(&self, other: &Self) -> Result<Self> {
-            self.formula.intersect(self.operand(other)).map(|formula| self.with(formula))
+            note("intersect", &[self, other]);
+            self.formula.intersect(self.operand(other)?).map(|formula| self.with(formula))
         }
 
         pub fn intersect_params(&self, params: &Set) -> Result<Self> {
-            self.formula.intersect(params.parameter_formula()).map(|formula| self.with(formula))
+            note("intersect_params", &[self, params]);
+            self.formula.intersect(params.formula_over(None)?).map(|formula| self.with(formula))
         }
 
         pub fn union(&self, other: &Self) -> Self {
-            self.with(self.formula.union(self.operand(other)))
+            note("union", &[self, other]);
+            self.with(
+                self.formula.union(self.operand(other).unwrap_or_else(|error| panic!("{error}"))),
+            )
         }
 
         pub fn subtract(&self, other: &Self) -> Result<Self> {
-            self.formula.subtract(self.operand(other)).map(|formula| self.with(formula))
+            note("subtract", &[self, other]);
+            self.formula.subtract(self.operand(other)?).map(|formula| self.with(formula))
         }
 
         pub fn complement(&self) -> Result<Self> {
@@ -60,38 +68,51 @@ macro_rules! set_like_operations {
 
         /// Whether it has no integer point for any value of the parameters.
         pub fn is_empty(&self) -> Result<bool> {
+            note("is_empty", &[self]);
             self.formula.is_empty()
         }
 
         pub fn is_subset(&self, other: &Self) -> Result<bool> {
-            self.formula.is_subset(self.operand(other))
+            note("is_subset", &[self, other]);
+            self.formula.is_subset(self.operand(other)?)
         }
 
         pub fn is_equal(&self, other: &Self) -> Result<bool> {
-            self.formula.is_equal(self.operand(other))
+            note("is_equal", &[self, other]);
+            self.formula.is_equal(self.operand(other)?)
         }
 
         pub fn is_disjoint(&self, other: &Self) -> Result<bool> {
-            Ok(self.intersect(other)?.formula.pieces.is_empty())
+            note("is_disjoint", &[self, other]);
+            self.formula.is_disjoint(self.operand(other)?)
         }
 
         /// The same points, without the pieces and constraints that are easily shown to be needless.
         pub fn coalesce(&self) -> Result<Self> {
+            note("coalesce", &[self]);
             self.formula.coalesce().map(|formula| self.with(formula))
         }
 
         /// A simpler description that has the same intersection with `context`.
         pub fn gist(&self, context: &Self) -> Result<Self> {
-            self.formula.gist(self.operand(context)).map(|formula| self.with(formula))
+            note("gist", &[self, context]);
+            self.formula.gist(self.operand(context)?).map(|formula| self.with(formula))
         }
 
         pub fn gist_params(&self, context: &Set) -> Result<Self> {
-            self.formula.gist(context.parameter_formula()).map(|formula| self.with(formula))
+            note("gist_params", &[self, context]);
+            self.formula.gist(context.formula_over(None)?).map(|formula| self.with(formula))
         }
 
         /// One piece that contains all the pieces, bounded by translates of their constraints.
         pub fn simple_hull(&self) -> Result<Self> {
+            note("simple_hull", &[self]);
             self.formula.simple_hull().map(|formula| self.with(formula))
+        }
+
+        /// The equalities, strides included, that hold at every point.
+        pub fn affine_hull(&self) -> Result<Self> {
+            self.formula.affine_hull().map(|formula| self.with(formula))
         }
 
         /// The points that belong to it for some value of the given parameters.
@@ -105,6 +126,7 @@ macro_rules! set_like_operations {
 
         /// The parameter values for which it has a point.
         pub fn param_set(&self) -> Result<Set> {
+            note("param_set", &[self]);
             let renamed = self.formula.rename(|var| match var {
                 Var::In(position) => Some(Var::Local(2 * position)),
                 Var::Out(position) => Some(Var::Local(2 * position + 1)),
@@ -120,12 +142,14 @@ macro_rules! set_like_operations {
 
         /// The least value of `objective` over all points and all parameter values.
         pub fn minimum(&self, objective: &Affine<Dim>) -> Result<Extremum> {
-            Extremum::of(&self.formula, objective, Direction::Least)
+            note("minimum", &[self, &self.objective_text(objective)]);
+            Extremum::of(&self.formula, objective.into(), Direction::Least)?.narrow()
         }
 
         /// The greatest value of `objective` over all points and all parameter values.
         pub fn maximum(&self, objective: &Affine<Dim>) -> Result<Extremum> {
-            Extremum::of(&self.formula, objective, Direction::Greatest)
+            note("maximum", &[self, &self.objective_text(objective)]);
+            Extremum::of(&self.formula, objective.into(), Direction::Greatest)?.narrow()
         }
 
         /// Non-empty conjunctions whose union it is. They may overlap.
@@ -137,6 +161,7 @@ macro_rules! set_like_operations {
 
         /// The same points, in pieces that do not overlap.
         pub fn make_disjoint(&self) -> Result<Self> {
+            note("make_disjoint", &[self]);
             self.formula.make_disjoint().map(|formula| self.with(formula))
         }
     };
@@ -221,36 +246,72 @@ impl Set {
         Some(Map::from_wrapped(input.clone(), output.clone(), &self.formula))
     }
 
-    fn with(&self, formula: Formula) -> Self {
+    pub(crate) fn with(&self, formula: Formula) -> Self {
         Self { tuple: self.tuple.clone(), formula }
     }
 
-    fn operand<'a>(&self, other: &'a Self) -> &'a Formula {
+    /// An objective, written as a function of its points.
+    pub(crate) fn objective_text(&self, objective: &Affine<Dim>) -> impl Display {
+        fmt::from_fn(move |f| {
+            let input = self.tuple.clone().unwrap_or_else(|| Tuple::anonymous(0));
+            let value = Linear::from(objective).substitute(&|var| match *var {
+                Var::Out(position) => Some(Linear::var(Var::In(position))),
+                _ => None,
+            });
+            Function::total(input, Tuple::anonymous(1), vec![value]).fmt(f)
+        })
+    }
+
+    fn operand<'a>(&self, other: &'a Self) -> Result<&'a Formula> {
         other.formula_over(self.tuple())
     }
 
     /// Its constraints, read as constraints on the points of `tuple`.
-    pub(crate) fn formula_over(&self, tuple: Option<&Tuple>) -> &Formula {
-        let fits = self.tuple.is_none() || self.tuple() == tuple;
-        assert!(fits, "tuples differ: expected {tuple:?}, found {:?}", self.tuple);
-        &self.formula
+    pub(crate) fn formula_over(&self, tuple: Option<&Tuple>) -> Result<&Formula> {
+        match (tuple, self.tuple()) {
+            (_, None) => Ok(()),
+            (Some(expected), Some(found)) => same_tuples(expected, found),
+            (None, Some(found)) => {
+                Err(Error::WrongTuple { expected: "{ : }".into(), found: found.to_string() })
+            }
+        }?;
+        Ok(&self.formula)
     }
 
     pub(crate) fn parameter_formula(&self) -> &Formula {
-        self.formula_over(None)
+        self.formula_over(None).unwrap_or_else(|error| panic!("{error}"))
     }
 }
 
-impl Extremum {
-    pub(crate) fn of(formula: &Formula, objective: &Affine<Dim>, goal: Direction) -> Result<Self> {
-        let flip = goal == Direction::Greatest;
-        let objective = Linear::from(objective);
-        Ok(match formula.minimum(&if flip { -objective } else { objective })? {
+impl Extremum<IBig> {
+    pub(crate) fn of(formula: &Formula, objective: Linear, goal: Direction) -> Result<Self> {
+        Ok(Self::from_cost(formula.minimum(&goal.cost(objective))?, goal))
+    }
+
+    pub(crate) fn from_cost(least: Infimum, goal: Direction) -> Self {
+        match least {
             Infimum::Empty => Self::Empty,
             Infimum::Unbounded => Self::Unbounded,
-            Infimum::Finite(value) => Self::Finite(value.negated_if(flip).to_i64()?),
+            Infimum::Finite(cost) => {
+                Self::Finite(cost.negated_if(goal == Direction::Greatest).to_big())
+            }
+        }
+    }
+
+    pub(crate) fn narrow(self) -> Result<Extremum> {
+        Ok(match self {
+            Self::Empty => Extremum::Empty,
+            Self::Unbounded => Extremum::Unbounded,
+            Self::Finite(value) => Extremum::Finite(value.try_into().or(Err(Error::Overflow))?),
         })
     }
+}
+
+pub(crate) fn same_tuples(expected: &Tuple, found: &Tuple) -> Result<()> {
+    if expected == found {
+        return Ok(());
+    }
+    Err(Error::WrongTuple { expected: expected.to_string(), found: found.to_string() })
 }
 
 pub(crate) fn formula_of(conditions: &[Condition<Dim>], inputs: usize, outputs: usize) -> Formula {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use crate::budget::{metered, spend};
+use crate::budget::metered;
 use crate::formula::try_all;
 use crate::{Function, Id, Map, Result, Set, Tuple};
 
@@ -139,6 +139,10 @@ macro_rules! union_of {
 
             pub fn simple_hull(&self) -> Result<Self> {
                 self.try_map($member::simple_hull)
+            }
+
+            pub fn affine_hull(&self) -> Result<Self> {
+                self.try_map($member::affine_hull)
             }
 
             /// The lexicographic minimum of each member.
@@ -296,15 +300,31 @@ impl UnionMap {
 
     /// The same pairs as explicit functions, if each member is one.
     pub fn to_function(&self) -> Result<UnionFunction> {
-        let members = self.members.iter().map(|(tuples, map)| {
-            spend(1)?;
-            Ok((tuples.clone(), map.to_function()?))
-        });
-        metered(|| Ok(Union { members: members.collect::<Result<_>>()? }))
+        self.try_map(Map::to_function)
+    }
+}
+
+/// Functions with the same tuples become one, so their domains must not overlap.
+impl FromIterator<Function> for UnionFunction {
+    fn from_iter<I: IntoIterator<Item = Function>>(functions: I) -> Self {
+        let mut union = Self::default();
+        for function in functions {
+            let tuples = (Some(function.input.clone()), Some(function.output.clone()));
+            match union.members.entry(tuples) {
+                Entry::Occupied(old) => old.into_mut().cases.extend(function.cases),
+                Entry::Vacant(place) => drop(place.insert(function)),
+            }
+        }
+        union
     }
 }
 
 impl UnionFunction {
+    /// The member with these tuples.
+    pub fn get(&self, input: &Tuple, output: &Tuple) -> Option<&Function> {
+        self.members.get(&(Some(input.clone()), Some(output.clone())))
+    }
+
     pub fn to_map(&self) -> UnionMap {
         self.iter().map(Function::to_map).collect()
     }

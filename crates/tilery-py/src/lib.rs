@@ -148,6 +148,15 @@ fn exact_weights(order: i64, offsets: Vec<f64>, at: f64) -> PyResult<Vec<f64>> {
     tilery::binding::front::exact_weights(order, &offsets, at).map_err(PyValueError::new_err)
 }
 
+/// The set operations that `work` causes, for benchmarks.
+#[pyfunction]
+fn set_operations(work: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    tilery_poly::journal::start();
+    let outcome = work.call0();
+    let lines = tilery_poly::journal::finish();
+    outcome.map(|_| lines)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     // A panic reaches the user as an exception that carries its message, so it need not be printed.
@@ -157,6 +166,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(exact_weights, module)?)?;
+    module.add_function(wrap_pyfunction!(set_operations, module)?)?;
     module.add_class::<Explanation>()?;
     module.add_class::<Trial>()?;
     module.add_class::<Tuning>()?;

@@ -3,6 +3,7 @@
 use super::constraint::Contradiction;
 use super::{Constraint, try_all};
 use crate::Result;
+use crate::budget::spend_on_rows;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
@@ -55,9 +56,25 @@ impl Conjunction {
         Ok(!self.solver().is_feasible()?)
     }
 
+    /// The part that satisfies `more`, unless it is empty.
+    pub fn overlap(&self, more: &[Constraint]) -> Result<Option<Self>> {
+        spend_on_rows(self.0.len() + more.len() + 1)?;
+        match self.and(more.iter().cloned()) {
+            Some(overlap) if !overlap.is_empty()? => Ok(Some(overlap)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn holds(&self, value_of: &impl Fn(&Var) -> Result<Int>) -> Result<bool> {
+        try_all(self.constraints(), |Constraint { expr, is_equality }| {
+            let value = expr.evaluate(value_of)?;
+            Ok(value.is_zero() || (!is_equality && value.is_positive()))
+        })
+    }
+
     pub fn is_subset(&self, other: &Self) -> Result<bool> {
         let mut solver = self.solver();
-        try_all(other.sides(), |side| solver.proves_non_negative(&side))
+        try_all(other.constraints(), |constraint| solver.proves(constraint))
     }
 
     /// The constraints that are needed where the assumptions of `context` hold.

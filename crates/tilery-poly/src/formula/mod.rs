@@ -8,6 +8,7 @@ mod cases;
 mod coalesce;
 mod conjunction;
 mod constraint;
+mod hull;
 mod lexopt;
 mod project;
 
@@ -87,7 +88,7 @@ impl Formula {
             let mut pieces = Vec::new();
             for own in &self.pieces {
                 for other in &other.pieces {
-                    push_overlap(own, other.constraints(), &mut pieces)?;
+                    pieces.extend(own.overlap(other.constraints())?);
                 }
             }
             Ok(Self { pieces })
@@ -127,6 +128,15 @@ impl Formula {
         })
     }
 
+    pub fn is_disjoint(&self, other: &Self) -> Result<bool> {
+        metered(|| {
+            try_all(&self.pieces, |own| {
+                let mut solver = own.solver();
+                try_all(&other.pieces, |other| Ok(!solver.admits(other.constraints())?))
+            })
+        })
+    }
+
     pub fn is_equal(&self, other: &Self) -> Result<bool> {
         metered(|| Ok(self.is_subset(other)? && other.is_subset(self)?))
     }
@@ -150,39 +160,32 @@ impl Formula {
         })
     }
 
-    /// The smallest superset bounded only by translates of the constraints of the pieces.
-    pub fn simple_hull(&self) -> Result<Self> {
+    pub fn minimum(&self, objective: &Linear) -> Result<Infimum> {
         metered(|| {
-            let pieces = self.without_empty_pieces()?;
-            if pieces.pieces.len() <= 1 {
-                return Ok(pieces);
-            }
-            let sides = pieces.pieces.iter().flat_map(Conjunction::sides);
-            let mut directions: Vec<_> = sides.map(|side| side.with_constant(Int::ZERO)).collect();
-            directions.sort();
-            directions.dedup();
-            let mut bounds = Vec::new();
-            for direction in directions {
-                if let Infimum::Finite(least) = pieces.minimum(&direction)? {
-                    bounds.push(Constraint::non_negative(direction - least));
-                }
-            }
-            Self::all(bounds).gist(&Self::all([]))
+            self.pieces.iter().try_fold(Infimum::Empty, |least, piece| {
+                Ok(least.min(Infimum::over(&mut [piece.solver()], objective)?))
+            })
         })
     }
 
-    pub fn minimum(&self, objective: &Linear) -> Result<Infimum> {
-        metered(|| {
-            let mut least = Infimum::Empty;
-            for piece in &self.pieces {
-                let mut solver = piece.solver();
-                if least != Infimum::Unbounded && solver.is_feasible()? {
-                    let own = solver.minimum(objective)?;
-                    least = least.min(own.map_or(Infimum::Unbounded, Infimum::Finite));
-                }
+    pub fn inputs_as_outputs(&self) -> Self {
+        self.rename(|var| if let Var::In(at) = *var { Some(Var::Out(at)) } else { None })
+    }
+
+    pub fn outputs_as_inputs(&self) -> Self {
+        self.rename(|var| if let Var::Out(at) = *var { Some(Var::In(at)) } else { None })
+    }
+}
+
+impl Infimum {
+    pub fn over(solvers: &mut [Solver], objective: &Linear) -> Result<Self> {
+        let mut least = Self::Empty;
+        for solver in solvers {
+            if least != Self::Unbounded && solver.is_feasible()? {
+                least = least.min(solver.minimum(objective)?.map_or(Self::Unbounded, Self::Finite));
             }
-            Ok(least)
-        })
+        }
+        Ok(least)
     }
 }
 
@@ -190,21 +193,6 @@ impl FromIterator<Conjunction> for Formula {
     fn from_iter<I: IntoIterator<Item = Conjunction>>(pieces: I) -> Self {
         Self { pieces: pieces.into_iter().collect() }
     }
-}
-
-/// Appends the part of `piece` that satisfies `more`, unless it is empty.
-fn push_overlap(
-    piece: &Conjunction,
-    more: &[Constraint],
-    out: &mut Vec<Conjunction>,
-) -> Result<()> {
-    spend_on_rows(piece.constraints().len() + more.len() + 1)?;
-    if let Some(overlap) = piece.and(more.iter().cloned())
-        && !overlap.is_empty()?
-    {
-        out.push(overlap);
-    }
-    Ok(())
 }
 
 fn without_holes(mut pieces: Vec<Conjunction>, holes: &[Conjunction]) -> Result<Vec<Conjunction>> {
@@ -230,7 +218,7 @@ fn push_difference(
     let mut passed = Vec::new();
     for wall in hole.gist(&mut solver)?.sides() {
         passed.push(Constraint::negative(wall.clone()));
-        push_overlap(&piece, &passed, out)?;
+        out.extend(piece.overlap(&passed)?);
         passed.pop();
         passed.push(Constraint::non_negative(wall));
     }

@@ -5,6 +5,7 @@
 //! it says `b*ceil(l/a) <= u`, which is usable once `l` (or, likewise, `u`) has no other local.
 //! So `exists x : i <= 3x and 2x <= j` is `2*ceil(i/3) <= j`. When no variable can go this way,
 //! the piece splits into its dark shadow and the splinters that lie close to a lower bound.
+//! If those are many, it splits by the values of a narrow local, or by parametric programming.
 //!
 //! Source: Pugh, "The Omega test" (1991), with floors in place of most splinters.
 
@@ -13,7 +14,12 @@ use crate::Result;
 use crate::budget::{TIDYING_EFFORT, attempt, metered, spend_on_rows};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
-use crate::solver::{Solver, dark_margin, splinter_count};
+use crate::solver::{Program, Solver, dark_margin, splinter_count};
+
+/// Up to this many planes are simpler than what parametric programming would give.
+const FEW_PLANES: usize = 24;
+
+const CUTTING_EFFORT: u64 = 2_000_000;
 
 impl Formula {
     /// The values of the other variables for which some value of the locals satisfies it.
@@ -81,16 +87,64 @@ fn eliminate_one(constraints: Vec<Constraint>, pending: &mut Vec<Vec<Constraint>
         constraints.iter().flat_map(|c| locals(&c.expr)).map(|(var, _)| var).collect();
     candidates.sort();
     candidates.dedup();
-    let bounds = candidates.into_iter().map(|var| Bounds::of(var, &constraints));
+    let bounds = candidates.iter().map(|var| Bounds::of(var, &constraints));
     let bounds = bounds.min_by_key(Bounds::cost).expect("a local remains");
     if bounds.hardest_pair() == Pair::Entangled {
-        if !Solver::new(&constraints).is_feasible()? {
+        let mut solver = Solver::new(&constraints);
+        if !solver.is_feasible()? {
             return Ok(());
         }
-        bounds.push_splinters(&constraints, pending)?;
+        let (_, splinters, _, _) = bounds.cost();
+        let narrowest = narrowest_local(&candidates, &mut solver)?;
+        let planes = narrowest.as_ref().map_or(usize::MAX, |(_, count)| *count);
+        if splinters.min(planes) > FEW_PLANES
+            && let Some(regions) = attempt(CUTTING_EFFORT, || by_cuts(&candidates, &constraints))?
+        {
+            pending.extend(regions);
+            return Ok(());
+        }
+        if let Some((lowest, count)) = narrowest.filter(|_| planes <= splinters.saturating_add(1)) {
+            return push_planes(&lowest, count, &constraints, pending);
+        }
+        for (expr, count) in bounds.splinters() {
+            push_planes(expr, count, &constraints, pending)?;
+        }
     }
     pending.push(bounds.shadow(&constraints)?);
     Ok(())
+}
+
+/// The local with the fewest values, less its least value, and the number of those values.
+fn narrowest_local(locals: &[&Var], solver: &mut Solver) -> Result<Option<(Linear, usize)>> {
+    let mut ranges = Vec::new();
+    for local in locals.iter().map(|&var| Linear::var(var.clone())) {
+        if let (Some(least), Some(greatest)) = (solver.minimum(&local)?, solver.maximum(&local)?) {
+            ranges.push((local - least.clone(), (greatest - least + 1).to_count()));
+        }
+    }
+    Ok(ranges.into_iter().min_by_key(|(_, count)| *count))
+}
+
+/// Pushes the system once for each value of `expr` in `0..count`.
+fn push_planes(
+    expr: &Linear,
+    count: usize,
+    system: &[Constraint],
+    out: &mut Vec<Vec<Constraint>>,
+) -> Result<()> {
+    spend_on_rows(count.saturating_mul(system.len()))?;
+    for distance in 0..count as i64 {
+        let plane = Constraint::zero(expr.clone() - distance);
+        out.push(system.iter().cloned().chain([plane]).collect());
+    }
+    Ok(())
+}
+
+/// The regions in which the locals have a lexicographic minimum, finite or not.
+fn by_cuts(locals: &[&Var], system: &[Constraint]) -> Result<Vec<Vec<Constraint>>> {
+    let unknowns: Vec<_> = locals.iter().map(|&var| var.clone()).collect();
+    let optima = Program::new(&unknowns, system, true)?.solve()?;
+    Ok(optima.into_iter().map(|optimum| optimum.region).collect())
 }
 
 /// A substitution that removes a local by an equality, or is a step of Euclid's algorithm on the
@@ -102,12 +156,19 @@ pub(crate) fn solve_equality(constraints: &[Constraint]) -> Option<(Var, Linear)
     if pivot.is_unit() || locals(expr).count() == 1 {
         return Some((var.clone(), expr.bound_on(var)));
     }
-    let change_of_basis = expr.map_terms(|other, factor| match other {
+    Some((var.clone(), euclid_step(expr, var, Var::is_local)))
+}
+
+/// What to put for `var` so that the coefficients of the `others` in `expr` become remainders
+/// modulo its own. The change is unimodular, so no point is gained or lost.
+pub(super) fn euclid_step(expr: &Linear, var: &Var, others: impl Fn(&Var) -> bool) -> Linear {
+    let pivot = expr.coefficient(var).expect("the variable is in the expression");
+    let step = expr.map_terms(|other, factor| match other {
         _ if other == var => Int::ONE,
-        Var::Local(_) => factor.round_div(&pivot.abs()).negated_if(pivot.is_positive()),
+        _ if others(other) => factor.round_div(&pivot.abs()).negated_if(pivot.is_positive()),
         _ => Int::ZERO,
     });
-    Some((var.clone(), change_of_basis.with_constant(Int::ZERO)))
+    step.with_constant(Int::ZERO)
 }
 
 /// What it takes to say that an integer lies between a lower and an upper bound.
@@ -210,16 +271,5 @@ impl<'a> Bounds<'a> {
                 self.upper.iter().filter(is_entangled).map(|upper| &upper.factor).max()?;
             Some((lower.expr, splinter_count(&lower.factor, largest)))
         })
-    }
-
-    fn push_splinters(&self, system: &[Constraint], out: &mut Vec<Vec<Constraint>>) -> Result<()> {
-        for (expr, count) in self.splinters() {
-            spend_on_rows(count.saturating_mul(system.len()))?;
-            for distance in 0..count as i64 {
-                let plane = Constraint::zero(expr.clone() - distance);
-                out.push(system.iter().cloned().chain([plane]).collect());
-            }
-        }
-        Ok(())
     }
 }

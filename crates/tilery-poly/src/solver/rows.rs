@@ -30,17 +30,6 @@ impl Row {
         }
     }
 
-    /// `self >= 0`.
-    pub fn inequality(&self) -> Self {
-        Self { is_equality: false, ..self.clone() }
-    }
-
-    /// `self < 0`.
-    pub fn complement(&self) -> Self {
-        let opposite = self.opposite();
-        Self { constant: opposite.constant - 1, ..opposite }
-    }
-
     pub fn with_constant(&self, constant: Int) -> Self {
         Self { constant, ..self.clone() }
     }
