@@ -7,6 +7,7 @@ mod hoist;
 pub mod order;
 mod orient;
 mod params;
+mod raise;
 mod reassociate;
 pub mod reductions;
 mod walk;
@@ -26,6 +27,7 @@ pub fn simplify(program: &mut Program, fastmath: bool) -> Aliases {
     orient::orient_temporaries(program, &aliases);
     aliases.first_pieces = first_pieces(program, &aliases);
     forward::remove_temporaries(program, &aliases);
+    raise::raise_loops(program, &mut aliases);
     if fastmath {
         reassociate::reassociate(program);
     }
