@@ -57,6 +57,7 @@ impl Writer<'_> {
             Arith::CmpF(op) => support.compare(Predicate::Float(op.predicate()), from, &a, &b),
             Arith::CmpI(op) => support.compare(Predicate::Integer(op.predicate()), from, &a, &b),
             Arith::Select(_) => support.select(to, &a, &b, &c),
+            Arith::Bitcast(_) => support.bitcast(from, to, &a),
             Arith::FPToSI(_) => support.float_to_integer(from, to, &a),
             Arith::UIToFP(_) | Arith::ExtUI(_) => support.convert_unsigned(from, to, &a),
             Arith::IndexCast(_)

@@ -78,7 +78,10 @@ impl<'m> Writer<'m> {
                 fields.push(bare(&scalar).to_owned());
             }
         }
-        let (mut body, _) = self.separately(|writer| writer.invoke(function.symbol(), fields, &[]));
+        let (mut body, _) = self.separately(|writer| {
+            writer.invoke(function.symbol(), fields, &[]);
+            writer.fence();
+        });
         body.line("return 0;");
         let head = "tilery_status tilery_entry(tilery_rt *rt, const u64 *words)";
         self.definitions.push(format!("{head} {{\n{}}}\n", body.text()));
@@ -101,6 +104,7 @@ impl<'m> Writer<'m> {
             let counter = writer.support.add(Shape::INDEX, &lower, &distance);
             writer.define(op.body().arguments[0], &counter);
             writer.region(op.body());
+            writer.fence();
         });
         let captured: Vec<_> =
             Variable::all_in(body.text()).range(..first_inner).copied().collect();
@@ -112,6 +116,12 @@ impl<'m> Writer<'m> {
         let count = format!("{lower} < {upper} ? ((u64){upper} - {lower} - 1) / {step} + 1 : 0");
         let call = format!("rt->parallel(rt, {name}, {context}, {count})");
         if can_fail { self.try_call(&call) } else { self.code.line(&format!("{call};")) }
+    }
+
+    fn fence(&mut self) {
+        if let Some(statement) = self.support.fence() {
+            self.code.line(&statement);
+        }
     }
 
     /// Defines a function for one iteration, and a struct of the same name for what it captures.

@@ -1,7 +1,9 @@
 //! The `memref` dialect, and the arithmetic from indices to addresses.
 
 use tilery_ir::ops::{
-    AllocOperation, DimOperation, MemRefDialectOperation as MemRef, SubViewOperation,
+    AllocOperation, DimOperation, GetGlobalOperation, GlobalOperation,
+    MemRefDialectOperation as MemRef, ReinterpretCastOperation, StridedMetadataOperation,
+    SubViewOperation,
 };
 use tilery_ir::{MemRefType, Mixed, Value};
 
@@ -9,7 +11,7 @@ use super::Writer;
 use super::shape::Shape;
 use super::support::Access;
 use super::text::{bare, integer};
-use super::values::{ADDRESS, Binding, INDEX, Term, View, static_terms};
+use super::values::{ADDRESS, Binding, INDEX, Term, Variable, View, static_terms};
 
 impl<'m> Writer<'m> {
     pub fn memref(&mut self, op: MemRef) {
@@ -35,6 +37,13 @@ impl<'m> Writer<'m> {
             }
             MemRef::Cast(op) => self.bind_view(op.results()[0], self.view(op.source())),
             MemRef::SubView(op) => self.subview(op),
+            MemRef::AlignedPointer(op) => {
+                let (start, _) = self.allocation(op.source());
+                self.define(op.results()[0], &format!("(i64){start}"));
+            }
+            MemRef::StridedMetadata(op) => self.metadata(op),
+            MemRef::ReinterpretCast(op) => self.reinterpret(op),
+            MemRef::GetGlobal(op) => self.global(op),
             _ => unreachable!("lowering leaves only core operations"),
         }
     }
@@ -135,6 +144,62 @@ impl<'m> Writer<'m> {
             view.strides.push(self.product(source.strides[axis], self.mixed(op.steps()[axis])));
         }
         self.bind_view(result, view);
+    }
+
+    /// Where the allocation starts, and the offset from there. A view keeps no offset of its own,
+    /// so a dynamic one is zero.
+    fn allocation(&mut self, memref: Value) -> (Variable, i64) {
+        let of = self.type_of_memref(memref);
+        let (offset, bytes) = (of.offset().unwrap_or(0), Term::constant(of.element.bytes().into()));
+        let cells = View { strides: vec![bytes], ..self.view(memref) };
+        let start = self.address(&cells, &[Term::constant(offset.wrapping_neg())]);
+        (if offset == 0 { cells.address } else { self.compute(ADDRESS, &start) }, offset)
+    }
+
+    fn metadata(&mut self, op: StridedMetadataOperation) {
+        let ((address, offset), view) = (self.allocation(op.source()), self.view(op.source()));
+        let results = op.results();
+        self.bind_view(results[0], View { address, sizes: Vec::new(), strides: Vec::new() });
+        let bytes = i64::from(self.type_of_memref(op.source()).element.bytes());
+        let mut terms = [&[Term::constant(offset)], &view.sizes[..]].concat();
+        for stride in view.strides {
+            terms.push(stride.as_constant().map(|it| Term::constant(it / bytes)).unwrap_or_else(
+                || {
+                    let cells = format!("{} / {bytes}", self.term_text(stride));
+                    self.compute(&format!("__attribute__((unused)) {INDEX}"), &cells).into()
+                },
+            ));
+        }
+        self.bindings
+            .extend(results[1..].iter().copied().zip(terms.into_iter().map(Binding::Index)));
+    }
+
+    fn reinterpret(&mut self, op: ReinterpretCastOperation) {
+        let ((address, _), result) = (self.allocation(op.source()), op.results()[0]);
+        let bytes = Term::constant(self.type_of_memref(result).element.bytes().into());
+        let cells = View { address, sizes: Vec::new(), strides: vec![bytes] };
+        let address = self.address(&cells, &[self.mixed(op.offsets()[0])]);
+        let view = View {
+            address: self.compute(ADDRESS, &address),
+            sizes: op.sizes().iter().map(|&size| self.mixed(size)).collect(),
+            strides: op.strides().iter().map(|&it| self.product(self.mixed(it), bytes)).collect(),
+        };
+        self.bind_view(result, view);
+    }
+
+    fn global(&mut self, op: GetGlobalOperation) {
+        let memref = self.type_of_memref(op.results()[0]);
+        let (position, global) = (self.module.operations.iter())
+            .filter_map(|it| GlobalOperation::try_from(it).ok())
+            .enumerate()
+            .find(|(_, global)| global.symbol() == op.symbol())
+            .expect("the verifier found the global");
+        let cells = memref.sizes.iter().flatten().product();
+        let bits = global.initial_value().map_or(&[][..], |literal| &literal.0);
+        let name = self.support.global(position, memref.element, cells, bits);
+        let address = self.compute(ADDRESS, &format!("(char *){name}"));
+        let unknown = vec![Term::constant(0); memref.rank()];
+        self.bind_view(op.results()[0], View { address, sizes: unknown.clone(), strides: unknown });
     }
 
     /// Binds `value` to `view`, with constants wherever its type has them.

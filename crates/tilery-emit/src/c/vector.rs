@@ -30,7 +30,13 @@ impl Writer<'_> {
             }
             Vector::VectorStore(op) => {
                 let access = self.adjacent(op.value(), op.base(), op.indices(), None);
-                return self.store(op.value(), &access);
+                let is_aligned = op.alignment() >= Some(access.shape.bytes() as i64);
+                if !op.nontemporal() || !is_aligned {
+                    return self.store(op.value(), &access);
+                }
+                let value = self.text(op.value());
+                let statement = self.support.stream(access.shape, &access.address, &value);
+                return self.code.line(&format!("{statement};"));
             }
             Vector::MaskedLoad(op) => {
                 let access = self.adjacent(result(), op.base(), op.indices(), Some(op.mask()));

@@ -144,3 +144,22 @@ fn generic_source_becomes_neon_on_aarch64() {
         }
     }
 }
+
+#[test]
+fn a_stream_bypasses_the_caches_and_is_fenced() {
+    for (isa, lanes) in [(Isa::Avx512, 8), (Isa::Avx2, 4)] {
+        let module = kernel([row(F64)], |b, [cells]| {
+            let (address, size) = (b.address(cells), b.index(8 * lanes as i64));
+            let (zero, one, excess) = (b.index(0), b.index(1), b.remsi(address, size));
+            let (threads, ones) = (b.begin_parallel(zero, one, one), b.float(F64, 1.0));
+            let ones = b.broadcast(ones, lanes);
+            let at = b.addi(excess, threads.iv);
+            b.stream(ones, cells, &[at]);
+            b.end_parallel(threads);
+        });
+        for compiler in compilers() {
+            let listing = assembly(&module, isa, compiler);
+            assert!(listing.contains("vmovnt") && listing.contains("sfence"), "{listing}");
+        }
+    }
+}

@@ -91,6 +91,7 @@ fn float_comparisons(e: Scalar) -> Vec<Case> {
     let holds = move |predicate: FloatPredicate, x, y| {
         let (x, y, keyword) = (float_of(e, x), float_of(e, y), predicate.keyword());
         match (x.partial_cmp(&y), &keyword[1..]) {
+            _ if predicate == FloatPredicate::True => true,
             (None, _) => keyword.starts_with('u'),
             (Some(order), "eq") => order.is_eq(),
             (Some(order), "ne") => order.is_ne(),

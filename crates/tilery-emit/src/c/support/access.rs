@@ -57,6 +57,33 @@ impl Support {
         }
     }
 
+    /// A store past the caches, to an aligned address. It needs a [`Self::fence`] before another
+    /// thread may read it.
+    pub fn stream(&mut self, shape: Shape, address: &str, value: &str) -> String {
+        let arguments = [pointer(address), (self.ty(shape), "x", value)];
+        self.has_streams = true;
+        self.call_function(("INLINE void", &format!("stream_{shape}")), &arguments, |support| {
+            let plain = format!("{} = x;", bare(&support.cell(shape, "p")));
+            if !support.is_native(shape) {
+                return plain;
+            }
+            let words = shape.with_element(Scalar::I64).with_lanes(shape.bytes() / 8);
+            let (gcc, words) = (unmasked("movntdq", shape), support.cast(words, "x"));
+            let clang = "__builtin_nontemporal_store";
+            format!(
+                "#if __has_builtin({gcc})\n{gcc}({RAW}, {words});\n\
+                 #elif __has_builtin({clang}) && __has_builtin({FENCE})\n{clang}(x, ({shape} *)p);\n\
+                 #else\n{plain}\n#endif"
+            )
+        })
+    }
+
+    /// A statement that completes the streaming stores, if any have been written.
+    pub fn fence(&mut self) -> Option<String> {
+        let body = |_: &mut Self| format!("#if __has_builtin({FENCE})\n{FENCE}();\n#endif");
+        self.has_streams.then(|| self.call_function(("INLINE void", "fence"), &[], body) + ";")
+    }
+
     /// The memory at `address`, as something to read or assign.
     fn cell(&mut self, shape: Shape, address: &str) -> String {
         let stored = self.ty(if shape.is_mask() { shape.with_element(Scalar::I8) } else { shape });
@@ -211,6 +238,8 @@ impl Support {
 
 /// The address as a builtin takes it. The compilers differ over what it should point to.
 const RAW: &str = "(void *)p";
+
+const FENCE: &str = "__builtin_ia32_sfence";
 
 fn pointer(address: &str) -> (String, &'static str, &str) {
     ("char *".to_owned(), "p", address)

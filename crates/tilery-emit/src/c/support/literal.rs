@@ -47,6 +47,28 @@ impl Support {
         }
     }
 
+    /// The bits of `value` as another type of the same size.
+    pub fn bitcast(&mut self, from: Shape, to: Shape, value: &str) -> String {
+        if from == to || to.is_vector() {
+            return self.cast(to, value);
+        }
+        format!("((union {{ {from} from; {to} to; }}){{{value}}}.to)")
+    }
+
+    /// The name of a static array, with the bits of each cell, of all at once, or of none.
+    pub fn global(&mut self, number: usize, element: Scalar, cells: i64, bits: &[u64]) -> String {
+        let (name, width, cells) = (format!("global{number}"), 8 * element.bytes(), cells.max(1));
+        self.define(&name, |_| {
+            let initial = match bits {
+                [] => "0".to_owned(),
+                [all] => format!("[0 ... {}] = {all:#x}", cells - 1),
+                _ => list(bits.iter().map(|bits| format!("{bits:#x}"))),
+            };
+            format!("static _Alignas(64) u{width} {name}[{cells}] = {{{initial}}};\n")
+        });
+        name
+    }
+
     pub(super) fn vector_from(&mut self, shape: Shape, lanes: &[String]) -> String {
         format!("(({}){{{}}})", self.ty(shape), list(lanes.iter().map(|lane| bare(lane))))
     }

@@ -71,17 +71,19 @@ fn lane_by_lane(shape: Shape, lane: &str) -> String {
     format!("{shape} r = {{0}};\n{fill}\nreturn r;")
 }
 
+#[derive(Default)]
 pub(super) struct Support {
     isa: Isa,
     types: IndexMap<String, String>,
     /// Each comes after those that it uses.
     helpers: IndexMap<String, String>,
     messages: IndexMap<String, String>,
+    has_streams: bool,
 }
 
 impl Support {
     pub fn new(isa: Isa) -> Self {
-        Self { isa, types: IndexMap::new(), helpers: IndexMap::new(), messages: IndexMap::new() }
+        Self { isa, ..Self::default() }
     }
 
     /// Everything that has been used so far.
