@@ -130,6 +130,14 @@ impl Field {
         }))
     }
 
+    /// Whether it is, or may hold, operands.
+    pub(crate) fn is_operands(&self) -> bool {
+        matches!(
+            self,
+            Self::Operand(_) | Self::OptionalOperand(_) | Self::Operands(_) | Self::Indices(_)
+        )
+    }
+
     /// Whether MLIR keeps it, or the static part of it, in an attribute.
     pub(crate) fn is_attribute(&self) -> bool {
         !matches!(

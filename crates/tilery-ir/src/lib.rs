@@ -70,6 +70,7 @@ mod format;
 mod module;
 mod operation;
 pub mod ops;
+mod parse;
 mod print;
 mod types;
 mod verify;
@@ -89,5 +90,6 @@ pub use module::{FileId, HOOK_PREFIX, Location, Module, Value};
 pub use operation::{
     Effect, Form, Operation, OperationBuilder, Region, Set, Unset, WrongOperation,
 };
+pub use parse::{MAX_NESTING, ParseError, ParseErrorKind, ParseOptions};
 pub use types::{Extent, MemRefId, MemRefType, Scalar, StridedLayout, Type, VectorType};
 pub use verify::VerifyError;

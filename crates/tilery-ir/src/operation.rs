@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use crate::field::{Lent, Slot};
-use crate::ops::{LibraryOperation, OpKind};
+use crate::ops::OpKind;
 use crate::{Attribute, Field, Location, Module, NamedAttribute, Type, Value};
 
 /// One block: its arguments, and operations that end in a terminator.
@@ -95,9 +95,12 @@ impl Operation {
 
     /// MLIR's name, such as `arith.addf` or `math.exp`.
     pub fn full_name(&self) -> Cow<'static, str> {
-        match LibraryOperation::try_from(self) {
-            Ok(call) => format!("{}{}", self.kind.name(), call.function().keyword()).into(),
-            Err(_) => self.kind.name().into(),
+        match &self.fields[..] {
+            [Field::MathFunction(function), ..] => {
+                (self.kind.name().to_owned() + function.keyword()).into()
+            }
+            [Field::Text(name), ..] if self.kind == OpKind::Unregistered => name.clone().into(),
+            _ => self.kind.name().into(),
         }
     }
 

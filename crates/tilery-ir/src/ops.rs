@@ -176,6 +176,12 @@ declare_dialects! {
             { function: MathFunction, arguments: [Value] } + { fastmath: FastMath }
     }
 
+    Builtin BuiltinDialectOperation {
+        /// Stands for an operation of another dialect, under [`crate::ParseOptions`].
+        Unregistered UnregisteredOperation "builtin.unregistered" Acts Custom BY_HAND
+            { written_name: String } + { arguments: [Value] }
+    }
+
     Ub UbDialectOperation {
         /// Any value of its type.
         Poison PoisonOperation "ub.poison" Pure Custom "{} : @results" {}
@@ -375,11 +381,11 @@ declare_dialects! {
         Fma FmaOperation "vector.fma" Pure Float " $lhs, $rhs, $acc{} : @results"
             { lhs: Value, rhs: Value, acc: Value }
         Reduction ReductionOperation "vector.reduction" Pure Custom
-            " <$combining>, $source~, $acc~~ fastmath$fastmath~{} : @source into @results"
+            " $combining, $source~, $acc~~ fastmath$fastmath~{} : @source into @results"
             { combining: CombiningKind as "kind", source: Value }
             + { acc: Option<Value>, fastmath: FastMath }
         MultiReduction MultiReductionOperation "vector.multi_reduction" Pure Custom
-            " <$combining>, $source, $acc{} [$reduction_dims] : @source to @results"
+            " $combining, $source, $acc{} [$reduction_dims] : @source to @results"
             { combining: CombiningKind as "kind", source: Value, acc: Value, reduction_dims: [i64] }
         Contract ContractOperation "vector.contract" Pure Custom BY_HAND {
             lhs: Value, rhs: Value, acc: Value, indexing_maps: [AffineMap],
@@ -391,12 +397,12 @@ declare_dialects! {
             { lhs: Value, rhs: Value } + { acc: Option<Value>, combining: CombiningKind as "kind" }
         /// Gives the scanned vector, and its last slice along `reduction_dim`.
         Scan ScanOperation "vector.scan" Pure Custom
-            " <$combining>, $source, $initial_value{} : @source, @initial_value" {
+            " $combining, $source, $initial_value{} : @source, @initial_value" {
             combining: CombiningKind as "kind", source: Value, initial_value: Value,
             reduction_dim: i64, inclusive: bool
         }
         Print PrintOperation "vector.print" Acts Custom
-            "~ $source : @source~~ str $text~~ punctuation <$punctuation>~{}" {} + {
+            "~ $source : @source~~ str $text~~ punctuation $punctuation~{}" {} + {
             source: Option<Value>, text: Option<String> as "stringLiteral",
             punctuation: Punctuation
         }

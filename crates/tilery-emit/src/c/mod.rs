@@ -76,7 +76,9 @@ impl Writer<'_> {
             DialectOperation::MemRef(op) => self.memref(op),
             DialectOperation::Scf(op) => self.scf(op),
             DialectOperation::Vector(op) => self.vector(op, operation),
-            DialectOperation::Ub(_) => unreachable!("lowering leaves only core operations"),
+            DialectOperation::Builtin(_) | DialectOperation::Ub(_) => {
+                unreachable!("lowering leaves only core operations")
+            }
             DialectOperation::Cf(CfDialectOperation::Assert(op)) => {
                 let (holds, message) =
                     (self.text(op.condition()), self.support.message(op.message()));

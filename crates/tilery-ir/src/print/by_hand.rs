@@ -59,6 +59,18 @@ impl Printer<'_> {
                 self.text(" into ");
                 self.types_of(&op.results);
             }
+            Dialect::Builtin(_) => {
+                let operands: Vec<_> = op.operands().collect();
+                self.text("(");
+                self.values(&operands);
+                self.text(")");
+                self.attributes(op);
+                self.text(" : ");
+                self.function_type(
+                    &self.module.types_of(&operands),
+                    &self.module.types_of(&op.results),
+                );
+            }
             _ => unreachable!("`{}` has a format", op.kind.name()),
         }
     }

@@ -92,7 +92,10 @@ impl Printer<'_> {
     fn operation(&mut self, operation: &Operation, is_in_function: bool) {
         let name = operation.full_name();
         let is_short = is_in_function && matches!(operation.kind, OpKind::Return | OpKind::Call);
-        self.text(if is_short { &name["func.".len()..] } else { &name });
+        match operation.kind {
+            OpKind::Unregistered => self.text(&tokens::quoted(&name)),
+            _ => self.text(if is_short { &name["func.".len()..] } else { &name }),
+        }
         match &operation.kind.format().pieces[..] {
             [] => self.by_hand(operation),
             pieces => self.pieces(operation, pieces),
