@@ -35,6 +35,7 @@ HERE = Path(__file__).resolve().parent
 POINTER = ctypes.c_void_p
 PREDICATES = {"is_empty", "is_subset", "is_equal", "is_disjoint"}
 OPTIMA = {"minimum": "min_val", "maximum": "max_val"}
+RESULTS = {"minimum": "val", "maximum": "val", "simple_hull": "basic_set"}
 ISL_NAMES = {**OPTIMA, "param_set": "params"}
 
 
@@ -111,7 +112,7 @@ class Isl:
             is_optimum = operation.name in OPTIMA
             call.function = self.address(f"set_{operation.isl_name}")
             if operation.name not in PREDICATES:
-                call.release = self.address("val_free" if is_optimum else "set_free")
+                call.release = self.address(f"{RESULTS.get(operation.name, 'set')}_free")
             for at, text in enumerate(operation.operands):
                 kind = "aff" if is_optimum and at == 1 else "set"
                 text = objective_text(operation) if kind == "aff" else text
