@@ -209,9 +209,7 @@ impl Function {
             {
                 let Some(Case { domain, values }) = join(own, other) else { continue };
                 spend_on_rows(values.iter().map(|value| 1 + value.size()).sum())?;
-                cases.extend(
-                    own.domain.overlap(domain.constraints())?.map(|domain| Case { domain, values }),
-                );
+                cases.extend(own.domain.intersect(&domain)?.map(|domain| Case { domain, values }));
             }
             Ok(cases)
         })

@@ -26,10 +26,12 @@ impl Int {
     pub const MINUS_ONE: Self = Small(-1);
 
     pub fn to_i64(&self) -> Result<i64> {
-        match self {
-            Small(value) => Ok(*value),
-            Big(_) => Err(Error::Overflow),
-        }
+        self.small().ok_or(Error::Overflow)
+    }
+
+    #[inline]
+    pub fn small(&self) -> Option<i64> {
+        if let Small(value) = self { Some(*value) } else { None }
     }
 
     /// The value as a number of repetitions, saturating.

@@ -8,6 +8,8 @@ use std::cmp::Ordering;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::int::Int;
 use crate::{Affine, Dim, Id, Result, Term};
 
@@ -57,22 +59,39 @@ impl From<&Dim> for Var {
     }
 }
 
+/// Most constraints have one or two terms, which then need no allocation.
+type Terms = SmallVec<[(Var, Int); 2]>;
+
 /// A constant plus terms that are sorted by variable and never zero.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Linear {
-    terms: Vec<(Var, Int)>,
+    terms: Terms,
     pub constant: Int,
+}
+
+impl Clone for Linear {
+    /// Spelt out because it is much faster than the small vector's own.
+    #[inline]
+    fn clone(&self) -> Self {
+        let terms = match &self.terms[..] {
+            [only] => Terms::from_buf_and_len([only.clone(), (Var::In(0), Int::ZERO)], 1),
+            [first, second] => Terms::from_buf([first.clone(), second.clone()]),
+            terms => Terms::from_vec(terms.to_vec()),
+        };
+        Self { terms, constant: self.constant.clone() }
+    }
 }
 
 impl Linear {
     pub fn constant(constant: Int) -> Self {
-        Self { terms: Vec::new(), constant }
+        Self { terms: Terms::new(), constant }
     }
 
     pub fn var(var: Var) -> Self {
-        Self { terms: vec![(var, Int::ONE)], constant: Int::ZERO }
+        Self { terms: smallvec![(var, Int::ONE)], constant: Int::ZERO }
     }
 
+    #[inline]
     pub fn terms(&self) -> &[(Var, Int)] {
         &self.terms
     }
@@ -131,20 +150,28 @@ impl Linear {
     }
 
     /// Whether the last coefficient is negative: this tells an expression from its negation.
+    #[inline]
     pub fn descends(&self) -> bool {
         self.terms.last().is_some_and(|(_, factor)| factor.is_negative())
     }
 
     /// Orders expressions so that those whose terms are equal or opposite compare equal.
     pub fn compare_direction(&self, other: &Self) -> Ordering {
-        let (flip_own, flip_other) = (self.descends(), other.descends());
-        let pairs = self.terms.iter().rev().zip(other.terms.iter().rev());
-        pairs
-            .map(|((a, x), (b, y))| {
-                a.cmp(b).then_with(|| x.negated_if(flip_own).cmp(&y.negated_if(flip_other)))
-            })
-            .find(|order| order.is_ne())
-            .unwrap_or_else(|| self.terms.len().cmp(&other.terms.len()))
+        let flips = [self.descends(), other.descends()];
+        for ((a, x), (b, y)) in self.terms.iter().rev().zip(other.terms.iter().rev()) {
+            if a != b {
+                return a.cmp(b);
+            }
+            let order = match flips {
+                [false, false] => x.cmp(y),
+                [true, true] => y.cmp(x),
+                [own, other] => x.negated_if(own).cmp(&y.negated_if(other)),
+            };
+            if order.is_ne() {
+                return order;
+            }
+        }
+        self.terms.len().cmp(&other.terms.len())
     }
 
     /// Whether the two differ by a constant.
@@ -225,7 +252,7 @@ impl Linear {
                 (None, Some(sum)) => sum.add_term(var, factor.clone()),
                 (Some(value), _) => {
                     let sum = result.take().unwrap_or_else(|| Self {
-                        terms: self.terms[..at].to_vec(),
+                        terms: self.terms[..at].into(),
                         constant: self.constant.clone(),
                     });
                     result = Some(sum.add_scaled(factor, &value));

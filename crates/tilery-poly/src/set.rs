@@ -87,7 +87,13 @@ macro_rules! set_like_operations {
             self.formula.is_disjoint(self.operand(other)?)
         }
 
-        /// The same points, without the pieces and constraints that are easily shown to be needless.
+        /// As [`Self::coalesce`], but pieces also join where that takes a constraint in a new
+        /// direction, as `[0, 0]` and `[1, 1]` do.
+        pub fn coalesce_slanted(&self) -> Result<Self> {
+            self.formula.coalesce_slanted().map(|formula| self.with(formula))
+        }
+
+        /// The same points, in fewer pieces and without needless constraints. Boxes stay boxes.
         pub fn coalesce(&self) -> Result<Self> {
             note("coalesce", &[self]);
             self.formula.coalesce().map(|formula| self.with(formula))

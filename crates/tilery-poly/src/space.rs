@@ -2,23 +2,39 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::sync::Arc;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
 /// The name of a parameter, statement, iterator or mark. Ids are equal when their names are.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Id(Arc<Name>);
+///
+/// Each distinct name is stored once, for the life of the process, so an `Id` is a plain pointer.
+#[derive(Clone)]
+pub struct Id(&'static Name);
 
-#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
+/// A node of a tree that branches on the bits of a hash. It only grows, so reading takes no lock.
 struct Name {
     /// The first bytes of the text, which decide most comparisons in one instruction.
     prefix: u64,
     text: Box<str>,
+    children: [OnceLock<Box<Name>>; 4],
 }
+
+static NAMES: OnceLock<Box<Name>> = OnceLock::new();
 
 impl Id {
     pub fn new(name: &str) -> Self {
-        let bytes = std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0));
-        Self(Arc::new(Name { prefix: u64::from_be_bytes(bytes), text: name.into() }))
+        let create = || {
+            let bytes = std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0));
+            let prefix = u64::from_be_bytes(bytes);
+            Box::new(Name { prefix, text: name.into(), children: Default::default() })
+        };
+        let mut path = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
+        let mut node: &'static Name = NAMES.get_or_init(create);
+        while *node.text != *name {
+            node = node.children[path as usize % 4].get_or_init(create);
+            path = path.rotate_right(2);
+        }
+        Self(node)
     }
 
     pub fn name(&self) -> &str {
@@ -26,10 +42,28 @@ impl Id {
     }
 }
 
+impl PartialEq for Id {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Id {}
+
+impl Hash for Id {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
 impl Ord for Id {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+        if self == other {
+            return Ordering::Equal;
+        }
+        self.0.prefix.cmp(&other.0.prefix).then_with(|| self.name().cmp(other.name()))
     }
 }
 

@@ -137,6 +137,10 @@ macro_rules! union_of {
                 self.try_map($member::coalesce)
             }
 
+            pub fn coalesce_slanted(&self) -> Result<Self> {
+                self.try_map($member::coalesce_slanted)
+            }
+
             pub fn simple_hull(&self) -> Result<Self> {
                 self.try_map($member::simple_hull)
             }

@@ -61,7 +61,7 @@ impl Case {
         loses_ties: bool,
         lost: &mut Vec<Conjunction>,
     ) -> Result<()> {
-        let mut tied = self.domain.overlap(rival.domain.constraints())?;
+        let mut tied = self.domain.intersect(&rival.domain)?;
         for (at, (own, other)) in self.values.iter().zip(&rival.values).enumerate() {
             let Some(region) = tied else { return Ok(()) };
             let lead = direction.cost(other.clone() - own);

@@ -1,9 +1,15 @@
 //! Constraints that hold together, simplified as far as inspection allows.
 
-use super::constraint::Contradiction;
-use super::{Constraint, try_all};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::tidy::insert;
+use super::witness::Witness;
+use super::{Constraint, tidy, try_all};
 use crate::Result;
-use crate::budget::spend_on_rows;
+use crate::budget::{TIDYING_EFFORT, charge, spend};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
@@ -15,16 +21,20 @@ const LARGEST_DEFINITION: usize = 48;
 /// Normal constraints, sorted by direction, with one equality or at most two inequalities in each
 /// direction. A variable that a short equality defines from earlier ones occurs nowhere else.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Conjunction(Vec<Constraint>);
+pub(crate) struct Conjunction(Arc<Vec<Constraint>>);
 
 impl Conjunction {
     /// `None` if the constraints plainly contradict each other. `Some` may still be empty.
     pub fn new(constraints: impl IntoIterator<Item = Constraint>) -> Option<Self> {
-        let mut constraints = tidy(constraints).ok()?;
+        Self::from_tidy(tidy(constraints).ok()?)
+    }
+
+    fn from_tidy(mut constraints: Vec<Constraint>) -> Option<Self> {
         while propagate_equalities(&mut constraints) {
             constraints = tidy(constraints).ok()?;
         }
-        Some(Self(constraints))
+        charge(constraints.iter().map(|it| 6 + 2 * it.expr.terms().len()).sum());
+        Some(Self(Arc::new(constraints)))
     }
 
     pub fn constraints(&self) -> &[Constraint] {
@@ -32,11 +42,44 @@ impl Conjunction {
     }
 
     pub fn into_constraints(self) -> Vec<Constraint> {
-        self.0
+        Arc::unwrap_or_clone(self.0)
     }
 
     pub fn and(&self, more: impl IntoIterator<Item = Constraint>) -> Option<Self> {
-        Self::new(self.0.iter().cloned().chain(more))
+        let mut all = Cow::Borrowed(self.constraints());
+        for constraint in more {
+            charge(1 + all.len() / 4);
+            constraint.normalize(&mut |new| insert(&mut all, 0, Cow::Owned(new)).map(drop)).ok()?;
+        }
+        self.changed_to(all)
+    }
+
+    /// As [`Self::and`], in one pass over both.
+    pub fn meet(&self, other: &Self) -> Option<Self> {
+        charge(other.0.len());
+        let (mut all, mut at) = (Cow::Borrowed(self.constraints()), 0);
+        for constraint in other.constraints() {
+            at = insert(&mut all, at, Cow::Borrowed(constraint)).ok()?;
+        }
+        self.changed_to(all)
+    }
+
+    fn changed_to(&self, constraints: Cow<[Constraint]>) -> Option<Self> {
+        match constraints {
+            Cow::Borrowed(_) => Some(self.clone()),
+            Cow::Owned(constraints) => Self::from_tidy(constraints),
+        }
+    }
+
+    /// Whether one of its constraints says by itself that `side` is not negative.
+    pub fn states(&self, side: &Linear) -> bool {
+        let start = self.0.partition_point(|own| own.expr.compare_direction(side).is_lt());
+        self.0[start..].iter().take(2).any(|Constraint { expr, is_equality }| {
+            let is_flipped = expr.descends() != side.descends();
+            (*is_equality || !is_flipped)
+                && expr.constant.negated_if(is_flipped) <= side.constant
+                && expr.compare_direction(side).is_eq()
+        })
     }
 
     pub fn substitute(&self, value_of: &impl Fn(&Var) -> Option<Linear>) -> Option<Self> {
@@ -49,20 +92,28 @@ impl Conjunction {
     }
 
     pub fn solver(&self) -> Solver {
-        Solver::new(&self.0)
+        Solver::new(self.constraints())
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(!self.solver().is_feasible()?)
+        spend(1)?;
+        Ok(Witness::guess(self).is_none() && !self.solver().is_feasible()?)
     }
 
     /// The part that satisfies `more`, unless it is empty.
     pub fn overlap(&self, more: &[Constraint]) -> Result<Option<Self>> {
-        spend_on_rows(self.0.len() + more.len() + 1)?;
-        match self.and(more.iter().cloned()) {
-            Some(overlap) if !overlap.is_empty()? => Ok(Some(overlap)),
-            _ => Ok(None),
-        }
+        Self::unless_empty(self.and(more.iter().cloned()))
+    }
+
+    /// The points common to both, unless there are none.
+    pub fn intersect(&self, other: &Self) -> Result<Option<Self>> {
+        Self::unless_empty(self.meet(other))
+    }
+
+    fn unless_empty(piece: Option<Self>) -> Result<Option<Self>> {
+        spend(1)?;
+        let is_empty = piece.as_ref().map_or(Ok(true), Self::is_empty)?;
+        Ok(piece.filter(|_| !is_empty))
     }
 
     pub fn holds(&self, value_of: &impl Fn(&Var) -> Result<Int>) -> Result<bool> {
@@ -73,68 +124,64 @@ impl Conjunction {
     }
 
     pub fn is_subset(&self, other: &Self) -> Result<bool> {
-        let mut solver = self.solver();
-        try_all(other.constraints(), |constraint| solver.proves(constraint))
+        let mut solver = None;
+        try_all(other.sides(), |side| {
+            spend(1)?;
+            Ok(self.states(&side)
+                || solver.get_or_insert_with(|| self.solver()).proves_non_negative(&side)?)
+        })
     }
 
     /// The constraints that are needed where the assumptions of `context` hold.
     pub fn gist(&self, context: &mut Solver) -> Result<Self> {
-        context.irredundant(self.0.clone()).map(Self)
+        Ok(self.only(&context.needed(TIDYING_EFFORT, &self.0, |_| false)?))
     }
-}
 
-/// Normalises and sorts constraints, and merges the parallel ones.
-pub(crate) fn tidy(
-    constraints: impl IntoIterator<Item = Constraint>,
-) -> Result<Vec<Constraint>, Contradiction> {
-    let constraints = constraints.into_iter();
-    let mut normal = Vec::with_capacity(constraints.size_hint().0);
-    for constraint in constraints {
-        constraint.normalize_into(&mut normal)?;
-    }
-    normal.sort_by(|a, b| a.expr.compare_direction(&b.expr));
-    let mut merged = Vec::with_capacity(normal.len());
-    let mut rest = normal.into_iter().peekable();
-    while let Some(first) = rest.next() {
-        let mut parallel = Vec::new();
-        while let Some(next) = rest.next_if(|c| c.expr.compare_direction(&first.expr).is_eq()) {
-            parallel.push(next);
+    /// The same points, of which there must be some, without the constraints that others imply.
+    pub fn irredundant(&self) -> Result<Self> {
+        let known = self.plainly_needed();
+        if known.count_ones() as usize == self.0.len() {
+            return Ok(self.clone());
         }
-        if parallel.is_empty() {
-            merged.push(first);
-        } else {
-            parallel.push(first);
-            merge_parallel(parallel, &mut merged)?;
-        }
+        Ok(self.only(
+            &Solver::default()
+                .needed(TIDYING_EFFORT, &self.0, |at| at < 64 && known >> at & 1 == 1)?,
+        ))
     }
-    Ok(merged)
-}
 
-fn merge_parallel(
-    parallel: Vec<Constraint>,
-    merged: &mut Vec<Constraint>,
-) -> Result<(), Contradiction> {
-    let mut tightest: [Option<Linear>; 2] = [None, None];
-    for Constraint { expr, is_equality } in parallel {
-        let opposite = is_equality.then(|| -expr.clone());
-        for side in opposite.into_iter().chain([expr]) {
-            let best = &mut tightest[usize::from(side.descends())];
-            if best.as_ref().is_none_or(|best| side.constant < best.constant) {
-                *best = Some(side);
+    /// A bit for each constraint that is alone in bounding a variable on one side.
+    fn plainly_needed(&self) -> u64 {
+        if self.0.len() > 64 || self.0.iter().any(|it| it.expr.floors().next().is_some()) {
+            return 0;
+        }
+        let mut counts: SmallVec<[(&Var, [u8; 2]); 16]> = SmallVec::new();
+        for Constraint { expr, is_equality } in self.constraints() {
+            for (var, factor) in expr.terms() {
+                let at = counts.iter().position(|(own, _)| *own == var).unwrap_or_else(|| {
+                    counts.push((var, [0, 0]));
+                    counts.len() - 1
+                });
+                counts[at].1[0] += u8::from(*is_equality || !factor.is_negative());
+                counts[at].1[1] += u8::from(*is_equality || factor.is_negative());
             }
         }
+        let is_alone = |(var, factor): &(Var, Int)| {
+            counts
+                .iter()
+                .any(|(own, sides)| *own == var && sides[usize::from(factor.is_negative())] == 1)
+        };
+        self.0
+            .iter()
+            .rfold(0, |bits, it| bits << 1 | u64::from(it.expr.terms().iter().any(is_alone)))
     }
-    let width = match &tightest {
-        [Some(lower), Some(upper)] => &lower.constant + &upper.constant,
-        _ => Int::ONE,
-    };
-    let sides = tightest.into_iter().flatten();
-    match width {
-        _ if width.is_negative() => return Err(Contradiction),
-        _ if width.is_zero() => merged.extend(sides.take(1).map(Constraint::zero)),
-        _ => merged.extend(sides.map(Constraint::non_negative)),
+
+    fn only(&self, kept: &[bool]) -> Self {
+        if !kept.contains(&false) {
+            return self.clone();
+        }
+        let kept = self.0.iter().zip(kept).filter(|(_, is_kept)| **is_kept);
+        Self(Arc::new(kept.map(|(constraint, _)| constraint.clone()).collect()))
     }
-    Ok(())
 }
 
 /// Substitutes the variables that equalities define, and says whether anything changed.
@@ -142,6 +189,11 @@ fn propagate_equalities(constraints: &mut [Constraint]) -> bool {
     let mut changed = false;
     for at in 0..constraints.len() {
         let Some(var) = defined_variable(&constraints[at]).cloned() else { continue };
+        let uses = |other: usize| other != at && constraints[other].expr.mentions(&|it| *it == var);
+        charge(constraints.len() / 8);
+        if !(0..constraints.len()).any(uses) {
+            continue;
+        }
         let value = constraints[at].expr.bound_on(&var);
         let value_of = |other: &Var| (*other == var).then(|| value.clone());
         for (_, user) in constraints.iter_mut().enumerate().filter(|(other, _)| *other != at) {

@@ -53,9 +53,12 @@ impl Constraint {
         std::iter::once(self.expr.clone()).chain(self.is_equality.then(|| -self.expr.clone()))
     }
 
-    /// Appends its normal form: nothing if it always holds, else constraints with coprime
+    /// Passes on its normal form: nothing if it always holds, else constraints with coprime
     /// coefficients and no floor that could be multiplied out.
-    pub fn normalize_into(mut self, normal: &mut Vec<Self>) -> Result<(), Contradiction> {
+    pub fn normalize(
+        mut self,
+        take: &mut impl FnMut(Self) -> Result<(), Contradiction>,
+    ) -> Result<(), Contradiction> {
         if let Some(value) = self.expr.as_constant() {
             let holds = value.is_zero() || (!self.is_equality && value.is_positive());
             return if holds { Ok(()) } else { Err(Contradiction) };
@@ -69,14 +72,13 @@ impl Constraint {
         }
         if self.expr.floors().any(|(_, _, factor)| factor.is_unit()) {
             return self.sides().try_for_each(|side| {
-                Self::non_negative(multiply_out_floor(&side)).normalize_into(normal)
+                Self::non_negative(multiply_out_floor(&side)).normalize(take)
             });
         }
         if self.is_equality && self.expr.descends() {
             self.expr = -self.expr;
         }
-        normal.push(self);
-        Ok(())
+        take(self)
     }
 
     /// The `e` and `d` if it says no more than `e mod d = 0`.

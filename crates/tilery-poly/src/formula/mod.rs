@@ -11,12 +11,15 @@ mod constraint;
 mod hull;
 mod lexopt;
 mod project;
+mod tidy;
+mod witness;
 
 pub(crate) use cases::Case;
-pub(crate) use conjunction::{Conjunction, tidy};
+pub(crate) use conjunction::Conjunction;
 pub(crate) use constraint::Constraint;
 pub(crate) use lexopt::Direction;
 pub(crate) use project::{open_floors, solve_equality};
+pub(crate) use tidy::tidy;
 
 use crate::budget::{metered, spend_on_rows};
 use crate::int::Int;
@@ -88,7 +91,7 @@ impl Formula {
             let mut pieces = Vec::new();
             for own in &self.pieces {
                 for other in &other.pieces {
-                    pieces.extend(own.overlap(other.constraints())?);
+                    pieces.extend(own.intersect(other)?);
                 }
             }
             Ok(Self { pieces })
@@ -131,8 +134,7 @@ impl Formula {
     pub fn is_disjoint(&self, other: &Self) -> Result<bool> {
         metered(|| {
             try_all(&self.pieces, |own| {
-                let mut solver = own.solver();
-                try_all(&other.pieces, |other| Ok(!solver.admits(other.constraints())?))
+                try_all(&other.pieces, |other| Ok(own.intersect(other)?.is_none()))
             })
         })
     }
@@ -210,13 +212,21 @@ fn push_difference(
     hole: &Conjunction,
     out: &mut Vec<Conjunction>,
 ) -> Result<()> {
-    let mut solver = piece.solver();
-    if !solver.admits(hole.constraints())? {
+    if piece.intersect(hole)?.is_none() {
         out.push(piece);
         return Ok(());
     }
+    let mut walls: Vec<_> = hole
+        .constraints()
+        .iter()
+        .filter(|it| !it.sides().all(|side| piece.states(&side)))
+        .cloned()
+        .collect();
+    if walls.len() > 1 {
+        walls = piece.solver().irredundant(walls)?;
+    }
     let mut passed = Vec::new();
-    for wall in hole.gist(&mut solver)?.sides() {
+    for wall in walls.iter().flat_map(Constraint::sides) {
         passed.push(Constraint::negative(wall.clone()));
         out.extend(piece.overlap(&passed)?);
         passed.pop();

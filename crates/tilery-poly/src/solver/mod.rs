@@ -108,10 +108,6 @@ impl Solver {
         self.ask_about(expr, false, Self::implies)
     }
 
-    pub fn proves(&mut self, constraint: &Constraint) -> Result<bool> {
-        self.ask_about(&constraint.expr, constraint.is_equality, Self::implies)
-    }
-
     /// Drops, last first, each constraint that the assumptions and the remaining ones imply, unless
     /// that is very hard to tell.
     pub fn irredundant(&mut self, constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
@@ -124,43 +120,44 @@ impl Solver {
         effort: u64,
         mut constraints: Vec<Constraint>,
     ) -> Result<Vec<Constraint>> {
-        let mut needed = self.needed(effort, &constraints)?.into_iter();
+        let mut needed = self.needed(effort, &constraints, |_| false)?.into_iter();
         constraints.retain(|_| needed.next() == Some(true));
         Ok(constraints)
     }
 
-    /// For each constraint, whether [`Self::irredundant_within`] keeps it.
-    pub fn needed(&mut self, effort: u64, constraints: &[Constraint]) -> Result<Vec<bool>> {
+    /// For each constraint, whether [`Self::irredundant_within`] keeps it, or `is_kept` says to.
+    pub fn needed(
+        &mut self,
+        effort: u64,
+        constraints: &[Constraint],
+        is_kept: impl Fn(usize) -> bool,
+    ) -> Result<Vec<bool>> {
         self.assuming([], |solver| {
-            let limits: Vec<_> =
-                constraints.iter().map(|it| solver.limit(&it.expr, it.is_equality)).collect();
-            let mut needed = vec![true; limits.len()];
-            solver.sift(effort, &limits, 0..limits.len(), &mut needed)?;
-            Ok(needed)
+            let (mut needed, mut open) = (vec![true; constraints.len()], Vec::new());
+            for (at, constraint) in constraints.iter().enumerate() {
+                let limit = solver.limit(&constraint.expr, constraint.is_equality);
+                if is_kept(at) { solver.impose(&limit) } else { open.push((at, limit)) }
+            }
+            solver.sift(effort, &open, &mut needed).map(|()| needed)
         })
     }
 
-    /// Decides a range of limits, given that all the needed ones outside it are imposed. Halving
-    /// imposes each limit only a logarithmic number of times.
-    fn sift(
-        &mut self,
-        effort: u64,
-        limits: &[Limit],
-        range: Range<usize>,
-        needed: &mut [bool],
-    ) -> Result<()> {
-        if range.len() <= 1 {
-            for at in range {
-                needed[at] = attempt(effort, || self.implies(&limits[at]))? != Some(true);
+    /// Decides some limits, given that all the other needed ones are imposed. Halving imposes each
+    /// only a logarithmic number of times.
+    fn sift(&mut self, effort: u64, limits: &[(usize, Limit)], needed: &mut [bool]) -> Result<()> {
+        if limits.len() <= 1 {
+            for (at, limit) in limits {
+                needed[*at] = attempt(effort, || self.implies(limit))? != Some(true);
             }
             return Ok(());
         }
-        let (early, late) =
-            (range.start..range.start + range.len() / 2, range.start + range.len() / 2..range.end);
-        for (held, tested) in [(early.clone(), late.clone()), (late, early)] {
+        let (early, late) = limits.split_at(limits.len() / 2);
+        for (held, tested) in [(early, late), (late, early)] {
             self.assuming([], |solver| {
-                held.filter(|&at| needed[at]).for_each(|at| solver.impose(&limits[at]));
-                solver.sift(effort, limits, tested, needed)
+                held.iter()
+                    .filter(|(at, _)| needed[*at])
+                    .for_each(|(_, limit)| solver.impose(limit));
+                solver.sift(effort, tested, needed)
             })?;
         }
         Ok(())
