@@ -29,7 +29,10 @@ class Stencil:
         mixed = not self.swaps and rng.random() < 0.2
         self.dtypes = [rng.choice([np.float32, np.float64]) if mixed else dtype for _ in range(5)]
         self.layout = rng.choices(["C", "F", "strided", "window"], [8, 1, 1, 1])[0]
-        self.is_periodic = rng.random() < 0.3
+        # Such a program writes no array that the same statement reads nearby, so it can be skewed.
+        self.is_direct = len(self.fields) > 1 and rng.random() < 0.4
+        self.is_periodic = not self.is_direct and rng.random() < 0.4
+        self.sources = self.fields
         self.temporaries = []
         self.source = self.function()
 
@@ -41,6 +44,8 @@ class Stencil:
         kinds = [self.update, self.temporary, self.copy, self.boundary, self.point, self.rebuild]
         kinds += [self.padded, self.reduction, self.event, self.clock, self.record]
         weights = [5, 3, 2, 3, 0.5, 1, 1, 0.7, 0.7, 0.7, 0.7]
+        if self.is_direct:
+            weights = [7, 1, 0, 4, 1, 0, 0, 0, 0.7, 0.7, 0.7]
         chosen = rng.choices(kinds, weights, k=rng.randint(0, 5))
         chosen.insert(rng.randint(0, len(chosen)), self.update)
         body = [line for kind in chosen for line in kind()]
@@ -84,7 +89,7 @@ class Stencil:
             return all(a + b >= c + d for a, b, c, d in ends)
 
         temporaries = [grid for grid in self.temporaries if fits(grid)]
-        grid = rng.choice(temporaries if temporaries and rng.random() < 0.6 else self.fields)
+        grid = rng.choice(temporaries if temporaries and rng.random() < 0.6 else self.sources)
         term, kind = self.view(grid, low, high), rng.random()
         if self.is_periodic and rng.random() < 0.4:
             axes = tuple(rng.sample(range(self.rank), rng.randint(1, min(2, self.rank))))
@@ -110,7 +115,9 @@ class Stencil:
 
     def update(self):
         low, high = self.margins()
-        target = self.view(self.rng.choice(self.fields), low, high, shifts=False)
+        field = self.rng.choice(self.fields)
+        target = self.view(field, low, high, shifts=False)
+        self.sources = [it for it in self.fields if it != field or not self.is_direct]
         if self.rng.random() < 0.3:
             return [f"{target} {self.rng.choice(['+=', '-='])} 0.25 * ({self.value(low, high)})"]
         return [f"{target} = {self.value(low, high)}"]

@@ -62,9 +62,7 @@ def test_fastmath_shares_the_sums_of_a_box():
         v[1:-1, 1:-1, 1:-1] = sum(cell / 27 for cell in cells)
 
     text = tilery.jit(box, fastmath=True).emit("mlir", *fields(2, (9, 9, 9)))
-    [kernel] = [
-        it for it in text.split("func.func") if it.lstrip().startswith("private @tile_rows")
-    ]
+    [kernel] = [it for it in text.split("func.func") if it.lstrip().startswith("private @rows")]
     loop = kernel[kernel.index("scf.for") :]
     assert "arith.divf" not in loop
     assert loop.count("arith.addf") <= 10 * loop.count("vector.transfer_write")

@@ -69,7 +69,7 @@ pub struct CutAxis<Int> {
     pub blocks: Int,
     pub longest_block: Int,
     pub longest_tile: Int,
-    /// One if tiles have halos along it, and otherwise zero.
+    /// One if tiles have halos along it or blocks have gaps, and otherwise zero.
     pub is_cut: Int,
 }
 
@@ -90,22 +90,30 @@ pub fn cut<I: Integers>(
         let (length, longest) = (n.at_least(grid[k], 1), n.of(nest.axes[k].longest));
         blocks[k] = n.divide_up(length, longest);
         let longest = n.divide_up(length, blocks[k]);
-        let padded = n.plus(longest, nest.halo(k));
+        let padded = n.plus(longest, nest.overlap(k));
         let whole = n.least(padded, length);
         width = n.divide(width, whole);
     }
-    let width = n.plus(width, -nest.halo(chain));
-    let width = n.at_least(width, (2 * nest.halo(chain)).max(1));
+    let width = n.plus(width, -nest.overlap(chain));
+    let width = n.at_least(width, (2 * nest.overlap(chain)).max(1));
     blocks[chain] = workers;
     if chain > 0 {
         blocks[chain] = along_chain(n, nest, grid, workers, width);
         blocks[0] = n.divide(workers, blocks[chain]);
     }
-    let axis = |(k, blocks): (usize, I::Int)| {
+    let axis = |(k, mut blocks): (usize, I::Int)| {
+        if nest.is_skewed {
+            // The gaps on the two sides of a block must not meet.
+            let gap = n.of(nest.axes[k].halo.max(1));
+            let most = n.divide(grid[k], gap);
+            blocks = n.least(blocks, most);
+            blocks = n.at_least(blocks, 1);
+        }
         let longest_block = n.divide_up(grid[k], blocks);
         let longest_tile = if k == chain { n.least(longest_block, width) } else { longest_block };
         let is_periodic = nest.axes[k].period.is_some();
-        let is_cut = if is_periodic { one } else { n.if_less([longest_tile, grid[k]], one, zero) };
+        let part = if nest.is_skewed { longest_block } else { longest_tile };
+        let is_cut = if is_periodic { one } else { n.if_less([part, grid[k]], one, zero) };
         CutAxis { blocks, longest_block, longest_tile, is_cut }
     };
     let axes: Vec<_> = blocks.into_iter().enumerate().map(axis).collect();
@@ -138,7 +146,7 @@ fn along_chain<I: Integers>(
 }
 
 /// The nest's own depth, or less if the faces would otherwise take half as much memory as the grid,
-/// or if a thread's `share` of the cells would keep an interrupt waiting.
+/// if gaps would meet, or if a thread's `share` of the cells would keep an interrupt waiting.
 fn deepest<I: Integers>(n: &mut I, nest: &Nest, axes: &[CutAxis<I::Int>], share: I::Int) -> I::Int {
     let Some((_, depth)) = nest.time else { return n.of(1) };
     let ([zero, depth, patience], share) =
@@ -147,8 +155,13 @@ fn deepest<I: Integers>(n: &mut I, nest: &Nest, axes: &[CutAxis<I::Int>], share:
     let prompt = n.at_least(prompt, MIN_PROMPT_DEPTH);
     let mut deepest = n.least(depth, prompt);
     for (axis, cut) in nest.axes.iter().zip(axes).filter(|(axis, _)| axis.halo_per_level > 0) {
-        let cells_per_level = n.of(axis.halo_per_level * (2 * axes.len() as i64 + 1));
-        let affordable = n.divide(cut.longest_block, cells_per_level);
+        let (room, share) = match nest.is_skewed {
+            // The shortest block may have one cell fewer.
+            true => (n.plus(cut.longest_block, axis.halo_per_level - axis.halo - 1), 1),
+            false => (cut.longest_block, 2 * axes.len() as i64 + 1),
+        };
+        let cells_per_level = n.of(axis.halo_per_level * share);
+        let affordable = n.divide(room, cells_per_level);
         let limit = n.if_less([zero, cut.is_cut], affordable, deepest);
         deepest = n.least(deepest, limit);
     }

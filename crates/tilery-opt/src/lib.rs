@@ -27,6 +27,7 @@ mod routine;
 mod simplify;
 mod sweep;
 mod unroll;
+mod work;
 
 use tilery_ir::Module;
 use tilery_program::Program;
@@ -56,12 +57,14 @@ pub struct Options {
 pub struct Schedule {
     /// The levels in a time tile; zero for no time tiling. A level is a period of the loop's swaps.
     pub depth: Option<u16>,
-    /// The bytes that a tile's rings may take.
+    /// The bytes that a tile keeps in cache.
     pub scratch_bytes: Option<u32>,
     /// The most cells in a row of a tile.
     pub row_cells: Option<u32>,
     /// The rows that are computed in one pass: 1, 2, 4 or 8.
     pub rows: Option<u8>,
+    /// Whether tiles lean on each other and work in place, where they can, or overlap in scratch.
+    pub skewed: Option<bool>,
 }
 
 #[derive(Debug, thiserror::Error)]

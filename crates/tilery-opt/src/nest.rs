@@ -16,12 +16,25 @@ use crate::region::{Bounds, Interval, Space, axis, replacing};
 
 pub const LOW: usize = 0;
 pub const HIGH: usize = 1;
+/// Rows no longer than this are not worth a vector.
+const MAX_SCALAR_ROW: i64 = 4;
 const FIRST_SYMBOL: usize = 1 << 30;
 const MAX_SIZES: usize = 1 << 24;
+
+/// So many planes, and so many rows of each; or the position of one row among those. They lie
+/// along the two axes before the last.
+pub type Rows = [i64; 2];
+pub const ONE_ROW: Rows = [1, 1];
+
+pub fn each_row([planes, rows]: Rows) -> impl Iterator<Item = Rows> {
+    (0..planes).flat_map(move |plane| (0..rows).map(move |row| [plane, row]))
+}
 
 /// An integer that a nest works out as it runs. The arguments are an axis and a side.
 #[derive(Clone, Copy)]
 pub enum Symbol {
+    /// The grid's cells for each core whose caches the workers can use.
+    Share,
     /// The most levels in any time block.
     Deepest,
     LongestBlock(usize),
@@ -52,7 +65,8 @@ impl Symbol {
     /// that their part of a sum can be hoisted.
     pub fn var(self) -> Var {
         let (kind, axis, side) = match self {
-            Self::Deepest => (0, 0, 0),
+            Self::Share => (0, 0, 0),
+            Self::Deepest => (0, 0, 1),
             Self::LongestBlock(axis) => (1, axis, 0),
             Self::LongestTile(axis) => (2, axis, 0),
             Self::FaceCount(axis) => (3, axis, 0),
@@ -87,6 +101,9 @@ impl Symbol {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Nest {
     pub axes: Vec<Axis>,
+    /// Whether its tiles lean on each other, and work in the program's arrays. Otherwise they
+    /// overlap, if they have halos at all.
+    pub is_skewed: bool,
     /// The axis along which a block is a chain of tiles.
     pub chain: usize,
     /// The cells that a tile and its halo may span on the chain axis and those after it.
@@ -111,6 +128,11 @@ impl Nest {
         self.axes[k].halo_at(self.time.as_ref().map_or(1, |(_, depth)| *depth))
     }
 
+    /// The cells along axis `k` that a tile has in common with its neighbours.
+    pub fn overlap(&self, k: usize) -> i64 {
+        if self.is_skewed { 0 } else { self.halo(k) }
+    }
+
     pub fn is_scratch(&self, array: ArrayId) -> bool {
         self.faces.contains(&array) || self.rings.contains(&array)
     }
@@ -123,7 +145,7 @@ pub struct Axis {
     /// The longest that a block may be, on an axis after the chain.
     pub longest: i64,
     /// The cells that a tile computes beyond its own, on both sides together: for its first
-    /// level, and for each further one.
+    /// level, and for each further one. In a skewed nest, the gap between two blocks.
     pub halo: i64,
     pub halo_per_level: i64,
     /// Where a reduction's first chunk starts. Tiles must not cut chunks.
@@ -160,6 +182,11 @@ pub enum Style {
     Scalar,
     /// Vectors, the last of which is masked.
     Masked,
+    /// Like `Masked`, but worth more code: in groups of rows, and aligned to the target.
+    Jammed {
+        /// Once [`Symbol::Share`] is above this, stores go past the caches.
+        streams_from: Option<i64>,
+    },
     /// Whole aligned vectors and whole groups of rows, whose overhang does no harm.
     Padded {
         /// Whether the target takes the place of rows that the step reads.
@@ -169,12 +196,20 @@ pub enum Style {
     Chunks(BinaryOp),
 }
 
+impl Style {
+    /// For a step that takes little of the time.
+    pub fn plain(bounds: &Bounds) -> Self {
+        let width = bounds.axes.last().and_then(Interval::width);
+        if width.is_some_and(|it| it <= MAX_SCALAR_ROW) { Self::Scalar } else { Self::Masked }
+    }
+}
+
 /// An order for steps. An instance of a step is a position of the wavefront, and then the level.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Scan {
     pub steps: Vec<Step>,
-    /// How many rows the wavefront advances at once.
-    pub rows: i64,
+    /// How far the wavefront advances at once.
+    pub rows: Rows,
     is_wavefront: bool,
 }
 
@@ -188,13 +223,13 @@ pub struct Loops {
 
 impl Scan {
     /// Runs all the steps, in order, at each position of a wavefront; the timed ones last.
-    pub fn wavefront(steps: Vec<Step>, rows: i64) -> Self {
+    pub fn wavefront(steps: Vec<Step>, rows: Rows) -> Self {
         Self { steps, rows, is_wavefront: true }
     }
 
     /// Finishes each step before it begins the next.
     pub fn one_by_one(steps: Vec<Step>) -> Self {
-        Self { steps, rows: 1, is_wavefront: false }
+        Self { steps, rows: ONE_ROW, is_wavefront: false }
     }
 
     pub fn loops(&self) -> tilery_poly::Result<Loops> {
@@ -246,13 +281,19 @@ fn band(names: &[Id], dims: std::ops::Range<usize>, child: Tree) -> Tree {
 }
 
 impl Step {
+    /// The axes of [`Rows`] that it has, each with its part of `rows`.
+    pub fn across(&self, rows: Rows) -> impl Iterator<Item = (usize, i64)> + use<> {
+        let along = self.lags.len();
+        (0..2).filter_map(move |n| Some(((along + n).checked_sub(2)?, rows[n])))
+    }
+
     /// How far the wavefront advances at once along axis `k`.
-    pub fn stride(&self, k: usize, rows: i64) -> i64 {
-        if k + 1 == self.lags.len() { rows } else { 1 }
+    pub fn stride(&self, k: usize, rows: Rows) -> i64 {
+        self.across(rows).find(|&(own, _)| own == k).map_or(1, |(_, stride)| stride)
     }
 
     /// The first cell along axis `k` of the instance whose coordinate is `axis(k)`.
-    pub fn first_cell(&self, k: usize, rows: i64) -> Index {
+    pub fn first_cell(&self, k: usize, rows: Rows) -> Index {
         axis(k) * self.stride(k, rows) - &self.lags[k]
     }
 
@@ -262,7 +303,7 @@ impl Step {
     }
 
     /// The instances whose rows meet the box, or may meet one of its images.
-    fn instances(&self, rows: i64) -> Vec<Condition<Var>> {
+    fn instances(&self, rows: Rows) -> Vec<Condition<Var>> {
         let mut conditions = self.bounds.guards.clone();
         for (k, interval) in self.bounds.axes[..self.lags.len()].iter().enumerate() {
             let first = self.first_cell(k, rows);

@@ -8,13 +8,13 @@ use tilery_program::{
 };
 
 use crate::alias::Aliases;
-use crate::fuse::{self, Fused, Request, is_wide};
+use crate::fuse::{self, Fused, Request};
 use crate::liveness::{Exits, Live, Liveness};
 use crate::obstacle::{Attempt, Declined};
 use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
-use crate::simplify::{for_each_node, for_each_statement, temporary};
+use crate::simplify::{for_each_node, for_each_statement, leading_statements, temporary};
 use crate::unroll::{self, Unrolled};
 use crate::{Error, Machine, Options, group, sweep};
 
@@ -123,7 +123,11 @@ impl Planner<'_> {
         let attempt = unroll::by_period(self.program, self.aliases, repeat).and_then(|unrolled| {
             let Unrolled { statements, period, levels, events } = unrolled;
             let live = if period == 1 && events.is_empty() { after } else { &inside.end };
-            Ok(Tiled { fused: self.fuse(&statements, Some(levels), live)?, period, events })
+            Ok(Tiled {
+                fused: self.fuse(&statements, Some(levels), [live, &inside.end])?,
+                period,
+                events,
+            })
         });
         let mut origins = Vec::new();
         for_each_statement(&repeat.body, &mut |statement| origins.push(statement.origin));
@@ -183,9 +187,9 @@ impl Planner<'_> {
                 continue;
             }
             let is_direct = group.iter().all(|it| it.extents.is_empty())
-                || matches!(group, [only] if !self.has_hazard(only) && !is_wide(&self.program.exprs, only.value));
+                || matches!(group, [only] if !self.has_hazard(only));
             let live = &after[group.len() - 1];
-            let attempt = (!is_direct).then(|| self.fuse(group, None, live));
+            let attempt = (!is_direct).then(|| self.fuse(group, None, [live; 2]));
             let origins = group.iter().map(|statement| statement.origin).collect();
             if let Some(fused) = attempt.and_then(|attempt| self.noted(attempt, origins, false)) {
                 let otherwise = self.for_small_sizes(|this| this.separately(group))?;
@@ -207,9 +211,9 @@ impl Planner<'_> {
         &mut self,
         statements: &[Statement],
         levels: Option<Index>,
-        live: &Live,
+        [live, kept]: [&Live; 2],
     ) -> Attempt<Fused> {
-        let request = Request { statements, levels, live, facts: &self.facts };
+        let request = Request { statements, levels, live, kept, facts: &self.facts };
         fuse::fuse(self.program, self.aliases, self.options, &mut self.routines, &request)
     }
 
@@ -281,12 +285,4 @@ impl Planner<'_> {
         };
         Ok(Plan::Nest(self.routines.invoke(self.program, nest)?))
     }
-}
-
-fn leading_statements(nodes: &[Node]) -> Vec<Statement> {
-    let statement = |node: &Node| match node {
-        Node::Statement(statement) => Some(statement.clone()),
-        _ => None,
-    };
-    nodes.iter().map_while(statement).collect()
 }

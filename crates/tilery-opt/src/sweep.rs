@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tilery_program::{Access, Expr, Index, Program, Statement, Var};
+use tilery_program::{Access, ArrayId, Expr, Index, Program, Statement, Storage, Var};
 
 use crate::Machine;
-use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
-use crate::region::{Bounds, axis, replacing};
+use crate::nest::{Axis, HIGH, LOW, Nest, ONE_ROW, Rows, Scan, Step, Style, Symbol};
+use crate::region::{Bounds, axis, mentions_axis, replacing};
 use crate::simplify::with_axes_in_order;
 
 const MAX_EDGE: i64 = 8;
 /// Past the end of a short row, this reaches the rows that follow it.
-const PREFETCH_BYTES: i64 = 4096;
+pub const PREFETCH_BYTES: i64 = 4096;
+/// Whatever the caches that one core has nearby, it has about this much of a further one.
+const CACHED_BYTES: usize = 4 << 20;
+const GROUP: i64 = 4;
 
 /// Runs the points in the order of the target's memory. Unless it `is_small`, it is tiled and runs
 /// on as many threads as it is worth.
@@ -23,38 +26,96 @@ pub fn parallel(
 ) -> Nest {
     let statement = with_axes_in_order(program, statement, &memory_order(program, statement));
     let rank = statement.extents.len();
-    let is_contiguous = |access: &Access| {
-        let layout = &program.arrays[access.array].layout;
-        let innermost = layout.order.last().filter(|_| layout.unit_stride);
-        innermost.is_some_and(|&k| {
-            matches!(access.indices[k].coefficient(&Var::Axis(rank - 1)), -1 | 1 | 2)
-        })
-    };
     let accesses: Vec<_> =
         program.exprs.loads(statement.value).chain([&statement.target]).collect();
+    let is_large = !is_small && !is_edge(program, &statement);
+    let rows = if is_large { group_of_rows(&accesses, rank) } else { ONE_ROW };
     let style = match statement.reduction {
         Some(reduction) => Style::Chunks(reduction.op),
-        None if accesses.iter().copied().any(is_contiguous) => Style::Masked,
-        None => Style::Scalar,
+        None if !accesses.iter().any(|it| is_contiguous(program, it, rank)) => Style::Scalar,
+        None if is_large => jammed(program, machine, &statement.target, &accesses),
+        None => Style::Masked,
     };
-    let bytes = |access: &Access| program.arrays[access.array].dtype.bytes();
+    let is_jammed = matches!(style, Style::Jammed { .. });
     // Each plane that is read must stay in cache until its last use.
     let planes: BTreeSet<_> = (accesses.iter())
         .map(|&access| {
             let outermost = access.indices.iter().find(|it| it.coefficient(&Var::Axis(0)) != 0);
-            (access.array, outermost, bytes(access))
+            (access.array, outermost, program.arrays[access.array].dtype.bytes())
         })
         .collect();
     let bytes_per_cell: usize = planes.iter().map(|plane| plane.2).sum();
-    let is_edge = is_edge(program, &statement);
     let cells_per_thread = (4 * machine.l1_bytes / bytes_per_cell).max(1) as i64;
-    let tile_cells = (machine.l2_bytes / 2 / bytes_per_cell).max(1) as i64;
-    let is_large = !is_edge && !is_small;
+    let kept = bytes_per_cell + (rows[0] as usize - 1) * bytes_of_streams(program, &accesses);
+    let tile_cells = (machine.l2_bytes * 3 / 4 / kept).max(1) as i64;
     let mut nest = nest(&statement, style, is_large.then_some(cells_per_thread), tile_cells);
+    let step = &mut nest.tile.steps[0];
     if is_large {
-        nest.tile.steps[0].prefetch = upcoming(program, accesses, rank);
+        step.prefetch = upcoming(program, fetched(step, accesses), rank);
+    }
+    if is_jammed {
+        // Groups of rows start where the tile does.
+        step.lags = (0..rank - 1).map(|k| -Symbol::Tile(k, LOW).index()).collect();
+        nest.tile.rows = rows;
     }
     nest
+}
+
+pub fn is_contiguous(program: &Program, access: &Access, rank: usize) -> bool {
+    let layout = &program.arrays[access.array].layout;
+    let innermost = layout.order.last().filter(|_| layout.unit_stride);
+    innermost
+        .is_some_and(|&k| matches!(access.indices[k].coefficient(&Var::Axis(rank - 1)), -1 | 1 | 2))
+}
+
+/// Several rows along each axis on which two accesses are neighbours.
+pub fn group_of_rows(accesses: &[&Access], rank: usize) -> Rows {
+    [3, 2].map(|back| {
+        let Some(k) = rank.checked_sub(back) else { return 1 };
+        let along = |access: &&Access| {
+            let index = access.indices.iter().find(|it| it.coefficient(&Var::Axis(k)) == 1)?;
+            Some((access.array, index.constant_term()))
+        };
+        let offsets: BTreeSet<_> = accesses.iter().filter_map(along).collect();
+        let arrays: BTreeSet<_> = offsets.iter().map(|(array, _)| array).collect();
+        if offsets.len() > arrays.len() { GROUP } else { 1 }
+    })
+}
+
+/// The style for one write among the `accesses` of a nest that passes over the grid once.
+pub fn jammed(
+    program: &Program,
+    machine: &Machine,
+    target: &Access,
+    accesses: &[&Access],
+) -> Style {
+    // The system has just cleared a new array's pages, which are therefore in cache.
+    let is_old =
+        matches!(program.arrays[target.array].storage, Storage::Argument | Storage::Carried);
+    let is_alone = accesses.iter().filter(|it| it.array == target.array).count() == 1;
+    let cached = machine.outer_bytes.max(CACHED_BYTES) / bytes_of_streams(program, accesses);
+    Style::Jammed { streams_from: (is_old && is_alone).then_some(cached as i64) }
+}
+
+/// The bytes at each cell of the arrays that move, and of their components.
+pub fn bytes_of_streams(program: &Program, accesses: &[&Access]) -> usize {
+    let moving = |access: &Access| access.indices.iter().filter(|it| mentions_axis(it)).count();
+    let rank = accesses.iter().map(|it| moving(it)).max();
+    let whole = accesses.iter().filter(|it| Some(moving(it)) == rank);
+    let streams: BTreeSet<_> = whole.map(|it| stream(it)).collect();
+    streams.iter().map(|(array, _)| program.arrays[*array].dtype.bytes()).sum()
+}
+
+fn stream(access: &Access) -> (ArrayId, Vec<Option<i64>>) {
+    (access.array, access.indices.iter().map(Index::as_constant).collect())
+}
+
+/// The accesses that bring their cells into the cache.
+pub fn fetched<'a>(step: &Step, mut accesses: Vec<&'a Access>) -> Vec<&'a Access> {
+    if let Style::Jammed { streams_from: Some(_) } = step.style {
+        accesses.retain(|access| access.array != step.target.array);
+    }
+    accesses
 }
 
 /// For each array, or component of one, the cells that are next to come from memory.
@@ -65,9 +126,8 @@ pub fn upcoming<'a>(
 ) -> Vec<Access> {
     let mut leading = BTreeMap::new();
     for access in accesses {
-        let component: Vec<_> = access.indices.iter().map(Index::as_constant).collect();
         let offsets = |it: &Access| it.indices.iter().map(Index::constant_term).collect::<Vec<_>>();
-        let first = leading.entry((access.array, component)).or_insert(access);
+        let first = leading.entry(stream(access)).or_insert(access);
         *first = std::cmp::max_by_key(*first, access, |it| offsets(it));
     }
     let ahead = |access: &Access| {
@@ -135,6 +195,7 @@ fn nest(
     };
     Nest {
         axes,
+        is_skewed: false,
         chain: usize::from(rank > 1),
         tile_cells,
         cells_per_thread,

@@ -72,6 +72,7 @@ pub struct Trial {
     scratch_bytes: Option<u32>,
     row_cells: Option<u32>,
     rows: Option<u8>,
+    skewed: Option<bool>,
     seconds: Option<f64>,
     /// Why it has no time: "too slow", "differs" or "failed".
     problem: Option<String>,
@@ -79,17 +80,17 @@ pub struct Trial {
 
 impl Trial {
     fn of(trial: &tilery::Trial) -> Self {
-        let (Schedule { depth, scratch_bytes, row_cells, rows }, seconds) =
+        let (Schedule { depth, scratch_bytes, row_cells, rows, skewed }, seconds) =
             (trial.schedule, trial.seconds());
         let problem = seconds.is_none().then(|| trial.outcome.to_string());
-        Self { depth, scratch_bytes, row_cells, rows, seconds, problem }
+        Self { depth, scratch_bytes, row_cells, rows, skewed, seconds, problem }
     }
 }
 
 #[pymethods]
 impl Trial {
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        let names = ["depth", "scratch_bytes", "row_cells", "rows", "seconds", "problem"];
+        let names = ["depth", "scratch_bytes", "row_cells", "rows", "skewed", "seconds", "problem"];
         let fields =
             names.into_iter().map(|name| Ok(format!("{name}={}", this.getattr(name)?.repr()?)));
         Ok(format!("Trial({})", fields.collect::<PyResult<Vec<_>>>()?.join(", ")))

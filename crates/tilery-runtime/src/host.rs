@@ -89,7 +89,7 @@ impl Host {
         let l1_bytes = cache_share(1).unwrap_or(ASSUMED_CACHE_BYTES.0);
         let l2_bytes = cache_share(2).unwrap_or(ASSUMED_CACHE_BYTES.1);
         let l3_bytes = cache_share(3).filter(|_| has_fast_l3()).unwrap_or(0);
-        let outer_bytes = (l3_bytes * 3 / 4).clamp(l2_bytes, 4 * l2_bytes);
+        let outer_bytes = (l3_bytes * 3 / 4).clamp(l2_bytes, 8 * l2_bytes);
         Self { isa, vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes, outer_bytes }
     }
 }

@@ -141,9 +141,15 @@ fn topic(program: &Program, setting: &Setting) -> String {
 }
 
 fn write_entry(
-    &(cells, Schedule { depth, scratch_bytes, row_cells, rows }): &(u64, Schedule),
+    &(cells, Schedule { depth, scratch_bytes, row_cells, rows, skewed }): &(u64, Schedule),
 ) -> String {
-    let fields = [depth.map(u32::from), scratch_bytes, row_cells, rows.map(u32::from)];
+    let fields = [
+        depth.map(u32::from),
+        scratch_bytes,
+        row_cells,
+        rows.map(u32::from),
+        skewed.map(u32::from),
+    ];
     let fields = fields.map(|field| field.map_or("-".into(), |number| number.to_string()));
     format!("{cells} {}\n", fields.join(" "))
 }
@@ -152,11 +158,13 @@ fn read_entry(line: &str) -> Option<(u64, Schedule)> {
     fn field<T: std::str::FromStr>(text: &str) -> Option<Option<T>> {
         if text == "-" { Some(None) } else { text.parse().ok().map(Some) }
     }
-    let [cells, depth, scratch, row, rows] = line.split(' ').collect::<Vec<_>>()[..] else {
+    let [cells, depth, scratch, row, rows, skewed] = line.split(' ').collect::<Vec<_>>()[..] else {
         return None;
     };
     let (depth, scratch_bytes) = (field(depth)?, field(scratch)?);
-    let schedule = Schedule { depth, scratch_bytes, row_cells: field(row)?, rows: field(rows)? };
+    let (row_cells, rows) = (field(row)?, field(rows)?);
+    let skewed = field::<u8>(skewed)?.map(|it| it > 0);
+    let schedule = Schedule { depth, scratch_bytes, row_cells, rows, skewed };
     Some((cells.parse().ok()?, schedule))
 }
 
@@ -171,11 +179,12 @@ mod tests {
             scratch_bytes: Some(1 << 20),
             row_cells: Some(64),
             rows: Some(2),
+            skewed: Some(true),
         };
         for entry in [(1 << 40, full), (1, Schedule::default())] {
             assert_eq!(read_entry(write_entry(&entry).trim_end()), Some(entry));
         }
-        assert_eq!(read_entry("100 - - - 256"), None);
+        assert_eq!(read_entry("100 - - - 256 -"), None);
         assert_eq!(read_entry("100 4"), None);
     }
 }

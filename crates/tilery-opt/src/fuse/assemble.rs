@@ -7,18 +7,14 @@ use super::faces::Faces;
 use super::jobs::{Job, Jobs, When};
 use super::place::is_virtual;
 use super::rings::Rings;
-use super::sizes::Sizes;
+use super::sizes::{Sizes, patience};
 use super::skew::Skews;
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, Scan, Step, Style, Symbol};
 use crate::obstacle::Attempt;
 use crate::region::{Bounds, Interval, axis, replacing};
 
-/// About a seventh of a second.
-const INTERRUPT_CYCLES: f64 = 5e8;
 const CACHE_LINE: i64 = 64;
-/// Rows no longer than this are not worth a vector.
-const MAX_SCALAR_ROW: i64 = 4;
 
 pub struct Tiling<'a> {
     pub jobs: &'a Jobs,
@@ -59,15 +55,16 @@ impl Tiling<'_> {
         axes[jobs.rank - 1].chunks_from = jobs.chunks_from()?;
         Ok(Nest {
             axes,
+            is_skewed: false,
             chain: self.skews.chain(),
             tile_cells: self.sizes.tile_cells,
             cells_per_thread: Some((machine.l1_bytes as i64 / 12).max(1)),
             time: levels.map(|levels| (levels, self.sizes.depth)),
-            patience: (INTERRUPT_CYCLES / self.sizes.cycles.max(0.01)) as i64,
+            patience: patience(self.sizes.cycles),
             faces: faces.arrays,
             rings: scratch.arrays,
             gather: has_faces.then(|| Scan::one_by_one(faces.gathering)),
-            tile: Scan::wavefront(steps, self.skews.rows),
+            tile: Scan::wavefront(steps, [1, self.skews.rows]),
         })
     }
 
@@ -210,11 +207,8 @@ impl Tiling<'_> {
         } else if job.may_overhang {
             let in_place = self.rings.seats[self.jobs.buffer_of(job)].in_place;
             Style::Padded { in_place }
-        } else if job.bounds.axes[self.jobs.rank - 1].width().is_some_and(|it| it <= MAX_SCALAR_ROW)
-        {
-            Style::Scalar
         } else {
-            Style::Masked
+            Style::plain(&job.bounds)
         }
     }
 }

@@ -1,15 +1,18 @@
-//! Fuses stencil statements, and the levels of a time loop around them, into overlapped tiles.
+//! Fuses stencil statements, and the levels of a time loop around them, into tiles of two kinds.
 //!
-//! A tile copies its cells and a halo into private ring buffers, advances them by several levels
-//! behind one skewed wavefront, and writes its own cells back. The halo shrinks at each level, so
-//! tiles need nothing from each other within a time block. See Krishnamoorthy and others,
-//! "Effective automatic parallelization of stencil computations" (PLDI 2007), and Nguyen and
-//! others, "3.5-D blocking optimization for stencil computations" (SC 2010).
+//! An overlapped tile copies its cells and a halo into private ring buffers, advances them by
+//! several levels behind one skewed wavefront, and writes its own cells back. The halo shrinks at
+//! each level, so tiles need nothing from each other within a time block. See Krishnamoorthy and
+//! others, "Effective automatic parallelization of stencil computations" (PLDI 2007), and Nguyen
+//! and others, "3.5-D blocking optimization for stencil computations" (SC 2010).
+//!
+//! Halos cost too much in three dimensions, so those use [`in_place`] tiles where they can.
 
 mod assemble;
 mod colours;
 mod demand;
 mod faces;
+mod in_place;
 mod inline;
 mod jobs;
 mod place;
@@ -21,20 +24,21 @@ mod skew;
 mod torus;
 mod versions;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use tilery_program::{Condition, ExprId, Exprs, Index, Program, Statement, Term, Var};
+use tilery_program::{ArrayId, Condition, Index, Program, Statement, Term, Var};
 
 use crate::alias::Aliases;
 use crate::liveness::Live;
+use crate::nest::Nest;
 use crate::obstacle::{Attempt, Obstacle};
-use crate::region::{Space, is_dense};
+use crate::region::Space;
 use crate::routine::{Invocation, Routines};
-use crate::{Options, Schedule};
+use crate::simplify::forward::with_repeats;
+use crate::work::{STAGE, operations};
+use crate::{Machine, Options, Schedule};
 
 const MAX_STATEMENTS: usize = 256;
-/// How many loads must share their line with another, along every axis.
-const WIDE_STENCIL: usize = 14;
 
 pub struct Request<'a> {
     pub statements: &'a [Statement],
@@ -42,6 +46,8 @@ pub struct Request<'a> {
     pub levels: Option<Index>,
     /// The arrays whose values matter afterwards.
     pub live: &'a Live,
+    /// Those whose values matter after any one level.
+    pub kept: &'a Live,
     pub facts: &'a [Condition<Var>],
 }
 
@@ -52,22 +58,6 @@ pub struct Fused {
     pub guards: Vec<Condition<Var>>,
     /// The fewest cells that repay the copies.
     pub fewest_cells: i64,
-}
-
-/// Whether a value reads a box so dense that it pays to compute it from and into aligned buffers,
-/// where its columns can be shifted in registers.
-pub fn is_wide(exprs: &Exprs, value: ExprId) -> bool {
-    let mut arrays = BTreeMap::<_, Vec<_>>::new();
-    for load in exprs.loads(value).filter(|load| is_dense(load)) {
-        arrays.entry(load.array).or_default().push(&load.indices);
-    }
-    arrays.into_values().any(|loads| {
-        let repeats = |k: usize| {
-            let lines: BTreeSet<_> = loads.iter().map(|it| (&it[..k], &it[k + 1..])).collect();
-            loads.len() - lines.len()
-        };
-        (0..loads[0].len()).map(repeats).filter(|&it| it > 0).min() >= Some(WIDE_STENCIL)
-    })
 }
 
 /// How many of the leading statements lie on one grid.
@@ -87,45 +77,115 @@ pub fn fuse(
     routines: &mut Routines,
     request: &Request,
 ) -> Attempt<Fused> {
-    let (machine, timed) = (&options.machine, request.levels.is_some());
-    let schedule = if timed { options.schedule } else { Schedule::default() };
+    let schedule = if request.levels.is_some() { options.schedule } else { Schedule::default() };
     if request.statements.len() > MAX_STATEMENTS {
         return Err(Obstacle::TooLarge);
     }
-    let mut statements = request.statements.to_vec();
-    if timed {
-        let space = Space::new(request.facts);
-        for statement in &mut statements {
-            *statement =
-                colours::on_every_cell(program, &space, statement).unwrap_or(statement.clone());
-        }
-    }
-    let grid = place::place(program, aliases, &statements)?;
-    let mut guards = grid.roomy(program);
-    let space = Space::new(&[&simple_facts(request.facts)[..], &guards].concat());
-    let is_live = |array| aliases.roots(array).iter().any(|root| request.live.contains(root));
-    let mut graph = versions::Graph::new(&mut program.exprs, &space, &grid, is_live, timed)?;
-    graph.simplify()?;
-    let jobs = graph.into_jobs()?.staged(program, &space)?;
-    let skews = skew::Skews::of(&jobs, schedule.rows);
-    for (k, period) in jobs.periods.iter().enumerate() {
-        // A halo must not reach past the next image.
-        let halo = skews.halos[k].iter().map(|side| side.most(1)).fold(0, i64::max);
-        guards.extend(period.iter().map(|period| period.at_least(2 * halo)));
-    }
-    let rings = rings::Rings::of(&jobs, &skews, machine);
-    let sizes = sizes::choose(program, machine, schedule, &jobs, &skews, &rings)?;
-    if timed
-        && schedule.depth.is_none()
-        && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements)
-    {
+    if schedule.depth == Some(0) {
         return Err(Obstacle::Unprofitable);
     }
-    let tiling = assemble::Tiling { jobs: &jobs, skews: &skews, rings: &rings, sizes: &sizes };
-    let nest = tiling.nest(program, machine, request.levels.clone())?;
+    let fuser = Fuser { aliases, machine: &options.machine, schedule, request };
+    // Rows in scratch are aligned and never alias in the caches, which counts most on flat grids.
+    let rank = request.statements.iter().map(|it| it.extents.len()).max();
+    let (guards, nest, bytes) =
+        match schedule.skewed.unwrap_or(request.levels.is_none() || rank > Some(2)) {
+            true => fuser.skewed(program).map_or_else(|| fuser.overlapped(program), Ok),
+            false => {
+                fuser.overlapped(program).or_else(|obstacle| fuser.skewed(program).ok_or(obstacle))
+            }
+        }?;
     let nest = routines.invoke(program, nest)?;
-    let bytes_per_cell: usize = grid.fields.values().map(|field| field.dtype.bytes()).sum();
-    Ok(Fused { nest, guards, fewest_cells: (machine.l1_bytes / bytes_per_cell) as i64 })
+    Ok(Fused { nest, guards, fewest_cells: (options.machine.l1_bytes / bytes) as i64 })
+}
+
+/// A nest, with its guards before it and the bytes at each cell of its fields after.
+type Guarded = (Vec<Condition<Var>>, Nest, usize);
+
+struct Fuser<'a> {
+    aliases: &'a Aliases,
+    machine: &'a Machine,
+    schedule: Schedule,
+    request: &'a Request<'a>,
+}
+
+impl Fuser<'_> {
+    fn space(&self, guards: &[Condition<Var>]) -> Space {
+        Space::new(&[&simple_facts(self.request.facts)[..], guards].concat())
+    }
+
+    fn is_among(&self, array: ArrayId, live: &Live) -> bool {
+        self.aliases.roots(array).iter().any(|root| live.contains(root))
+    }
+
+    /// `None` unless every value can go straight to an array that is kept anyway.
+    fn skewed(&self, program: &mut Program) -> Option<Guarded> {
+        let (Request { kept, levels, .. }, space) = (self.request, self.space(&[]));
+        let statements = with_repeats(program, self.aliases, self.request.statements, kept);
+        let is_direct = |statement: &Statement| {
+            statement.reduction.is_none()
+                && self.is_among(statement.target.array, kept)
+                && !self.aliases.has_hazard(program, &space, statement)
+        };
+        if !statements.iter().all(is_direct) || !self.may_repeat(program, &statements) {
+            return None;
+        }
+        let grid = place::place(program, self.aliases, &statements).ok()?;
+        if grid.circles.iter().any(Option::is_some) {
+            return None;
+        }
+        let Self { machine, schedule, .. } = *self;
+        let guards = grid.roomy(program);
+        let tiling = in_place::Tiling { machine, schedule, grid: &grid, levels: levels.clone() };
+        let nest = tiling.nest(program, &self.space(&guards));
+        Some((guards, nest, grid.bytes_per_cell()))
+    }
+
+    /// Whether the arithmetic that `merged` repeats costs less than the buffers that it saves.
+    fn may_repeat(&self, program: &Program, merged: &[Statement]) -> bool {
+        let Request { statements, levels, .. } = self.request;
+        let [before, after] = [statements, merged]
+            .map(|list| list.iter().map(|it| operations(&program.exprs, it.value)).sum::<usize>());
+        let loads = merged.iter().flat_map(|it| program.exprs.loads(it.value).chain([&it.target]));
+        let copies =
+            if levels.is_some() { 0 } else { BTreeSet::from_iter(loads.map(|it| it.array)).len() };
+        after <= before + STAGE * (statements.len() - merged.len() + copies)
+    }
+
+    fn overlapped(&self, program: &mut Program) -> Attempt<Guarded> {
+        let Self { aliases, machine, schedule, request } = *self;
+        let (timed, mut statements) = (request.levels.is_some(), request.statements.to_vec());
+        if timed {
+            let space = Space::new(request.facts);
+            for statement in &mut statements {
+                *statement =
+                    colours::on_every_cell(program, &space, statement).unwrap_or(statement.clone());
+            }
+        }
+        let grid = place::place(program, aliases, &statements)?;
+        let mut guards = grid.roomy(program);
+        let space = self.space(&guards);
+        let is_live = |array| self.is_among(array, request.live);
+        let mut graph = versions::Graph::new(&mut program.exprs, &space, &grid, is_live, timed)?;
+        graph.simplify()?;
+        let jobs = graph.into_jobs()?.staged(program, &space)?;
+        let skews = skew::Skews::of(&jobs, schedule.rows);
+        for (k, period) in jobs.periods.iter().enumerate() {
+            // A halo must not reach past the next image.
+            let halo = skews.halos[k].iter().map(|side| side.most(1)).fold(0, i64::max);
+            guards.extend(period.iter().map(|period| period.at_least(2 * halo)));
+        }
+        let rings = rings::Rings::of(&jobs, &skews, machine);
+        let sizes = sizes::choose(program, machine, schedule, &jobs, &skews, &rings)?;
+        if timed
+            && schedule.depth.is_none()
+            && sizes.cycles >= sizes::cycles_untiled(program, machine, request.statements)
+        {
+            return Err(Obstacle::Unprofitable);
+        }
+        let tiling = assemble::Tiling { jobs: &jobs, skews: &skews, rings: &rings, sizes: &sizes };
+        let nest = tiling.nest(program, machine, request.levels.clone())?;
+        Ok((guards, nest, grid.bytes_per_cell()))
+    }
 }
 
 /// The others say little about boxes, and can make every question about sets slow.

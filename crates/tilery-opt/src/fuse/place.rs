@@ -78,6 +78,10 @@ pub struct Grid {
 }
 
 impl Grid {
+    pub fn bytes_per_cell(&self) -> usize {
+        self.fields.values().map(|field| field.dtype.bytes()).sum()
+    }
+
     /// That the statements span a few cells of each axis that has a boundary.
     pub fn roomy(&self, program: &Program) -> Vec<Condition<Var>> {
         let is_size = |var: &Var| match *var {

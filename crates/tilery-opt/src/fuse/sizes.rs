@@ -11,14 +11,17 @@ use super::jobs::{Jobs, When};
 use super::rings::Rings;
 use super::skew::Skews;
 use crate::obstacle::{Attempt, Obstacle};
+use crate::work::operations;
 use crate::{Machine, Schedule};
 
-const MAX_DEPTH: i64 = 64;
+pub const MAX_DEPTH: i64 = 64;
 /// Rings of this size are allowed whatever the caches are.
 const SMALL_SCRATCH_BYTES: i64 = 256 << 10;
-const MEMORY_BYTES_PER_CYCLE: f64 = 4.0;
+pub const MEMORY_BYTES_PER_CYCLE: f64 = 4.0;
 const OUTER_CACHE_BYTES_PER_CYCLE: f64 = 32.0;
 const VECTOR_OPERATIONS_PER_CYCLE: f64 = 2.0;
+/// About a seventh of a second.
+const INTERRUPT_CYCLES: f64 = 5e8;
 
 pub struct Sizes {
     pub depth: i64,
@@ -39,10 +42,15 @@ pub fn choose(
     let model = Model { program, machine, schedule, jobs, skews, rings };
     let usual = 1..=if jobs.timed { MAX_DEPTH } else { 1 };
     let depths = schedule.depth.map_or(usual, |depth| depth.max(1).into()..=depth.into());
-    let budgets = [machine.l2_bytes * 3 / 4, machine.outer_bytes];
+    let budgets = [machine.l2_bytes * 3 / 4, machine.outer_bytes.min(4 * machine.l2_bytes)];
     let budgets = budgets.map(|bytes| schedule.scratch_bytes.map_or(bytes, |it| it as usize));
     let candidates = depths.flat_map(|depth| budgets.map(|bytes| model.sizes(depth, bytes as i64)));
     candidates.flatten().min_by(|a, b| a.cycles.total_cmp(&b.cycles)).ok_or(Obstacle::Unprofitable)
+}
+
+/// The cells, times levels, that may be computed while an interrupt waits.
+pub fn patience(cycles: f64) -> i64 {
+    (INTERRUPT_CYCLES / cycles.max(0.01)) as i64
 }
 
 /// The same measure for a sweep of each statement through memory.
@@ -58,11 +66,9 @@ pub fn cycles_untiled(program: &Program, machine: &Machine, statements: &[Statem
     statements.iter().filter(|statement| Some(statement.extents.len()) == rank).map(cycles).sum()
 }
 
-fn arithmetic(program: &Program, machine: &Machine, value: ExprId) -> f64 {
+pub fn arithmetic(program: &Program, machine: &Machine, value: ExprId) -> f64 {
     let exprs = &program.exprs;
-    let operations =
-        exprs.reachable(value).into_iter().filter(|&id| !exprs[id].operands().is_empty());
-    let bytes = operations.count().max(2) * exprs.dtype(value).bytes();
+    let bytes = operations(exprs, value).max(2) * exprs.dtype(value).bytes();
     bytes as f64 / machine.vector_bytes as f64 / VECTOR_OPERATIONS_PER_CYCLE
 }
 

@@ -39,11 +39,12 @@ pub struct Skews {
 }
 
 /// `to` is at least `from` plus `distance`, less the growth of `levels` levels.
-struct Constraint {
-    from: usize,
-    to: usize,
-    distance: i64,
-    levels: i64,
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Constraint {
+    pub from: usize,
+    pub to: usize,
+    pub distance: i64,
+    pub levels: i64,
 }
 
 impl Skews {
@@ -107,7 +108,7 @@ fn halo(jobs: &Jobs, dependences: &[(&Touch, &Touch)], k: usize, side: usize) ->
 }
 
 /// Bellman-Ford, in a binary search for the growth. Every cycle spans a level, so one exists.
-fn solve(jobs: usize, constraints: Vec<Constraint>) -> Skew {
+pub fn solve(jobs: usize, constraints: Vec<Constraint>) -> Skew {
     let attempt = |per_level: i64| {
         let mut of_job = vec![0; jobs];
         for _ in 0..=jobs {

@@ -1,12 +1,14 @@
 //! Plans to IR.
 
 mod control;
+mod instance;
 mod invoke;
 mod memory;
 mod operators;
 mod partition;
 pub mod row;
 mod scan;
+mod skewed;
 mod tiles;
 mod values;
 

@@ -5,16 +5,19 @@ use tilery_program::Index;
 
 use super::Lowering;
 use super::partition::{Partition, Span, lengths};
-use crate::cut::{CutAxis, Integers, cut};
+use crate::cut::{Integers, cut};
 use crate::nest::{HIGH, LOW, Symbol};
 use crate::routine::Routine;
+
+/// Even one thread has the outer cache of about so many cores.
+const CORES_TO_A_CACHE: i64 = 8;
 
 impl Lowering<'_> {
     fn bind(&mut self, symbol: Symbol, value: Value) {
         self.vars.insert(symbol.var(), value);
     }
 
-    fn bind_edges(
+    pub fn bind_edges(
         &mut self,
         symbol: fn(usize, usize) -> Symbol,
         k: usize,
@@ -37,6 +40,10 @@ impl Lowering<'_> {
             nest.axes.iter().map(|it| it.period.as_ref().map(|it| self.index(it))).collect();
         let spans = self.spans(nest);
         let cut = cut(&mut self.b, nest, &lengths(&spans), self.threads, cells_per_thread);
+        let cells = self.b.product(&lengths(&spans));
+        let cores = self.b.at_least(cut.workers, CORES_TO_A_CACHE);
+        let share = self.b.divsi(cells, cores);
+        self.bind(Symbol::Share, share);
         let blocks = self.b.product(&cut.axes.iter().map(|axis| axis.blocks).collect::<Vec<_>>());
         let partition = Partition { spans, cut, blocks };
         self.size_scratch(&partition);
@@ -90,6 +97,9 @@ impl Lowering<'_> {
 
     fn time_block(&mut self, routine: &Routine, partition: &Partition) {
         let nest = &routine.nest;
+        if nest.is_skewed {
+            return self.skewed_blocks(routine, partition);
+        }
         if let Some((gather, loops)) = nest.gather.as_ref().zip(routine.gather.as_ref()) {
             let (blocks, one) = (partition.blocks, self.b.index(1));
             let has_neighbours = match nest.axes.iter().any(|axis| axis.period.is_some()) {
@@ -108,8 +118,25 @@ impl Lowering<'_> {
     }
 
     fn each_block(&mut self, partition: &Partition, body: impl FnOnce(&mut Self)) {
-        let (zero, one) = (self.b.index(0), self.b.index(1));
-        let blocks = partition.blocks;
+        let counts: Vec<_> = partition.cut.axes.iter().map(|axis| axis.blocks).collect();
+        self.in_parallel(partition, &counts, |this, numbers| {
+            for (k, span) in partition.spans.iter().enumerate() {
+                let edges = span.part(&mut this.b, numbers[k], counts[k]);
+                this.bind_edges(Symbol::Block, k, edges);
+                this.bind_edges(Symbol::Tile, k, edges);
+            }
+            body(this);
+        });
+    }
+
+    /// Runs `body` for each way to pick a number below each of `counts`.
+    pub fn in_parallel(
+        &mut self,
+        partition: &Partition,
+        counts: &[Value],
+        body: impl FnOnce(&mut Self, &[Value]),
+    ) {
+        let (zero, one, blocks) = (self.b.index(0), self.b.index(1), self.b.product(counts));
         // A grid that is worth one thread may still have several blocks.
         let is_shared = self.b.cmpi(IntPredicate::Sgt, partition.cut.workers, one);
         let batch = self.b.select(is_shared, one, blocks);
@@ -117,17 +144,12 @@ impl Lowering<'_> {
         let parallel = self.b.begin_parallel(zero, batches, one);
         let range = [parallel.iv, self.b.addi(parallel.iv, batch)];
         self.count(Symbol::BlockNumber.var(), range, 1, |this| {
-            let mut rest = this.vars[&Symbol::BlockNumber.var()];
-            for (k, (span, CutAxis { blocks: parts, .. })) in
-                partition.spans.iter().zip(partition.cut.axes.iter().copied()).enumerate().rev()
-            {
-                let number = if k == 0 { rest } else { this.b.remsi(rest, parts) };
-                rest = this.b.divsi(rest, parts);
-                let edges = span.part(&mut this.b, number, parts);
-                this.bind_edges(Symbol::Block, k, edges);
-                this.bind_edges(Symbol::Tile, k, edges);
+            let mut numbers = vec![this.vars[&Symbol::BlockNumber.var()]; counts.len()];
+            for k in (1..counts.len()).rev() {
+                numbers[k - 1] = this.b.divsi(numbers[k], counts[k]);
+                numbers[k] = this.b.remsi(numbers[k], counts[k]);
             }
-            body(this);
+            body(this, &numbers);
         });
         self.b.end_parallel(parallel);
     }

@@ -78,9 +78,11 @@ impl Running<'_> {
         };
         let step = nest.tile.steps.iter().max_by_key(weight).expect("a nest has a step");
         match Call::of(self.program, self.options, step, nest.tile.rows) {
-            Some(Call { kernel, jam, .. }) => {
-                Ok(Vectors { lanes: kernel.lanes, rows: jam, windows: kernel.windows.len() })
-            }
+            Some(Call { kernel, jam, .. }) => Ok(Vectors {
+                lanes: kernel.lanes,
+                rows: jam[0] * jam[1],
+                windows: kernel.windows.len(),
+            }),
             None if !matches!(step.style, Style::Scalar) => Err(Cause::UnevenIndex),
             None if is_ordered(nest) => Err(Cause::Ordered),
             None if nest.rings.is_empty() => Err(Cause::Strided),

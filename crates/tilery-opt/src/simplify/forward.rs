@@ -2,6 +2,7 @@
 
 use tilery_program::{Expr, Index, Node, Program, Statement, Storage, Var};
 
+use super::leading_statements;
 use crate::alias::Aliases;
 use crate::liveness::{Exits, Live, Liveness, defines_whole};
 use crate::region::share;
@@ -15,13 +16,26 @@ pub fn remove_temporaries(program: &mut Program, aliases: &Aliases) {
     // A temporary's reads may only turn out to be sparse once its readers have been forwarded.
     for _ in 0..2 {
         let (body, exits) = (std::mem::take(&mut program.body), Exits::of_program(program));
-        program.body = Forwarder { program, aliases }.list(body, &exits);
+        program.body = Forwarder { program, aliases, repeats: false }.list(body, &exits);
     }
+}
+
+/// The statements with their temporaries computed wherever they are read, even several times.
+pub fn with_repeats(
+    program: &mut Program,
+    aliases: &Aliases,
+    statements: &[Statement],
+    live: &Live,
+) -> Vec<Statement> {
+    let nodes = statements.iter().cloned().map(Node::Statement).collect();
+    let exits = Exits::default().ending_with(live.clone());
+    leading_statements(&Forwarder { program, aliases, repeats: true }.list(nodes, &exits))
 }
 
 struct Forwarder<'a> {
     program: &'a mut Program,
     aliases: &'a Aliases,
+    repeats: bool,
 }
 
 impl Forwarder<'_> {
@@ -120,7 +134,9 @@ impl Forwarder<'_> {
                     reads += share(load);
                     readers.push(position);
                     let broadcasts = statement.extents.len() > definition.extents.len();
-                    if !is_free && (reads > 1.0 || broadcasts) || broadcasts && overwrites {
+                    if !is_free && (reads > 1.0 && !self.repeats || broadcasts)
+                        || broadcasts && overwrites
+                    {
                         return None;
                     }
                 } else if self.aliases.may_alias(load.array, temporary) {

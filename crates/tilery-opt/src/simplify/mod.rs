@@ -2,7 +2,7 @@
 
 pub mod complex;
 mod components;
-mod forward;
+pub mod forward;
 mod hoist;
 pub mod order;
 mod orient;

@@ -138,3 +138,11 @@ pub fn writes(nodes: &[Node]) -> BTreeMap<ArrayId, usize> {
     for_each_statement(nodes, &mut |it| *writes.entry(it.target.array).or_default() += 1);
     writes
 }
+
+pub fn leading_statements(nodes: &[Node]) -> Vec<Statement> {
+    let statement = |node: &Node| match node {
+        Node::Statement(statement) => Some(statement.clone()),
+        _ => None,
+    };
+    nodes.iter().map_while(statement).collect()
+}

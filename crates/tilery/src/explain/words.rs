@@ -26,10 +26,11 @@ pub fn shape(lengths: &[i64]) -> String {
     lengths.iter().map(i64::to_string).collect::<Vec<_>>().join(" x ")
 }
 
-pub fn schedule(Schedule { depth, scratch_bytes, row_cells, rows, .. }: Schedule) -> String {
+pub fn schedule(Schedule { depth, scratch_bytes, row_cells, rows, skewed }: Schedule) -> String {
     let parts = [
+        skewed.map(|it| if it { "skewed tiles" } else { "overlapped tiles" }.into()),
         depth.map(|it| if it == 0 { "no time tiles".into() } else { format!("depth {it}") }),
-        scratch_bytes.map(|it| format!("{} KiB of scratch", it >> 10)),
+        scratch_bytes.map(|it| format!("{} KiB of cache", it >> 10)),
         row_cells.map(|it| format!("rows of {it} cells")),
         rows.map(|it| format!("{} at once", counted(it, "row"))),
     ];

@@ -2,7 +2,7 @@
 
 use tilery_ir::Scalar;
 
-use super::builtins::{ALL_LANES, lane_letters, masked};
+use super::builtins::lane_letters;
 use super::{Support, Variant, first_available, returning};
 use crate::Isa;
 use crate::c::shape::Shape;
@@ -83,20 +83,15 @@ impl Support {
     }
 
     /// `valignq` or `valignd`. Left to themselves, both compilers use a general permutation, which
-    /// needs a register of lane numbers and overwrites an input. clang does so even when given its
-    /// builtin, so it gets assembly.
+    /// needs a register of lane numbers and overwrites an input. Given its builtin, clang still
+    /// does, and gcc keeps a second copy of each input as integers.
     fn align(&mut self, shape: Shape, shift: usize) -> Option<String> {
         if !self.is_native_on(Isa::Avx512, shape) || shape.lane_bytes() < 4 {
             return None;
         }
-        let bits = shape.as_integers();
-        let [low, high] = ["a", "b"].map(|name| self.cast(bits, name));
-        let mnemonic = format!("align{}", lane_letters(bits));
-        let arguments = [&*high, &low, &shift.to_string(), &low, ALL_LANES];
-        let builtin =
-            Variant::new(masked(&mnemonic, shape), &arguments).map(|e| self.cast(shape, e));
+        let mnemonic = format!("align{}", lane_letters(shape.as_integers()));
         let assembly = format!(r#""v{mnemonic} ${shift}, %1, %2, %0" : "=v"(r) : "v"(a), "v"(b)"#);
-        Some(first_available([builtin], &format!("{shape} r;\n__asm__({assembly});\nreturn r;")))
+        Some(format!("{shape} r;\n__asm__({assembly});\nreturn r;"))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tilery_ir::{Builder, Callee, IntPredicate, Scalar, Type, Value, Visibility};
 
+use super::bounded::lanes_inside;
 use super::kernel::{Ending, RowKernel, RowNode, Window};
 use crate::lower::{Lowering, operators};
 
@@ -18,7 +19,8 @@ impl Lowering<'_> {
         let define = || {
             let kind = match kernel.ending {
                 Ending::Masked => "row",
-                Ending::Overhanging | Ending::Delayed => "tile_rows",
+                Ending::Bounded { .. } => "rows",
+                Ending::Overhanging { .. } | Ending::Delayed => "tile_rows",
                 Ending::Reduced(..) => "chunk",
             };
             let function =
@@ -28,7 +30,10 @@ impl Lowering<'_> {
             let (count, mut results) = (function.args[0], Vec::new());
             match kernel.ending {
                 Ending::Masked => body.masked(b, count),
-                Ending::Overhanging | Ending::Delayed => body.overhanging(b, count),
+                Ending::Bounded { may_stream } => {
+                    body.bounded(b, count, uniforms.last().copied().filter(|_| may_stream));
+                }
+                Ending::Overhanging { .. } | Ending::Delayed => body.overhanging(b, count),
                 Ending::Reduced(op, node) => results.push(body.reduced(b, count, op, node)),
             }
             b.end_function(function, &results)
@@ -39,16 +44,31 @@ impl Lowering<'_> {
 
 pub struct Body<'a> {
     pub kernel: &'a RowKernel,
-    rows: &'a [Value],
+    pub rows: &'a [Value],
     uniforms: &'a [Value],
 }
 
 /// One vector of cells.
 pub struct Position<'a> {
     pub cell: Value,
-    pub mask: Option<Value>,
+    pub lanes: Lanes,
     /// For each window, its values from the iterations before, the oldest first.
     pub earlier: &'a [&'a [Value]],
+}
+
+/// Which lanes of its loads are read.
+#[derive(Clone, Copy)]
+pub enum Lanes {
+    All,
+    Masked(Value),
+    /// Those inside their rows, in a call for so many cells.
+    Inside(Value),
+}
+
+impl From<Option<Value>> for Lanes {
+    fn from(mask: Option<Value>) -> Self {
+        mask.map_or(Self::All, Self::Masked)
+    }
 }
 
 impl Body<'_> {
@@ -56,11 +76,8 @@ impl Body<'_> {
         let lanes = self.kernel.lanes as i64;
         let (zero, step, whole) = (b.index(0), b.index(lanes), b.index(-lanes));
         let whole = b.andi(count, whole);
-        let run = |b: &mut Builder, cell, mask| {
-            let values = self.evaluate(b, &Position { cell, mask, earlier: &[] }, &self.stored());
-            let values = self.in_stored_types(b, &values);
-            self.store(b, &values, cell, mask);
-            Vec::new()
+        let run = |b: &mut Builder, cell, mask: Option<Value>| {
+            self.advance(b, (cell, mask.into()), &[], writing(mask))
         };
         b.for_loop(zero, whole, step, &[], |b, cell, _| {
             self.prefetch(b, cell);
@@ -76,7 +93,8 @@ impl Body<'_> {
     fn overhanging(&self, b: &mut Builder, count: Value) {
         let (kernel, lanes) = (self.kernel, self.kernel.lanes as i64);
         let (zero, step) = (b.index(0), b.index(lanes));
-        let mut inits = self.first_windows(b);
+        let mut inits = self.first_windows(b, zero, Lanes::All);
+        let in_windows = inits.len();
         let is_delayed = kernel.ending == Ending::Delayed;
         for &(row, ..) in kernel.stores.iter().filter(|_| is_delayed) {
             inits.push(
@@ -84,45 +102,66 @@ impl Body<'_> {
             );
         }
         let last = b.for_loop(zero, count, step, &inits, |b, cell, carried| {
-            let mut pending = carried;
-            let split =
-                |window: &Window| pending.split_off(..window.length).expect("a value for each");
-            let earlier: Vec<_> = kernel.windows.iter().map(split).collect();
+            let (windows, pending) = carried.split_at(in_windows);
             self.prefetch(b, cell);
-            let roots: Vec<_> =
-                kernel.windows.iter().map(|it| it.node).chain(self.stored()).collect();
-            let computed =
-                self.evaluate(b, &Position { cell, mask: None, earlier: &earlier }, &roots);
-            let (newest, values) = computed.split_at(earlier.len());
-            let windows = earlier.iter().zip(newest);
-            let mut yields: Vec<_> =
-                windows.flat_map(|(old, new)| old.iter().chain([new]).skip(1)).copied().collect();
-            let values = self.in_stored_types(b, values);
+            // Rows that take the place of their inputs are only stored once all are computed.
+            let mut values = Vec::new();
+            let mut yields = match kernel.ending {
+                Ending::Overhanging { in_place: false } => {
+                    return self.advance(b, (cell, Lanes::All), windows, writing(None));
+                }
+                _ => self.advance(b, (cell, Lanes::All), windows, |_, it, _, _| values.push(it)),
+            };
             if is_delayed {
                 let before = b.add_const(cell, -lanes);
-                self.store(b, pending, before, None);
+                self.store(b, pending, before);
                 yields.extend(values);
             } else {
-                self.store(b, &values, cell, None);
+                self.store(b, &values, cell);
             }
             yields
         });
         if is_delayed {
             let (end, whole) = (b.add_const(count, -1), b.index(-lanes));
             let cell = b.andi(end, whole);
-            self.store(b, &last[last.len() - kernel.stores.len()..], cell, None);
+            self.store(b, &last[last.len() - kernel.stores.len()..], cell);
         }
     }
 
-    /// The windows' values from before the first cell.
-    fn first_windows(&self, b: &mut Builder) -> Vec<Value> {
+    /// One iteration, given the values in the windows, whose next values it gives. It hands each
+    /// result to `store` at once, with its row and place, so that it does not hold a register.
+    pub fn advance(
+        &self,
+        b: &mut Builder,
+        (cell, lanes): (Value, Lanes),
+        mut carried: &[Value],
+        mut store: impl FnMut(&mut Builder, Value, Value, Value),
+    ) -> Vec<Value> {
+        let RowKernel { windows, stores, nodes, .. } = self.kernel;
+        let split = |window: &Window| carried.split_off(..window.length).expect("a value for each");
+        let earlier: Vec<_> = windows.iter().map(split).collect();
+        let (position, mut known) = (Position { cell, lanes, earlier: &earlier }, HashMap::new());
+        for &(row, offset, node) in stores {
+            let value = self.evaluate_more(b, &position, &[node], &mut known)[0];
+            let (value, at) =
+                (operators::to_memory(b, value, nodes[node].1), b.add_const(cell, offset));
+            store(b, value, self.rows[row], at);
+        }
+        let roots: Vec<_> = windows.iter().map(|it| it.node).collect();
+        let newest = self.evaluate_more(b, &position, &roots, &mut known);
+        let next = earlier.iter().zip(&newest);
+        next.flat_map(|(old, new)| old.iter().chain([new]).skip(1)).copied().collect()
+    }
+
+    /// The windows' values from before the cell `first`.
+    pub fn first_windows(&self, b: &mut Builder, first: Value, lanes: Lanes) -> Vec<Value> {
         let windows = &self.kernel.windows;
         let mut values = vec![Vec::new(); windows.len()];
         for back in (1..=windows.iter().map(|it| it.length).max().unwrap_or(0)).rev() {
             let open: Vec<_> = (0..windows.len()).filter(|&n| windows[n].length >= back).collect();
             let roots: Vec<_> = open.iter().map(|&n| windows[n].node).collect();
-            let cell = b.index(-((back * self.kernel.lanes) as i64));
-            let computed = self.evaluate(b, &Position { cell, mask: None, earlier: &[] }, &roots);
+            let cell = b.add_const(first, -((back * self.kernel.lanes) as i64));
+            let computed = self.evaluate(b, &Position { cell, lanes, earlier: &[] }, &roots);
             open.into_iter().zip(computed).for_each(|(n, value)| values[n].push(value));
         }
         values.concat()
@@ -135,52 +174,51 @@ impl Body<'_> {
         }
     }
 
-    fn load(
-        &self,
-        b: &mut Builder,
-        row: usize,
-        cell: Value,
-        offset: i64,
-        mask: Option<Value>,
-    ) -> Value {
-        let at = b.add_const(cell, offset);
-        b.transfer_read(self.rows[row], &[at], 0, self.kernel.lanes, mask)
+    fn load(&self, b: &mut Builder, row: usize, offset: i64, position: &Position) -> Value {
+        let (at, lanes) = (b.add_const(position.cell, offset), self.kernel.lanes);
+        let mask = match position.lanes {
+            Lanes::All => None,
+            Lanes::Masked(mask) => Some(mask),
+            Lanes::Inside(count) => {
+                let length = b.add_const(count, self.kernel.rows[row].excess);
+                Some(lanes_inside(b, at, length, lanes))
+            }
+        };
+        b.transfer_read(self.rows[row], &[at], 0, lanes, mask)
     }
 
-    fn store(&self, b: &mut Builder, values: &[Value], cell: Value, mask: Option<Value>) {
+    fn store(&self, b: &mut Builder, values: &[Value], cell: Value) {
         for (&(row, offset, _), &value) in self.kernel.stores.iter().zip(values) {
             let at = b.add_const(cell, offset);
-            b.transfer_write(value, self.rows[row], &[at], 0, mask);
+            writing(None)(b, value, self.rows[row], at);
         }
-    }
-
-    fn stored(&self) -> Vec<usize> {
-        self.kernel.stores.iter().map(|&(_, _, node)| node).collect()
-    }
-
-    fn in_stored_types(&self, b: &mut Builder, values: &[Value]) -> Vec<Value> {
-        let types = self.stored().into_iter().map(|node| self.kernel.nodes[node].1);
-        values
-            .iter()
-            .zip(types)
-            .map(|(&value, dtype)| operators::to_memory(b, value, dtype))
-            .collect()
     }
 
     /// The values of the nodes in `roots`.
     pub fn evaluate(&self, b: &mut Builder, position: &Position, roots: &[usize]) -> Vec<Value> {
-        let (RowKernel { nodes, lanes, windows, .. }, mut values) = (self.kernel, HashMap::new());
+        self.evaluate_more(b, position, roots, &mut HashMap::new())
+    }
+
+    fn evaluate_more(
+        &self,
+        b: &mut Builder,
+        position: &Position,
+        roots: &[usize],
+        values: &mut HashMap<usize, Value>,
+    ) -> Vec<Value> {
+        let RowKernel { nodes, lanes, windows, .. } = self.kernel;
         let needed = self.kernel.needed(roots.iter().copied());
-        for (number, (node, dtype)) in
-            nodes.iter().enumerate().filter(|(number, _)| needed[*number])
-        {
+        for (number, (node, dtype)) in nodes.iter().enumerate() {
+            if !needed[number] || values.contains_key(&number) {
+                continue;
+            }
             let value = match *node {
                 RowNode::Uniform(number) => b.broadcast(self.uniforms[number], *lanes),
                 RowNode::Ramp(number, step) => {
                     ramp(b, self.uniforms[number], step, position.cell, *lanes)
                 }
                 RowNode::Load(row, offset) => {
-                    let loaded = self.load(b, row, position.cell, offset, position.mask);
+                    let loaded = self.load(b, row, offset, position);
                     operators::from_memory(b, loaded, *dtype)
                 }
                 RowNode::Shifted(window, lane) => {
@@ -198,6 +236,10 @@ impl Body<'_> {
         }
         roots.iter().map(|root| values[root]).collect()
     }
+}
+
+pub fn writing(mask: Option<Value>) -> impl Fn(&mut Builder, Value, Value, Value) {
+    move |b, value, row, at| b.transfer_write(value, row, &[at], 0, mask)
 }
 
 /// The vector that starts `offset` lanes into `window`.

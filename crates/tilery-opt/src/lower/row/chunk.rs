@@ -24,7 +24,8 @@ impl Body<'_> {
                 let cell = b.add_const(first, (n * lanes) as i64);
                 let rest = b.subi(count, cell);
                 let mask = is_tail.then(|| b.create_mask(rest, lanes));
-                let value = self.evaluate(b, &Position { cell, mask, earlier: &[] }, &[node])[0];
+                let position = Position { cell, lanes: mask.into(), earlier: &[] };
+                let value = self.evaluate(b, &position, &[node])[0];
                 let value = operators::to_memory(b, value, dtype);
                 let combined = combine(b, sum, value);
                 mask.map_or(combined, |mask| b.select(mask, combined, sum))

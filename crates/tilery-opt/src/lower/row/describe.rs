@@ -6,15 +6,17 @@ use indexmap::{IndexMap, IndexSet};
 use tilery_program::{Access, BinaryOp, DType, Expr, ExprId, Index, UnaryOp};
 
 use super::Call;
+use super::cost::cost;
 use super::kernel::{Ending, Row, RowKernel, RowNode, Window};
 use super::survey::{Survey, Uniform};
 use super::windows::{Part, Reuse, Windows};
 use crate::Options;
 use crate::lower::operators::Operator;
-use crate::nest::Style;
+use crate::nest::{Rows, Style, each_row};
 use crate::region::replacing;
+use crate::sweep::PREFETCH_BYTES;
 
-pub fn describe(survey: &Survey, options: &Options, jam: i64, reuse: Reuse) -> Call {
+pub fn describe(survey: &Survey, options: &Options, jam: Rows, reuse: Reuse) -> Call {
     let chosen = Windows::choose(survey, jam, reuse, options.machine.vector_bytes);
     let (nodes, rows, uniforms, windows) = Default::default();
     let lanes = survey.lanes(options.machine.vector_bytes);
@@ -35,39 +37,79 @@ struct Describer<'a> {
 }
 
 impl Describer<'_> {
-    fn call(mut self, jam: i64) -> Call {
+    fn call(mut self, jam: Rows) -> Call {
         let (survey, step) = (self.survey, self.survey.step);
-        let values: Vec<_> = (0..jam).map(|row| self.value((step.value, row), None)).collect();
-        let (mut stores, mut ending) = (Vec::new(), Ending::Masked);
-        if let Style::Chunks(op) = step.style {
-            ending = Ending::Reduced(op, values[0]);
-        } else {
-            for (row, value) in (0..).zip(values) {
+        let values: Vec<_> = each_row(jam).map(|row| self.value((step.value, row), None)).collect();
+        let mut stores = Vec::new();
+        if !matches!(step.style, Style::Chunks(_)) {
+            for (row, &value) in each_row(jam).zip(&values) {
                 let (target, offset) = self.row(&step.target, row, 0);
                 stores.push((target, offset, value));
             }
         }
-        let upcoming = step.prefetch.iter().filter(|it| survey.stride(it) == Some(1));
-        let prefetches = upcoming.map(|access| self.row(access, 0, 0)).collect();
-        if let Style::Padded { in_place } = step.style {
-            let is_behind = |(node, _): &(RowNode, DType)| matches!(node, RowNode::Load(_, at) if *at < stores[0].1);
-            let looks_back = in_place && self.nodes.iter().any(is_behind);
-            ending = if looks_back { Ending::Delayed } else { Ending::Overhanging };
-        }
-        let (nodes, windows) =
-            (self.nodes.iter().cloned().collect(), self.windows.values().copied().collect());
         let mut kernel = RowKernel {
             lanes: self.lanes,
-            ending,
+            ending: self.ending(&stores, values[0]),
             rows: Vec::new(),
-            nodes,
-            windows,
+            nodes: self.nodes.iter().cloned().collect(),
+            windows: self.windows.values().copied().collect(),
             stores,
-            prefetches,
+            prefetches: Vec::new(),
         };
-        self.reach_back(&kernel);
+        let cost = cost(survey, &kernel, &self.options.machine, self.rows.keys(), jam);
+        match kernel.ending {
+            Ending::Bounded { .. } => self.keep_to_cells(jam),
+            _ => self.reach_back(&kernel),
+        }
+        kernel.prefetches = self.prefetches(jam);
         let rows = self.rebase(&mut kernel);
-        Call { kernel, jam, rows, uniforms: self.uniforms.into_iter().collect() }
+        Call { kernel, jam, cost, rows, uniforms: self.uniforms.into_iter().collect() }
+    }
+
+    fn ending(&self, stores: &[(usize, i64, usize)], first_value: usize) -> Ending {
+        let is_behind = |(node, _): &(RowNode, DType)| match node {
+            RowNode::Load(_, at) => *at < stores[0].1,
+            _ => false,
+        };
+        match self.survey.step.style {
+            Style::Chunks(op) => Ending::Reduced(op, first_value),
+            Style::Padded { in_place: true } if self.nodes.iter().any(is_behind) => Ending::Delayed,
+            Style::Padded { in_place } => Ending::Overhanging { in_place },
+            Style::Jammed { streams_from } => {
+                let bytes = self.lanes * self.nodes[first_value].1.bytes();
+                let is_whole = bytes == self.options.machine.vector_bytes;
+                Ending::Bounded { may_stream: streams_from.is_some() && is_whole }
+            }
+            Style::Masked | Style::Scalar => Ending::Masked,
+        }
+    }
+
+    /// Each jammed row of the program's arrays looks ahead for itself, past the others.
+    fn prefetches(&mut self, jam: Rows) -> Vec<(usize, i64)> {
+        let (survey, mut prefetches) = (self.survey, IndexSet::new());
+        let jam = if matches!(survey.step.style, Style::Padded { .. }) { [1, 1] } else { jam };
+        for access in survey.step.prefetch.iter().filter(|it| survey.stride(it) == Some(1)) {
+            let bytes = survey.program.arrays[access.array].dtype.bytes() as i64;
+            for row in each_row(jam) {
+                let (access, offset) = survey.row(access, row);
+                let offset = offset + (jam[1] - 1) * PREFETCH_BYTES / bytes;
+                let entry = self.rows.entry(access);
+                prefetches.insert((entry.index(), offset));
+                entry.or_insert([offset; 2]);
+            }
+        }
+        prefetches.into_iter().collect()
+    }
+
+    /// Narrows the rows to the cells that the step names. Loads beyond those are masked.
+    fn keep_to_cells(&mut self, jam: Rows) {
+        let survey = self.survey;
+        self.rows.values_mut().for_each(|ends| *ends = [i64::MAX, i64::MIN]);
+        for row in each_row(jam) {
+            for access in survey.loads().chain([&survey.step.target]) {
+                self.row(access, row, 0);
+            }
+        }
     }
 
     /// Takes in the cells before the first, which fill the windows or take a delayed store.
@@ -95,7 +137,9 @@ impl Describer<'_> {
         for (access, &[least, greatest]) in &self.rows {
             let (dtype, start) =
                 (survey.program.arrays[access.array].dtype, least.div_euclid(whole) * whole);
-            kernel.rows.push(Row { dtype, stride: survey.stride(access) });
+            let is_bounded = matches!(kernel.ending, Ending::Bounded { .. });
+            let excess = if is_bounded { greatest - least } else { 0 };
+            kernel.rows.push(Row { dtype, stride: survey.stride(access), excess });
             let moved = replacing(survey.along, Index::var(survey.along) + start);
             rows.push((access.substitute(&moved), greatest - start + whole - 1));
             starts.push(start);
@@ -110,7 +154,7 @@ impl Describer<'_> {
         rows
     }
 
-    fn row(&mut self, access: &Access, row: i64, shift: i64) -> (usize, i64) {
+    fn row(&mut self, access: &Access, row: Rows, shift: i64) -> (usize, i64) {
         let (access, offset) = self.survey.row(access, row);
         let (entry, offset) = (self.rows.entry(access), offset + shift);
         let number = entry.index();
@@ -123,7 +167,7 @@ impl Describer<'_> {
         self.nodes.insert_full((node, dtype)).0
     }
 
-    fn uniform(&mut self, value: ExprId, row: i64) -> usize {
+    fn uniform(&mut self, value: ExprId, row: Rows) -> usize {
         self.uniforms.insert_full(self.survey.uniform(value, row)).0
     }
 

@@ -3,15 +3,10 @@
 
 use tilery_program::{BinaryOp, DType};
 
-use crate::Machine;
 use crate::lower::operators::Operator;
 
-/// Registers kept for the values in flight.
-const WORKING_REGISTERS: usize = 8;
-/// Further rows' addresses are loaded from the stack.
-const ADDRESS_REGISTERS: usize = 12;
 /// Jamming more would cost more in compile time than it saves.
-const MAX_JAMMED_NODES: usize = 200;
+const MAX_JAMMED_NODES: usize = 260;
 
 /// Operands are positions in [`RowKernel::nodes`].
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -32,6 +27,8 @@ pub struct Row {
     pub dtype: DType,
     /// If known, in elements.
     pub stride: Option<i64>,
+    /// In a bounded kernel, how many more cells it has than the kernel computes.
+    pub excess: i64,
 }
 
 /// A node's value, and its values in the `length` iterations before.
@@ -44,7 +41,14 @@ pub struct Window {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Ending {
     Masked,
-    Overhanging,
+    /// Masked at both ends, with whole vectors of the target between. If it may stream, its last
+    /// argument says whether to.
+    Bounded {
+        may_stream: bool,
+    },
+    Overhanging {
+        in_place: bool,
+    },
     /// Also overhanging. Each store waits for the next iteration's loads, which look back.
     Delayed,
     /// Masked too. It stores nothing, and gives the combination of this node's values.
@@ -80,28 +84,45 @@ impl RowKernel {
         needed
     }
 
-    pub fn fits(&self, machine: &Machine) -> bool {
-        let pending = if self.ending == Ending::Delayed { self.stores.len() } else { 0 };
-        let carried = self.windows.iter().map(|window| window.length).sum::<usize>() + pending;
-        carried + WORKING_REGISTERS <= machine.vector_registers
-            && (self.stores.len() == 1 || self.nodes.len() <= MAX_JAMMED_NODES)
+    pub fn may_stream(&self) -> bool {
+        self.ending == Ending::Bounded { may_stream: true }
     }
 
-    /// Roughly the instructions in one iteration, for rows that start on a vector's boundary.
-    pub fn cost(&self, machine: &Machine) -> f64 {
-        // Only AVX-512 takes any run of lanes from two vectors in one instruction, and only there
-        // does every load that is out of line cross a cache line.
-        let (shuffle, unaligned) = if machine.vector_bytes == 64 { (1.0, 3.0) } else { (2.0, 1.5) };
-        let needed = self.needed(self.stores.iter().map(|store| store.2));
-        let cost = |(node, _): &(RowNode, DType)| match *node {
-            RowNode::Uniform(_) => 0.0,
-            RowNode::Shifted(_, lane) if lane % self.lanes == 0 => 0.25,
-            RowNode::Shifted(..) => shuffle,
-            RowNode::Load(_, offset) if offset % self.lanes as i64 != 0 => unaligned,
-            RowNode::Load(..) | RowNode::Ramp(..) | RowNode::Apply(..) => 1.0,
+    /// The most values that are alive at once, if the nodes run in their order.
+    pub fn registers(&self) -> usize {
+        let (count, mut lives) = (self.nodes.len(), Vec::new());
+        let mut last_uses: Vec<_> = (0..count).collect();
+        let mut oldest = vec![0; self.windows.len()];
+        for (position, (node, _)) in self.nodes.iter().enumerate() {
+            match node {
+                RowNode::Apply(_, operands) => {
+                    operands.iter().for_each(|&it| last_uses[it] = position)
+                }
+                &RowNode::Shifted(window, lane) if lane < self.lanes => oldest[window] = position,
+                _ => {}
+            }
+        }
+        for (window, oldest) in self.windows.iter().zip(oldest) {
+            last_uses[window.node] = count;
+            lives.extend((0..window.length).map(|n| 0..if n == 0 { oldest } else { count }));
+        }
+        if matches!(self.ending, Ending::Delayed | Ending::Overhanging { in_place: true }) {
+            self.stores.iter().for_each(|&(.., node)| last_uses[node] = count);
+        }
+        if self.ending == Ending::Delayed {
+            lives.extend(self.stores.iter().map(|_| 0..count));
+        }
+        let is_own = |node: &RowNode| match *node {
+            RowNode::Uniform(_) => false,
+            RowNode::Shifted(_, lane) => lane % self.lanes != 0,
+            _ => true,
         };
-        let live = self.nodes.iter().zip(needed).filter(|(_, is_needed)| *is_needed);
-        let addresses = self.rows.len().saturating_sub(ADDRESS_REGISTERS) as f64 / 2.0;
-        live.map(|(node, _)| cost(node)).sum::<f64>() + addresses + 2.0
+        lives.extend((0..count).filter(|&n| is_own(&self.nodes[n].0)).map(|n| n..last_uses[n]));
+        let alive = |position: usize| lives.iter().filter(|life| life.contains(&position)).count();
+        (0..count).map(alive).max().unwrap_or(0)
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.stores.len() == 1 || self.nodes.len() <= MAX_JAMMED_NODES
     }
 }

@@ -3,15 +3,15 @@
 use indexmap::IndexMap;
 use tilery_program::{Access, Expr, ExprId, Index, Program, Var};
 
-use crate::nest::{Step, Style};
-use crate::region::{axis, replacing};
+use crate::nest::{ONE_ROW, Rows, Step, Style};
+use crate::region::shifting;
 
 /// An expression that the caller works out at the start of the row.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Uniform {
     pub value: ExprId,
     /// For which of the jammed rows, if that matters.
-    pub row: Option<i64>,
+    pub row: Option<Rows>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,8 +33,7 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// `None` if an index does not advance evenly along the row.
     pub fn of(program: &'a Program, step: &'a Step) -> Option<Self> {
-        let (along, across) =
-            (Var::Axis(step.lags.len()), step.lags.len().checked_sub(1).map(Var::Axis));
+        let along = Var::Axis(step.lags.len());
         let mut survey = Self { program, step, along, variations: IndexMap::new() };
         for id in program.exprs.in_evaluation_order(step.value) {
             let expr = &program.exprs[id];
@@ -43,39 +42,47 @@ impl<'a> Survey<'a> {
                 Expr::Index(index) => std::slice::from_ref(index),
                 _ => &[],
             };
-            let moves =
-                |by: Option<Var>| indices.iter().any(|it| it.mentions(&|var| Some(*var) == by));
-            if moves(Some(along)) {
+            let moves = |by: Var| indices.iter().any(|it| it.mentions(&|var| *var == by));
+            if moves(along) {
                 linear_index(indices, along)?;
             }
             let operands = || expr.operands().iter().map(|operand| survey.variations[operand]);
             let columns = operands().filter(|it| it.along).map(|it| it.column);
             let column = match expr {
-                Expr::Load(access) if moves(Some(along)) => Some(survey.row(access, 0).1),
+                Expr::Load(access) if moves(along) => Some(survey.row(access, [0, 0]).1),
                 _ => columns.reduce(|a, b| a.filter(|_| a == b)).flatten(),
             };
-            let along = moves(Some(along)) || operands().any(|it| it.along);
-            let across = moves(across) || operands().any(|it| it.across);
+            let along = moves(along) || operands().any(|it| it.along);
+            let across = step.across(ONE_ROW).any(|(k, _)| moves(Var::Axis(k)))
+                || operands().any(|it| it.across);
             survey.variations.insert(id, Variation { along, across, column });
         }
         let is_linear = linear_index(&step.target.indices, along).is_some();
         (is_linear || matches!(step.style, Style::Chunks(_))).then_some(survey)
     }
 
-    pub fn uniform(&self, value: ExprId, row: i64) -> Uniform {
+    pub fn uniform(&self, value: ExprId, row: Rows) -> Uniform {
         Uniform { value, row: self.variations[&value].across.then_some(row) }
     }
 
-    /// The row that an access makes in the `row`th of the jammed rows, and its offset along it.
-    pub fn row(&self, access: &Access, row: i64) -> (Access, i64) {
-        let mut access = match self.step.lags.len().checked_sub(1) {
-            Some(across) => access.substitute(&replacing(Var::Axis(across), axis(across) + row)),
-            None => access.clone(),
-        };
+    /// The row that an access makes in one of the jammed rows, and its offset along it.
+    pub fn row(&self, access: &Access, row: Rows) -> (Access, i64) {
+        let mut moved = vec![0; self.step.lags.len() + 1];
+        self.step.across(row).for_each(|(k, by)| moved[k] = by);
+        let mut access = access.substitute(&shifting(&moved));
         let (k, step) = linear_index(&access.indices, self.along).expect("checked on creation");
         let offset = access.indices[k].constant_term() / step;
         access.indices[k] = access.indices[k].clone() - offset * step;
         (access, offset)
+    }
+
+    /// The loads that move along the row.
+    pub fn loads(&self) -> impl Iterator<Item = &Access> {
+        let varying = self.variations.iter().filter(|(_, it)| it.along);
+        varying.filter_map(|(&id, _)| match &self.program.exprs[id] {
+            Expr::Load(access) => Some(access),
+            _ => None,
+        })
     }
 
     /// The distance between the cells of a row in elements, if it is known.

@@ -9,13 +9,14 @@
 //! both operands are the same column, so one addition and two shuffles give both. The simplest
 //! column is a load.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use tilery_program::{Access, DType, Expr, ExprId};
 
 use super::survey::{Survey, Uniform};
 use crate::lower::operators::Operator;
+use crate::nest::{Rows, Style, each_row};
 
 /// Which columns may have windows.
 #[derive(Clone, Copy)]
@@ -35,7 +36,7 @@ impl Reuse {
 }
 
 /// A part of the value in one of the jammed rows.
-pub type Part = (ExprId, i64);
+pub type Part = (ExprId, Rows);
 
 /// A column with a window.
 #[derive(Clone, Copy)]
@@ -64,24 +65,29 @@ enum Shape {
 
 struct Finder<'a> {
     survey: &'a Survey<'a>,
-    jam: i64,
+    jam: Rows,
     shapes: IndexSet<Shape>,
     numbers: HashMap<Part, usize>,
     /// For each shape, how many loads it has, up to two.
     loads: Vec<usize>,
+    /// And the offsets at which it occurs.
+    offsets: Vec<BTreeSet<i64>>,
 }
 
 impl Windows {
-    pub fn choose(survey: &Survey, jam: i64, reuse: Reuse, vector_bytes: usize) -> Self {
+    pub fn choose(survey: &Survey, jam: Rows, reuse: Reuse, vector_bytes: usize) -> Self {
         if !reuse.loads && !reuse.sums {
             return Self::default();
         }
         let (finder, lanes) = (Finder::new(survey, jam), survey.lanes(vector_bytes));
-        let origin = survey.row(&survey.step.target, 0).1;
+        let origin = survey.row(&survey.step.target, [0, 0]).1;
+        // How the program's arrays lie against the target is not known, so only reuse pays there.
+        let is_padded = matches!(survey.step.style, Style::Padded { .. });
         let is_allowed = |id: ExprId, shape: usize| {
             let (dtype, is_load) = (survey.program.exprs.dtype(id), finder.is_load(shape));
             dtype != DType::Bool
                 && dtype.bytes() * lanes == vector_bytes
+                && (is_padded || !is_load || finder.offsets[shape].len() > 1)
                 && if is_load { reuse.loads } else { reuse.sums && finder.loads[shape] > 1 }
         };
         let shifted = finder.outermost(|id, shape, at| at != origin && is_allowed(id, shape));
@@ -108,11 +114,11 @@ impl Windows {
 }
 
 impl<'a> Finder<'a> {
-    fn new(survey: &'a Survey, jam: i64) -> Self {
-        let (shapes, numbers, loads) = Default::default();
+    fn new(survey: &'a Survey, jam: Rows) -> Self {
+        let (shapes, numbers, loads, offsets) = Default::default();
         let (mut finder, exprs) =
-            (Self { survey, jam, shapes, numbers, loads }, &survey.program.exprs);
-        for row in 0..jam {
+            (Self { survey, jam, shapes, numbers, loads, offsets }, &survey.program.exprs);
+        for row in each_row(jam) {
             for (&id, variation) in &survey.variations {
                 let shape = match &exprs[id] {
                     _ if !variation.along => Shape::Uniform(survey.uniform(id, row)),
@@ -129,6 +135,8 @@ impl<'a> Finder<'a> {
                 };
                 let (number, is_new) = finder.shapes.insert_full(shape);
                 finder.loads.extend(is_new.then_some(loads.min(2)));
+                finder.offsets.extend(is_new.then(BTreeSet::new));
+                finder.offsets[number].extend(variation.column);
                 finder.numbers.insert((id, row), number);
             }
         }
@@ -142,7 +150,7 @@ impl<'a> Finder<'a> {
     /// The largest columns that pass the test, with their shapes and offsets.
     fn outermost(&self, test: impl Fn(ExprId, usize, i64) -> bool) -> Vec<(Part, usize, i64)> {
         let mut found = Vec::new();
-        for row in 0..self.jam {
+        for row in each_row(self.jam) {
             let mut reached = HashSet::from([self.survey.step.value]);
             for (&id, variation) in self.survey.variations.iter().rev() {
                 let column = variation.column.map(|at| (self.numbers[&(id, row)], at));
