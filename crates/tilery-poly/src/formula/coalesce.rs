@@ -11,18 +11,21 @@
 //! Sources: Bemporad, Fukuda and Torrisi, "Convexity recognition of the union of polyhedra"
 //! (2001), decided here over the integers; Verdoolaege, "Integer set coalescing" (2015).
 
+use std::slice::from_ref;
+
+use smallvec::SmallVec;
+
+use super::side::Side;
 use super::witness::Witness;
 use super::{Conjunction, Constraint, Formula, try_all};
 use crate::Result;
 use crate::budget::{TIDYING_EFFORT, attempt, metered, spend};
 use crate::int::Int;
-use crate::linear::Linear;
 use crate::solver::Solver;
 
 struct Piece {
     conjunction: Conjunction,
-    witness: Option<Witness>,
-    solver: Option<Box<Solver>>,
+    oracle: Oracle,
 }
 
 impl Formula {
@@ -46,11 +49,20 @@ impl Formula {
                     spend(4)?;
                     let fused =
                         attempt(TIDYING_EFFORT, || fuse(&mut done[at], &mut piece, may_tilt))?;
-                    if let Some(fused) = fused.flatten() {
-                        done.remove(at);
-                        (piece, place, at) = (fused, place.min(at), 0);
-                    } else {
-                        at += 1;
+                    match fused.flatten() {
+                        None => at += 1,
+                        Some(whole) if whole == done[at].conjunction => {
+                            (piece, place, at) = (done.remove(at), place.min(at), done.len());
+                        }
+                        Some(whole) if whole == piece.conjunction => {
+                            done.remove(at);
+                            place = place.min(at);
+                        }
+                        Some(whole) => {
+                            done.remove(at);
+                            piece = Piece::new(&whole)?.expect("it contains two pieces");
+                            (place, at) = (place.min(at), 0);
+                        }
                     }
                 }
                 done.insert(place.min(done.len()), piece);
@@ -60,132 +72,181 @@ impl Formula {
     }
 }
 
+/// What can be asked about the points of a piece.
+struct Oracle {
+    witness: Option<Witness>,
+    solver: Option<Box<Solver>>,
+}
+
 impl Piece {
     /// `None` if it is empty.
     fn new(conjunction: &Conjunction) -> Result<Option<Self>> {
-        let witness = Witness::guess(conjunction);
+        let witness = conjunction.witness();
         if witness.is_none() && !conjunction.solver().is_feasible()? {
             return Ok(None);
         }
-        Ok(Some(Self { conjunction: conjunction.irredundant()?, witness, solver: None }))
-    }
-
-    fn take(&mut self) -> Self {
-        Self {
-            conjunction: self.conjunction.clone(),
-            witness: self.witness.take(),
-            solver: self.solver.take(),
-        }
-    }
-
-    fn solver(&mut self) -> &mut Solver {
-        self.solver.get_or_insert_with(|| Box::new(self.conjunction.solver()))
-    }
-
-    fn proves(&mut self, side: &Linear) -> Result<bool> {
-        let value = self.witness.as_ref().and_then(|witness| witness.value(side));
-        if value.is_some_and(|value| value < 0) {
-            return Ok(false);
-        }
-        Ok(self.conjunction.states(side) || self.solver().proves_non_negative(side)?)
-    }
-
-    /// Adds its share of the envelope, and returns the sides that `other` reaches past.
-    fn cut_sides(&self, other: &mut Self, envelope: &mut Vec<Constraint>) -> Result<Vec<Linear>> {
-        let mut cut = Vec::new();
-        for side in self.conjunction.sides() {
-            if other.proves(&side)? {
-                envelope.push(Constraint::non_negative(side));
-                continue;
-            }
-            let moved = side.clone() + 1;
-            if other.proves(&moved)? {
-                envelope.push(Constraint::non_negative(moved));
-            }
-            cut.push(side);
-        }
-        Ok(cut)
+        Ok(Some(Self {
+            conjunction: conjunction.irredundant()?,
+            oracle: Oracle { witness, solver: None },
+        }))
     }
 
     /// Whether `middle` is outside it, but breaks no side by more than `far` does. Then a side that
     /// holds at `far`, moved or not, holds at `middle`.
     fn misses_between(&self, middle: &Witness, far: &Witness) -> Option<bool> {
         let mut misses = false;
-        for Constraint { expr, is_equality } in self.conjunction.constraints() {
-            let value = middle.value(expr)?;
-            if value < 0 || (value > 0 && *is_equality) {
-                let limit = far.value(expr)?;
-                if (value < 0 && limit > value) || (value > 0 && limit < value) {
-                    return None;
-                }
-                misses = true;
+        for side in Side::all(self.conjunction.constraints()) {
+            let value = middle.value(&side)?;
+            if value < 0 && far.value(&side)? > value {
+                return None;
             }
+            misses |= value < 0;
         }
         Some(misses)
     }
+}
 
-    /// If it lies in the layer just past a `wall` of `other`, adds its `cuts`, tilted to take in
-    /// `other`.
-    fn tilt(
-        &mut self,
-        cuts: &[Linear],
-        other: &mut Self,
-        walls: &[Linear],
-        envelope: &mut Vec<Constraint>,
-    ) -> Result<()> {
-        for wall in walls {
-            let height = wall.clone() + 1;
-            if !self.proves(&height)? || !self.proves(&-height.clone())? {
-                continue;
-            }
-            let face = [Constraint::zero(wall.clone())];
-            for cut in cuts {
-                let depth = other.solver().assuming(&face, |solver| {
-                    if solver.is_feasible()? { solver.minimum(cut) } else { Ok(None) }
-                })?;
-                let tilted = cut.clone().add_scaled(&-depth.unwrap_or(Int::ZERO), &height);
-                if other.proves(&tilted)? {
-                    envelope.push(Constraint::non_negative(tilted));
-                }
-            }
-        }
-        Ok(())
+impl Oracle {
+    fn solver(&mut self, piece: &Conjunction) -> &mut Solver {
+        self.solver.get_or_insert_with(|| Box::new(piece.solver()))
+    }
+
+    fn proves(&mut self, piece: &Conjunction, side: &Side) -> Result<bool> {
+        let value = self.witness.as_ref().and_then(|witness| witness.value(side));
+        Ok(value.is_none_or(|value| value >= 0)
+            && self.solver(piece).proves_non_negative(&side.to_linear())?)
     }
 }
 
 fn have_a_gap(first: &Piece, second: &Piece) -> bool {
-    let (Some(a), Some(b)) = (&first.witness, &second.witness) else { return false };
+    let (Some(a), Some(b)) = (&first.oracle.witness, &second.oracle.witness) else { return false };
     let middle = a.towards(b);
     first.misses_between(&middle, b) == Some(true)
         && second.misses_between(&middle, a) == Some(true)
 }
 
 /// The union of two pieces, if it is one piece.
-fn fuse(first: &mut Piece, second: &mut Piece, may_tilt: bool) -> Result<Option<Piece>> {
+fn fuse(first: &mut Piece, second: &mut Piece, may_tilt: bool) -> Result<Option<Conjunction>> {
     if !may_tilt && have_a_gap(first, second) {
         return Ok(None);
     }
-    let mut envelope = Vec::with_capacity(4 * first.conjunction.constraints().len());
-    let first_cuts = first.cut_sides(second, &mut envelope)?;
-    if first_cuts.is_empty() {
-        return Ok(Some(first.take()));
+    let pieces = [&first.conjunction, &second.conjunction];
+    let mut oracles = [&mut first.oracle, &mut second.oracle];
+    let envelope = Envelope::new(pieces, &mut oracles)?;
+    if let Some(whole) = envelope.cuts.iter().position(|cuts| cuts.is_empty()) {
+        return Ok(Some(pieces[whole].clone()));
     }
-    let second_cuts = second.cut_sides(first, &mut envelope)?;
-    if second_cuts.is_empty() {
-        return Ok(Some(second.take()));
+    if !may_tilt && envelope.has_stray_corner() {
+        return Ok(None);
     }
-    if may_tilt {
-        first.tilt(&first_cuts, second, &second_cuts, &mut envelope)?;
-        second.tilt(&second_cuts, first, &first_cuts, &mut envelope)?;
+    let mut constraints: Vec<_> = envelope.sides.iter().map(Side::to_constraint).collect();
+    for layer in (0..2).filter(|_| may_tilt) {
+        constraints.extend(envelope.tilted(layer, pieces, &mut oracles)?);
     }
-    let Some(envelope) = Conjunction::new(envelope) else { return Ok(None) };
-    let pairs = first_cuts.iter().flat_map(|a| second_cuts.iter().map(move |b| [a, b]));
-    let mut solver = None;
-    let is_exact = try_all(pairs, |pair| {
-        let outside = pair.map(|side| Constraint::negative(side.clone()));
-        let Some(stray) = envelope.and(outside.clone()) else { return Ok(true) };
-        Ok(Witness::guess(&stray).is_none()
-            && !solver.get_or_insert_with(|| envelope.solver()).admits(&outside)?)
+    let mut solver = Solver::new(&constraints);
+    let is_exact = try_all(envelope.corners(), |corner| {
+        Ok(!solver.admits(&corner.map(|(_, cut)| cut.complement().to_constraint()))?)
     })?;
-    if is_exact { Piece::new(&envelope) } else { Ok(None) }
+    Ok(is_exact.then(|| Conjunction::new(constraints)).flatten())
+}
+
+/// A side of one piece that the other reaches past, and its place among the envelope's sides.
+type Cut<'a> = (usize, Side<'a>);
+
+#[derive(Default)]
+struct Envelope<'a> {
+    sides: SmallVec<[Side<'a>; 16]>,
+    cuts: [SmallVec<[Cut<'a>; 8]>; 2],
+}
+
+impl<'a> Envelope<'a> {
+    fn new(pieces: [&'a Conjunction; 2], oracles: &mut [&mut Oracle; 2]) -> Result<Self> {
+        spend(pieces.iter().map(|piece| piece.constraints().len()).sum())?;
+        let mut envelope = Self::default();
+        for pair in pieces[0].paired_sides(pieces[1]) {
+            match pair {
+                [Some(a), Some(b)] if a.constant == b.constant => envelope.sides.push(a),
+                [Some(a), Some(b)] => {
+                    let (owner, tight, loose) =
+                        if a.constant < b.constant { (0, a, b) } else { (1, b, a) };
+                    envelope.cuts[owner].push((envelope.sides.len(), tight));
+                    envelope.sides.push(loose);
+                }
+                [a, b] => {
+                    let owner = usize::from(a.is_none());
+                    let side = a.or(b).expect("a pair has a side");
+                    envelope.add(owner, side, |side| {
+                        oracles[1 - owner].proves(pieces[1 - owner], side)
+                    })?;
+                }
+            }
+        }
+        Ok(envelope)
+    }
+
+    /// Takes in a side to which the other piece has no parallel.
+    fn add(
+        &mut self,
+        owner: usize,
+        side: Side<'a>,
+        mut holds: impl FnMut(&Side) -> Result<bool>,
+    ) -> Result<()> {
+        if holds(&side)? {
+            self.sides.push(side);
+            return Ok(());
+        }
+        let moved = side.loosened();
+        self.cuts[owner].push((self.sides.len(), side));
+        self.sides.extend(holds(&moved)?.then_some(moved));
+        Ok(())
+    }
+
+    /// A point of the envelope is in neither piece if it breaks a cut of each.
+    fn corners(&self) -> impl Iterator<Item = [&Cut<'a>; 2]> {
+        self.cuts[0].iter().flat_map(|a| self.cuts[1].iter().map(move |b| [a, b]))
+    }
+
+    fn has_stray_corner(&self) -> bool {
+        self.corners().take(16).any(|[a, b]| {
+            let order = a.0.cmp(&b.0).then_with(|| a.1.compare(&b.1));
+            let ((first, early), (second, late)) = if order.is_le() { (a, b) } else { (b, a) };
+            let (early, late) = (early.complement(), late.complement());
+            let parts = [
+                &self.sides[..*first],
+                from_ref(&early),
+                &self.sides[*first..*second],
+                from_ref(&late),
+                &self.sides[*second..],
+            ];
+            Witness::guess(parts.into_iter().flatten().cloned()).is_some()
+        })
+    }
+
+    /// If piece `layer` lies just past a wall of the other, its cuts, tilted to take in the other.
+    fn tilted(
+        &self,
+        layer: usize,
+        pieces: [&Conjunction; 2],
+        oracles: &mut [&mut Oracle; 2],
+    ) -> Result<Vec<Constraint>> {
+        let (mut tilted, body) = (Vec::new(), 1 - layer);
+        for (_, wall) in &self.cuts[body] {
+            let mut holds = |side: Side| oracles[layer].proves(pieces[layer], &side);
+            if !holds(wall.loosened())? || !holds(wall.complement())? {
+                continue;
+            }
+            let (face, height) = (Constraint::zero(wall.to_linear()), wall.loosened().to_linear());
+            let solver = oracles[body].solver(pieces[body]);
+            for cut in self.cuts[layer].iter().map(|(_, cut)| cut.to_linear()) {
+                let depth = solver.assuming([&face], |solver| {
+                    if solver.is_feasible()? { solver.minimum(&cut) } else { Ok(None) }
+                })?;
+                let candidate = cut.add_scaled(&-depth.unwrap_or(Int::ZERO), &height);
+                if solver.proves_non_negative(&candidate)? {
+                    tilted.push(Constraint::non_negative(candidate));
+                }
+            }
+        }
+        Ok(tilted)
+    }
 }

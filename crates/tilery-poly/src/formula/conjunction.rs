@@ -1,10 +1,12 @@
 //! Constraints that hold together, simplified as far as inspection allows.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::side::Side;
 use super::tidy::insert;
 use super::witness::Witness;
 use super::{Constraint, tidy, try_all};
@@ -71,14 +73,28 @@ impl Conjunction {
         }
     }
 
-    /// Whether one of its constraints says by itself that `side` is not negative.
-    pub fn states(&self, side: &Linear) -> bool {
-        let start = self.0.partition_point(|own| own.expr.compare_direction(side).is_lt());
-        self.0[start..].iter().take(2).any(|Constraint { expr, is_equality }| {
-            let is_flipped = expr.descends() != side.descends();
-            (*is_equality || !is_flipped)
-                && expr.constant.negated_if(is_flipped) <= side.constant
-                && expr.compare_direction(side).is_eq()
+    /// Its sides and those of `other` in order, with those that differ by a constant paired up.
+    #[inline]
+    pub(super) fn paired_sides<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = [Option<Side<'a>>; 2]> {
+        let (mut own, mut other) = (Side::all(&self.0).peekable(), Side::all(&other.0).peekable());
+        std::iter::from_fn(move || {
+            let order = match (own.peek(), other.peek()) {
+                (Some(a), Some(b)) => a.compare(b),
+                (None, None) => return None,
+                _ => Ordering::Equal,
+            };
+            Some([own.next_if(|_| order.is_le()), other.next_if(|_| order.is_ge())])
+        })
+    }
+
+    /// The sides of `other` that none of its own implies by itself.
+    pub(super) fn unstated<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Side<'a>> {
+        charge((self.0.len() + other.0.len()) / 2);
+        self.paired_sides(other).filter_map(|[own, other]| {
+            other.filter(|side| own.is_none_or(|own| own.constant > side.constant))
         })
     }
 
@@ -95,9 +111,13 @@ impl Conjunction {
         Solver::new(self.constraints())
     }
 
+    pub(super) fn witness(&self) -> Option<Witness> {
+        Witness::guess(Side::all(&self.0))
+    }
+
     pub fn is_empty(&self) -> Result<bool> {
         spend(1)?;
-        Ok(Witness::guess(self).is_none() && !self.solver().is_feasible()?)
+        Ok(self.witness().is_none() && !self.solver().is_feasible()?)
     }
 
     /// The part that satisfies `more`, unless it is empty.
@@ -124,11 +144,17 @@ impl Conjunction {
     }
 
     pub fn is_subset(&self, other: &Self) -> Result<bool> {
-        let mut solver = None;
-        try_all(other.sides(), |side| {
+        let (mut witness, mut solver) = (None, None);
+        try_all(self.unstated(other), |side| {
             spend(1)?;
-            Ok(self.states(&side)
-                || solver.get_or_insert_with(|| self.solver()).proves_non_negative(&side)?)
+            let value = witness
+                .get_or_insert_with(|| self.witness())
+                .as_ref()
+                .and_then(|it| it.value(&side));
+            Ok(value.is_none_or(|value| value >= 0)
+                && solver
+                    .get_or_insert_with(|| self.solver())
+                    .proves_non_negative(&side.to_linear())?)
         })
     }
 
@@ -149,30 +175,23 @@ impl Conjunction {
         ))
     }
 
-    /// A bit for each constraint that is alone in bounding a variable on one side.
+    /// A bit for each constraint that a guessed point alone breaks.
     fn plainly_needed(&self) -> u64 {
-        if self.0.len() > 64 || self.0.iter().any(|it| it.expr.floors().next().is_some()) {
+        if self.0.len() > 32 {
             return 0;
         }
-        let mut counts: SmallVec<[(&Var, [u8; 2]); 16]> = SmallVec::new();
-        for Constraint { expr, is_equality } in self.constraints() {
-            for (var, factor) in expr.terms() {
-                let at = counts.iter().position(|(own, _)| *own == var).unwrap_or_else(|| {
-                    counts.push((var, [0, 0]));
-                    counts.len() - 1
-                });
-                counts[at].1[0] += u8::from(*is_equality || !factor.is_negative());
-                counts[at].1[1] += u8::from(*is_equality || factor.is_negative());
-            }
+        let sides: SmallVec<[_; 16]> = Side::all(&self.0).collect();
+        let (mut bits, mut first) = (0, 0);
+        for (at, constraint) in self.0.iter().enumerate() {
+            let end = first + 1 + usize::from(constraint.is_equality);
+            let is_needed = sides[first..end].iter().any(|side| {
+                let broken = side.complement();
+                let changed = sides[..first].iter().chain([&broken]).chain(&sides[end..]);
+                Witness::guess(changed.cloned()).is_some()
+            });
+            (bits, first) = (bits | u64::from(is_needed) << at, end);
         }
-        let is_alone = |(var, factor): &(Var, Int)| {
-            counts
-                .iter()
-                .any(|(own, sides)| *own == var && sides[usize::from(factor.is_negative())] == 1)
-        };
-        self.0
-            .iter()
-            .rfold(0, |bits, it| bits << 1 | u64::from(it.expr.terms().iter().any(is_alone)))
+        bits
     }
 
     fn only(&self, kept: &[bool]) -> Self {

@@ -11,6 +11,7 @@ mod constraint;
 mod hull;
 mod lexopt;
 mod project;
+mod side;
 mod tidy;
 mod witness;
 
@@ -216,21 +217,15 @@ fn push_difference(
         out.push(piece);
         return Ok(());
     }
-    let mut walls: Vec<_> = hole
-        .constraints()
-        .iter()
-        .filter(|it| !it.sides().all(|side| piece.states(&side)))
-        .cloned()
-        .collect();
+    let mut walls: Vec<_> = piece.unstated(hole).map(|side| side.to_constraint()).collect();
     if walls.len() > 1 {
         walls = piece.solver().irredundant(walls)?;
     }
-    let mut passed = Vec::new();
-    for wall in walls.iter().flat_map(Constraint::sides) {
-        passed.push(Constraint::negative(wall.clone()));
-        out.extend(piece.overlap(&passed)?);
-        passed.pop();
-        passed.push(Constraint::non_negative(wall));
+    let mut inside = Some(piece);
+    for wall in walls {
+        let Some(rest) = inside else { break };
+        out.extend(rest.overlap(&[Constraint::negative(wall.expr.clone())])?);
+        inside = rest.and([wall]);
     }
     Ok(())
 }

@@ -7,9 +7,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Conjunction, Constraint};
+use super::side::Side;
 use crate::budget::charge;
-use crate::linear::{Linear, Var};
+use crate::int::Int;
+use crate::linear::{Floor, Var};
 
 const LARGE: i64 = 1024;
 
@@ -18,68 +19,60 @@ const LARGE: i64 = 1024;
 pub(super) struct Witness(SmallVec<[(Var, i64); 10]>);
 
 impl Witness {
-    pub fn guess(piece: &Conjunction) -> Option<Self> {
-        let mut point = Self::default();
-        let constraints = piece.constraints();
-        charge(constraints.len() * (1 + constraints.len() / 64));
-        for group in constraints.chunk_by(|a, b| last_variable(a) == last_variable(b)) {
-            let var = last_variable(&group[0])?;
-            if var.as_floor().is_none() {
-                point.0.push((var.clone(), point.value_within(group)?));
-            } else if !point.meets(group)? {
-                return None;
+    /// The sides must be in the order of their last variables.
+    #[inline]
+    pub fn guess<'a>(sides: impl Iterator<Item = Side<'a>>) -> Option<Self> {
+        let (mut point, mut open, mut count) = (Self::default(), None::<Range>, 0);
+        for side in sides {
+            count += 1;
+            let ((var, factor), others) = side.expr.terms().split_last()?;
+            if let Some(done) = open.take_if(|range| range.var != var) {
+                point.0.push((done.var.clone(), done.choice()?));
             }
+            if var.as_floor().is_some() {
+                point.value(&side).filter(|&value| value >= 0)?;
+                continue;
+            }
+            let factor = factor.small()?.checked_mul(if side.is_flipped { -1 } else { 1 })?;
+            let range = open.get_or_insert(Range { var, lower: i64::MIN, upper: i64::MAX });
+            range.narrow(factor, point.partial_value(&side, others)?)?;
+        }
+        charge(count * (1 + count / 64) / 2);
+        if let Some(done) = open {
+            point.0.push((done.var.clone(), done.choice()?));
         }
         Some(point)
     }
 
-    /// A value for the last variable of these constraints that meets them all.
-    fn value_within(&self, group: &[Constraint]) -> Option<i64> {
-        let (mut lower, mut upper) = (i64::MIN, i64::MAX);
-        for Constraint { expr, is_equality } in group {
-            let ((_, factor), others) = expr.terms().split_last()?;
-            let (factor, rest) = (factor.small()?, self.sum(expr, others.len())?);
-            let quotient = |size: i64| if size == 1 { rest } else { rest.div_euclid(size) };
-            if factor < 0 {
-                upper = upper.min(quotient(factor.checked_neg()?));
-                continue;
-            }
-            lower = lower.max(quotient(factor).checked_neg()?);
-            if *is_equality {
-                upper = upper.min(rest.checked_neg()?.div_euclid(factor));
-            }
-        }
-        match (lower, upper) {
-            (i64::MIN, _) => Some(upper.min(LARGE)),
-            (_, i64::MAX) => lower.max(0).checked_add(LARGE),
-            _ => (lower <= upper).then(|| lower.midpoint(upper)),
-        }
-    }
-
+    #[inline]
     fn get(&self, var: &Var) -> Option<i64> {
         self.0.iter().find(|(own, _)| own == var).map(|(_, value)| *value)
     }
 
-    /// The constant and the first `count` terms. `None`, here and below, is an overflow.
-    fn sum(&self, expr: &Linear, count: usize) -> Option<i64> {
-        expr.terms()[..count].iter().try_fold(expr.constant.small()?, |sum, (var, factor)| {
+    /// `None`, here and below, is an overflow.
+    #[inline]
+    pub fn value(&self, side: &Side) -> Option<i64> {
+        self.partial_value(side, side.expr.terms())
+    }
+
+    #[inline]
+    fn partial_value(&self, side: &Side, terms: &[(Var, Int)]) -> Option<i64> {
+        let mut sum = 0_i64;
+        for (var, factor) in terms {
             let value = match var.as_floor() {
-                Some(floor) => self.value(&floor.dividend)?.div_euclid(floor.divisor.small()?),
+                Some(floor) => self.quotient(floor)?,
                 None => self.get(var).unwrap_or(LARGE),
             };
-            sum.checked_add(value.checked_mul(factor.small()?)?)
-        })
+            sum = sum.checked_add(value.checked_mul(factor.small()?)?)?;
+        }
+        let constant = side.constant.small()?;
+        if side.is_flipped { constant.checked_sub(sum) } else { constant.checked_add(sum) }
     }
 
-    pub fn value(&self, expr: &Linear) -> Option<i64> {
-        self.sum(expr, expr.terms().len())
-    }
-
-    fn meets(&self, constraints: &[Constraint]) -> Option<bool> {
-        constraints.iter().try_fold(true, |all, Constraint { expr, is_equality }| {
-            let value = self.value(expr)?;
-            Some(all && (value == 0 || (value > 0 && !is_equality)))
-        })
+    #[inline(never)]
+    fn quotient(&self, floor: &Floor) -> Option<i64> {
+        charge(floor.dividend.terms().len());
+        Some(self.value(&Side::new(&floor.dividend))?.div_euclid(floor.divisor.small()?))
     }
 
     /// The point half way to another, rounded down.
@@ -95,6 +88,33 @@ impl Witness {
     }
 }
 
-fn last_variable(constraint: &Constraint) -> Option<&Var> {
-    constraint.expr.terms().last().map(|(var, _)| var)
+/// The values that are left for a variable.
+struct Range<'a> {
+    var: &'a Var,
+    lower: i64,
+    upper: i64,
+}
+
+impl Range<'_> {
+    /// Imposes `factor * var + rest >= 0`.
+    #[inline]
+    fn narrow(&mut self, factor: i64, rest: i64) -> Option<()> {
+        let size = factor.checked_abs()?;
+        let quotient = if size == 1 { rest } else { rest.div_euclid(size) };
+        if factor < 0 {
+            self.upper = self.upper.min(quotient);
+        } else {
+            self.lower = self.lower.max(quotient.checked_neg()?);
+        }
+        (self.lower <= self.upper).then_some(())
+    }
+
+    #[inline]
+    fn choice(&self) -> Option<i64> {
+        match (self.lower, self.upper) {
+            (i64::MIN, upper) => Some(upper.min(LARGE)),
+            (lower, i64::MAX) => lower.max(0).checked_add(LARGE),
+            (lower, upper) => Some(lower.midpoint(upper)),
+        }
+    }
 }
