@@ -33,6 +33,7 @@
 //! | The least integer divided by -1 | wraps |
 //! | `fptosi` of NaN or out of range | the least `i64`, or the low bits of the least `i32` |
 //! | `minimumf`, `maximumf` of two zeros | the second; MLIR orders them by sign |
+//! | A dynamic offset | zero, from an allocation that starts at the memref's first cell |
 //! | `memref.alloc` of a negative size | an empty block |
 
 #![forbid(unsafe_code)]

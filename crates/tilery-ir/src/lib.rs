@@ -67,6 +67,9 @@ mod builder;
 mod dead_code;
 mod field;
 mod format;
+mod interpret;
+mod lanes;
+mod lower;
 mod module;
 mod operation;
 pub mod ops;
@@ -86,6 +89,9 @@ pub use builder::{
     Builder, Callee, ForLoop, Function, IfElse, ParallelLoop, Slice, WhileBody, WhileLoop,
 };
 pub use field::Field;
+pub use interpret::{Console, Datum, InterpretError, OperationError};
+pub use lanes::MAX_LANES;
+pub use lower::{Bounds, LowerError};
 pub use module::{FileId, HOOK_PREFIX, Location, Module, Value};
 pub use operation::{
     Effect, Form, Operation, OperationBuilder, Region, Set, Unset, WrongOperation,

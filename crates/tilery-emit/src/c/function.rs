@@ -163,7 +163,9 @@ impl<'m> Writer<'m> {
     }
 
     fn call(&mut self, op: CallOperation) {
-        if let Some(hook) = op.callee().strip_prefix(HOOK_PREFIX) {
+        // The plan has every callee but the hooks.
+        if !self.signatures.contains_key(op.callee().as_str()) {
+            let hook = op.callee().trim_start_matches(HOOK_PREFIX);
             let arguments = ["rt".to_owned()].into_iter().chain(self.fields(op.arguments()));
             let call = format!("rt->{hook}({})", list(arguments));
             return match op.results() {

@@ -26,8 +26,12 @@ use values::Binding;
 
 const PRELUDE: &str = include_str!("prelude.h");
 
-/// One C file with no includes, for gcc or clang. See the [crate's documentation](crate).
+/// One C file with no includes, for gcc or clang. The module is lowered first if it needs to be.
+/// See the [crate's documentation](crate).
 pub fn c(module: &Module, options: &Options) -> Result<String, Error> {
+    module.verify()?;
+    let lowered = (!module.is_core()).then(|| module.lower()).transpose()?;
+    let module = lowered.as_ref().unwrap_or(module);
     let functions = plan::functions(module)?;
     let mut writer = Writer {
         module,

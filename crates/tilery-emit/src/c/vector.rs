@@ -1,24 +1,14 @@
 //! The `vector` dialect.
 
 use tilery_ir::ops::{
-    DialectOperation, MaskOperation, ShuffleOperation, TransferReadOperation,
-    TransferWriteOperation, VectorDialectOperation as Vector,
+    PrintOperation, ShuffleOperation, TransferReadOperation, TransferWriteOperation,
+    VectorDialectOperation as Vector,
 };
-use tilery_ir::{AffineMap, Mixed, Operation, Value};
+use tilery_ir::{AffineMap, Mixed, Operation, Type, Value};
 
 use super::Writer;
 use super::shape::Shape;
 use super::support::Access;
-
-/// What `transfer_read` and `transfer_write` have in common.
-struct Transfer<'a> {
-    vector: Value,
-    base: Value,
-    indices: &'a [Value],
-    mask: Option<Value>,
-    map: AffineMap,
-    is_in_bounds: bool,
-}
 
 impl Writer<'_> {
     pub fn vector(&mut self, typed: Vector, op: &Operation) {
@@ -47,12 +37,9 @@ impl Writer<'_> {
                 let access = self.adjacent(op.value(), op.base(), op.indices(), Some(op.mask()));
                 return self.store(op.value(), &access);
             }
-            Vector::TransferRead(op) => return self.transfer_read(op, op.mask()),
-            Vector::TransferWrite(op) => return self.transfer_write(op, op.mask()),
-            Vector::Mask(op) => return self.masked_region(op),
-            Vector::Yield(_) => {
-                unreachable!("the verifier keeps this out of the middle of a region")
-            }
+            Vector::TransferRead(op) => return self.transfer_read(op),
+            Vector::TransferWrite(op) => return self.transfer_write(op),
+            Vector::Print(op) => return self.print(op),
             Vector::Broadcast(op) => {
                 let scalar = self.text(op.source());
                 self.support.broadcast(self.shape(result()), &scalar)
@@ -97,48 +84,37 @@ impl Writer<'_> {
             .shuffle([(self.shape(op.v1()), &first), (self.shape(op.v2()), &second)], &picks)
     }
 
-    fn masked_region(&mut self, op: MaskOperation) {
-        let (transfer, mask) = (&op.body().operations[0], Some(op.mask()));
-        match transfer.typed() {
-            DialectOperation::Vector(Vector::TransferRead(read)) => self.transfer_read(read, mask),
-            DialectOperation::Vector(Vector::TransferWrite(write)) => {
-                self.transfer_write(write, mask)
-            }
-            _ => unreachable!("the verifier found a transfer"),
-        }
-        self.bind_aliases(op.results(), transfer.results());
+    fn print(&mut self, op: PrintOperation) {
+        let arguments = match (op.text(), op.source()) {
+            (None, Some(number)) => match self.module.type_of(number) {
+                Type::F64 => format!(r#""%g", {}"#, self.text(number)),
+                Type::INDEX => format!(r#""%llu", (u64){}"#, self.text(number)),
+                _ => format!(r#""%lld", (i64){}"#, self.text(number)),
+            },
+            (text, _) => format!(r#""%s", {}"#, self.support.message(text.map_or("", |it| it))),
+        };
+        self.code.line(&format!("__builtin_printf({arguments});"));
     }
 
-    fn transfer_read(&mut self, op: TransferReadOperation, mask: Option<Value>) {
-        let (vector, base, indices) = (op.results()[0], op.base(), op.indices());
-        let (map, is_in_bounds) = (op.permutation_map(), op.in_bounds()[0]);
-        let access = self.transfer(Transfer { vector, base, indices, mask, map, is_in_bounds });
+    fn transfer_read(&mut self, op: TransferReadOperation) {
+        let mut access = self.adjacent(op.results()[0], op.base(), op.indices(), op.mask());
+        self.run_along(&mut access, op.base(), op.permutation_map());
         let padding = self.text(op.padding());
         let padding = access.mask.as_ref().map(|_| self.support.broadcast(access.shape, &padding));
-        self.load(vector, &access, padding.as_deref());
+        self.load(op.results()[0], &access, padding.as_deref());
     }
 
-    fn transfer_write(&mut self, op: TransferWriteOperation, mask: Option<Value>) {
-        let (vector, base, indices) = (op.value(), op.base(), op.indices());
-        let (map, is_in_bounds) = (op.permutation_map(), op.in_bounds()[0]);
-        let access = self.transfer(Transfer { vector, base, indices, mask, map, is_in_bounds });
-        self.store(vector, &access);
+    fn transfer_write(&mut self, op: TransferWriteOperation) {
+        let mut access = self.adjacent(op.value(), op.base(), op.indices(), op.mask());
+        self.run_along(&mut access, op.base(), op.permutation_map());
+        self.store(op.value(), &access);
     }
 
-    fn transfer(&mut self, transfer: Transfer) -> Access {
-        let Transfer { vector, base, indices, mask, map, is_in_bounds } = transfer;
-        let axis = map.projected_axis().expect("the verifier found an axis");
-        let (view, mut access) = (self.view(base), self.adjacent(vector, base, indices, mask));
-        if view.strides[axis].as_constant() != Some(access.shape.lane_bytes() as i64) {
-            access.stride = Some(self.term_text(view.strides[axis]));
+    /// Gives `access` the stride of the axis that the map picks.
+    fn run_along(&mut self, access: &mut Access, base: Value, map: AffineMap) {
+        let stride = self.view(base).strides[map.projected_axis().expect("it is a core transfer")];
+        if stride.as_constant() != Some(access.shape.lane_bytes() as i64) {
+            access.stride = Some(self.term_text(stride));
         }
-        if !is_in_bounds {
-            let (size, start) = (self.term_text(view.sizes[axis]), self.text(indices[axis]));
-            let remaining = self.support.subtract(Shape::INDEX, &size, &start);
-            let inside = self.support.first_lanes(access.shape, &remaining);
-            access.mask =
-                Some(access.mask.map_or(inside.clone(), |own| format!("({own} & {inside})")));
-        }
-        access
     }
 }

@@ -25,7 +25,7 @@ pub fn compilers() -> Vec<&'static str> {
 
 pub struct Target {
     pub host: Host,
-    compiler: &'static str,
+    pub compiler: &'static str,
 }
 
 impl Target {

@@ -7,5 +7,7 @@ mod assembly;
 mod cases;
 mod harness;
 mod lanewise;
+mod lowering;
+mod random_vectors;
 mod structure;
 mod vectors;

@@ -189,16 +189,13 @@ fn an_endless_loop_can_be_interrupted() {
 #[test]
 fn modules_with_no_translation_are_refused() {
     let refusal = |module: Module| tilery_emit::c(&module, &Options::default()).unwrap_err();
-    let copy = |element, lanes| {
-        kernel([row(element)], |b, [array]| {
-            let at = [b.index(0)];
-            let vector = b.vector_load(array, &at, lanes);
-            b.vector_store(vector, array, &at);
-        })
-    };
     assert_eq!(refusal(Module::default()), Error::EntryCount(0));
-    assert_eq!(refusal(copy(F64, 3)), Error::VectorShape(vec![3]));
-    assert_eq!(refusal(copy(I1, 8)), Error::PackedBits("vector.load"));
+    let parsed = |text| refusal(Module::parse(text, "f.mlir").unwrap()).to_string();
+    assert_eq!(parsed("func.func @f() { call @f() : () -> ()\n return }"), "`f` is recursive");
+    assert_eq!(
+        parsed("func.func private @g()\nfunc.func @f() { call @g() : () -> ()\n return }"),
+        "f.mlir:2:18: `func.call`: the function `g` is declared, but has no body"
+    );
     let mut b = Builder::new();
     let identity = b.begin_function("identity", Visibility::Public, &[Type::F64]);
     let returned = identity.args.clone();

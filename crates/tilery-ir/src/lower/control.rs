@@ -1,0 +1,221 @@
+//! Functions, regions, and the control flow of `scf` and `affine`.
+
+use super::{Bounds, Lowerer, Outcome};
+use crate::lanes::{self, Machine};
+use crate::ops::{
+    AffineDialectOperation as Affine, AffineIfOperation, ArithDialectOperation as Arith,
+    CfDialectOperation as Cf, DialectOperation, FuncDialectOperation as Func, FuncOperation,
+    OpKind, ParallelOperation, ScfDialectOperation as Scf, WhileOperation,
+};
+use crate::{IntPredicate, Operation, OperationError, Region, Scalar, Type, Value, Visibility};
+
+impl<'m> Lowerer<'m> {
+    pub(super) fn function(
+        &mut self,
+        function: FuncOperation<'m>,
+        visibility: Visibility,
+    ) -> Result<(), OperationError> {
+        self.at(function.as_operation(), |this| {
+            let types = this.spread_types(&function.body().arguments);
+            let begun = this.b.begin_function(function.symbol(), visibility, &types);
+            let returned = this.region(function.body(), &begun.args)?;
+            this.b.end_function(begun, &returned);
+            Ok(())
+        })
+    }
+
+    /// Takes the arguments spread, and gives the terminator's operands so.
+    fn region(&mut self, region: &'m Region, arguments: &[Value]) -> Outcome<Vec<Value>> {
+        self.collect(&region.arguments, arguments);
+        let (terminator, operations) = region.operations.split_last().expect("it has a terminator");
+        for (position, operation) in operations.iter().enumerate() {
+            let is_dealloc = operation.kind() == OpKind::Dealloc && self.bounds == Bounds::Checked;
+            if !is_dealloc || self.frees_safely(region, position) {
+                self.at(operation, |this| this.operation(operation))?;
+            }
+        }
+        let yielded: Vec<_> = terminator.operands().collect();
+        if yielded.iter().all(|&value| self.source.memref_of(value).is_none()) {
+            for alloca in operations.iter().rev().filter(|it| it.kind() == OpKind::Alloca) {
+                self.b.dealloc(self.buffers[&alloca.results()[0]].memref);
+            }
+        }
+        Ok(self.spread(&yielded))
+    }
+
+    fn operation(&mut self, operation: &'m Operation) -> Outcome {
+        let gives_memref =
+            operation.results().iter().any(|&it| self.source.memref_of(it).is_some());
+        match operation.typed() {
+            DialectOperation::Arith(Arith::Select(op)) if gives_memref => {
+                let condition = self.scalar(op.condition());
+                let [yes, no] = [op.true_value(), op.false_value()].map(|it| self.spread(&[it]));
+                let pairs = yes.into_iter().zip(no);
+                let chosen: Vec<_> =
+                    pairs.map(|(yes, no)| self.b.select(condition, yes, no)).collect();
+                self.collect(op.results(), &chosen);
+            }
+            DialectOperation::Func(Func::Call(op)) => {
+                let callee = FuncOperation::try_from(self.symbols[op.callee().as_str()]);
+                if callee.is_ok_and(|it| it.is_declaration()) {
+                    let name = op.callee();
+                    return Err(
+                        format!("the function `{name}` is declared, but has no body").into()
+                    );
+                }
+                self.call(op.callee(), op.arguments(), op.results());
+            }
+            DialectOperation::Cf(Cf::Assert(op)) => {
+                let condition = self.scalar(op.condition());
+                self.b.assert(condition, op.message());
+            }
+            DialectOperation::Scf(op) => self.scf(op)?,
+            DialectOperation::Affine(op) => self.affine(op)?,
+            DialectOperation::MemRef(op) => self.memref(op)?,
+            _ if gives_memref => return Err("a memref has no such value".to_owned().into()),
+            _ => lanes::run(self, operation)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self, callee: &str, arguments: &[Value], results: &[Value]) {
+        let (arguments, types) = (self.spread(arguments), self.spread_types(results));
+        let spread = push!(self, CallOperation { callee: callee, arguments: arguments }, &types);
+        self.collect(results, &spread);
+    }
+
+    fn scf(&mut self, op: Scf<'m>) -> Outcome {
+        match op {
+            Scf::For(op) => {
+                let bounds = [op.lower(), op.upper(), op.step()].map(|bound| self.as_index(bound));
+                self.count(bounds, op.body(), op.inits(), op.results())
+            }
+            Scf::If(op) => {
+                let condition = self.scalar(op.condition());
+                self.branch(condition, [op.then_region(), op.else_region()], op.results())
+            }
+            Scf::While(op) => self.repeat(op),
+            Scf::Parallel(op) => self.parallel(op),
+            Scf::Condition(_) | Scf::ScfYield(_) | Scf::Reduce(_) => {
+                unreachable!("it ends a region")
+            }
+        }
+    }
+
+    fn as_index(&mut self, value: Value) -> Value {
+        let (ty, scalar) = (self.source.type_of(value), self.scalar(value));
+        let Some(ty) = ty.element().filter(|_| ty != Type::INDEX) else { return scalar };
+        let word = self.widen(scalar, ty, true);
+        self.b.index_cast(word, Scalar::Index)
+    }
+
+    fn count(
+        &mut self,
+        [lower, upper, step]: [Value; 3],
+        body: &'m Region,
+        inits: &[Value],
+        results: &[Value],
+    ) -> Outcome {
+        self.check_step([lower, upper, step]);
+        let inits = self.spread(inits);
+        let begun = self.b.begin_for(lower, upper, step, &inits);
+        let counter = match self.source.type_of(body.arguments[0]) {
+            Type::Scalar(ty) if ty != Scalar::Index => {
+                let word = self.b.index_cast(begun.iv, Scalar::I64);
+                self.narrow(word, ty)
+            }
+            _ => begun.iv,
+        };
+        let yielded = self.region(body, &[&[counter], &begun.args[..]].concat())?;
+        let spread = self.b.end_for(begun, &yielded);
+        self.collect(results, &spread);
+        Ok(())
+    }
+
+    fn branch(&mut self, condition: Value, regions: [&'m Region; 2], results: &[Value]) -> Outcome {
+        let mut begun = self.b.begin_if(condition);
+        let yielded = self.region(regions[0], &[])?;
+        self.b.begin_else(&mut begun, &yielded);
+        let yielded = self.region(regions[1], &[])?;
+        let spread = self.b.end_if(begun, &yielded);
+        self.collect(results, &spread);
+        Ok(())
+    }
+
+    fn repeat(&mut self, op: WhileOperation<'m>) -> Outcome {
+        let inits = self.spread(op.inits());
+        let begun = self.b.begin_while(&inits);
+        let tested = self.region(op.before(), &begun.args)?;
+        let body = self.b.begin_while_body(begun, tested[0], &tested[1..]);
+        let yielded = self.region(op.after(), &body.args)?;
+        let spread = self.b.end_while(body, &yielded);
+        self.collect(op.results(), &spread);
+        Ok(())
+    }
+
+    /// Only the first axis stays parallel.
+    fn parallel(&mut self, op: ParallelOperation<'m>) -> Outcome {
+        let [lowers, uppers, steps] =
+            [op.lowers(), op.uppers(), op.steps()].map(|it| self.scalars(it));
+        (0..steps.len()).for_each(|k| self.check_step([lowers[k], uppers[k], steps[k]]));
+        let outer = self.b.begin_parallel(lowers[0], uppers[0], steps[0]);
+        let inner = (1..steps.len()).map(|k| self.b.begin_for(lowers[k], uppers[k], steps[k], &[]));
+        let inner: Vec<_> = inner.collect();
+        let counters: Vec<_> = [outer.iv].into_iter().chain(inner.iter().map(|it| it.iv)).collect();
+        self.region(op.body(), &counters)?;
+        inner.into_iter().rev().for_each(|begun| drop(self.b.end_for(begun, &[])));
+        self.b.end_parallel(outer);
+        Ok(())
+    }
+
+    fn affine(&mut self, op: Affine<'m>) -> Outcome {
+        let index = match op {
+            Affine::AffineApply(op) => self.results_of(op.map(), op.arguments())[0],
+            Affine::AffineMin(op) => self.extreme(false, op.map(), op.arguments()),
+            Affine::AffineMax(op) => self.extreme(true, op.map(), op.arguments()),
+            Affine::AffineLoad(op) => {
+                let indices = self.results_of(op.map(), op.arguments());
+                self.load_cell(&self.buffers[&op.base()].clone(), &indices)
+            }
+            Affine::AffineStore(op) => {
+                let (indices, value) =
+                    (self.results_of(op.map(), op.arguments()), self.scalar(op.value()));
+                self.store_cell(value, &self.buffers[&op.base()].clone(), &indices);
+                return Ok(());
+            }
+            Affine::AffineFor(op) => {
+                let lower = self.extreme(true, op.lower_map(), op.lower_arguments());
+                let upper = self.extreme(false, op.upper_map(), op.upper_arguments());
+                let bounds = [lower, upper, self.b.index(op.step())];
+                return self.count(bounds, op.body(), op.inits(), op.results());
+            }
+            Affine::AffineIf(op) => {
+                let condition = self.is_in_set(op);
+                return self.branch(condition, [op.then_region(), op.else_region()], op.results());
+            }
+            _ => return Ok(lanes::run(self, op.as_operation())?),
+        };
+        self.bind(op.as_operation().results()[0], self.lanes_of(index));
+        Ok(())
+    }
+
+    fn extreme(&mut self, is_max: bool, map: crate::AffineMap, arguments: &[Value]) -> Value {
+        let arguments = self.scalars(arguments);
+        if is_max { self.b.affine_max(map, &arguments) } else { self.b.affine_min(map, &arguments) }
+    }
+
+    fn is_in_set(&mut self, op: AffineIfOperation) -> Value {
+        let (set, zero, mut all) = (op.condition(), self.b.index(0), self.b.bool(true));
+        for (value, &is_equality) in
+            self.results_of(set.map(), op.arguments()).into_iter().zip(set.equalities())
+        {
+            let holds = self.b.cmpi(
+                if is_equality { IntPredicate::Eq } else { IntPredicate::Sge },
+                value,
+                zero,
+            );
+            all = self.b.andi(all, holds);
+        }
+        all
+    }
+}
