@@ -82,25 +82,25 @@ fn a_loop_that_only_reads_is_removed() {
 fn mistakes_are_reported_with_their_operation_and_place() {
     type Mistake = fn(&mut Builder, [Value; 4]) -> Value;
     let mistakes: [(Mistake, &str); 9] = [
-        (|b, [_, _, n, x]| b.addf(x, n), "each operand must be f64, not index"),
-        (|b, [.., x]| b.addi(x, x), "it takes integers, not f64"),
-        (|b, [_, _, n, _]| b.sitofp(n, Scalar::F64), "it cannot convert index to f64"),
-        (|b, [row, _, n, _]| b.load(row, &[n, n]), "indices must be (index), not (index, index)"),
-        (|b, [_, column, n, _]| b.vector_load(column, &[n], 4), "must have a stride of one"),
+        (|b, [_, _, n, x]| b.addf(x, n), "needs each operand to be f64, not index"),
+        (|b, [.., x]| b.addi(x, x), "takes signless integers, not f64"),
+        (|b, [_, _, n, _]| b.sitofp(n, Scalar::F64), "cannot convert index to f64"),
+        (|b, [row, _, n, _]| b.load(row, &[n, n]), "needs 1 indices, not 2"),
+        (|b, [_, column, n, _]| b.vector_load(column, &[n], 4), "to have a stride of one"),
         (
             |b, [row, _, n, _]| b.transfer_read(row, &[n], 0, 4, Some(n)),
-            "the mask must be vector<4xi1>",
+            "the mask to be vector<4xi1>",
         ),
         (
             |b, [_, _, n, x]| b.for_loop(n, n, n, &[x], |_, i, _| vec![i])[0],
-            "must be (f64), not (index)",
+            "to be (f64), not (index)",
         ),
         (
             |b, _| {
                 let steps = b.step(4);
                 b.shuffle(steps, steps, &[8])
             },
-            "a lane is out of range",
+            "has only 8 rows to pick from",
         ),
         (
             |b, [row, _, n, _]| {
@@ -109,7 +109,7 @@ fn mistakes_are_reported_with_their_operation_and_place() {
                 b.end_for(sweep, &[]);
                 b.load(row, &[counter])
             },
-            "operand 1 does not dominate this use",
+            "number 1, that does not dominate it",
         ),
     ];
     for (mistake, expected) in mistakes {

@@ -1,11 +1,7 @@
-//! The printed text, with MLIR's own parser and verifier as the oracle.
-
-use std::collections::HashSet;
-use std::io::Write;
-use std::process::{Command, Stdio};
+//! What the builder makes, as text.
 
 use tilery_ir::Scalar::{F32, F64, I8, I64, Index};
-use tilery_ir::ops::{OpKind, TransferReadOperation};
+use tilery_ir::ops::TransferReadOperation;
 use tilery_ir::{
     AffineExpr, AffineMap, Builder, FloatPredicate, IntPredicate, Location, MemRefType, Module,
     Slice, Type, Value, Visibility,
@@ -72,6 +68,8 @@ fn memory(b: &mut Builder, x: Value, n: Value) -> Vec<Value> {
     let mut values = vec![b.load(row, &[n]), b.masked_load(row, &[n], mask, v)];
     values.extend([b.shuffle(v, w, &[7, 0]), b.fma(v, w, v), b.select(mask, v, w), b.step(4)]);
     values.extend([b.extract(v, 3), b.insert(x, v, 1), b.create_mask(two, 4)]);
+    b.stream(splat, row, &[n]);
+    values.push(b.address(row));
     b.dealloc(scratch);
     values
 }
@@ -91,7 +89,8 @@ fn control(b: &mut Builder, x: Value, n: Value) -> Vec<Value> {
     b.end_while(body, &chosen)
 }
 
-fn every_operation() -> Module {
+/// Uses every method of the builder.
+pub fn module() -> Module {
     let mut b = Builder::new();
     b.set_location("größe \"1\".py", 1, 2);
     let function =
@@ -103,30 +102,7 @@ fn every_operation() -> Module {
 }
 
 #[test]
-fn mlir_accepts_every_operation() {
-    let (module, mut kinds) = (every_operation(), HashSet::new());
-    module.walk(&mut |operation| kinds.extend([operation.kind()]));
-    let missing: Vec<_> = OpKind::ALL.iter().filter(|kind| !kinds.contains(kind)).collect();
-    assert!(missing.is_empty(), "add {missing:?} to this test");
-
-    let mut command = Command::new("mlir-opt-22");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let Ok(mut oracle) = command.spawn() else {
-        return eprintln!("skipping the oracle: mlir-opt-22 is not installed");
-    };
-    oracle.stdin.take().unwrap().write_all(module.to_string().as_bytes()).unwrap();
-    let output = oracle.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let reprinted = String::from_utf8(output.stdout).unwrap();
-    for constant in
-        ["1.000000e-01 : f64", "dense<-0.000000e+00>", "4.940660e-324", "0xFFF0000000000000"]
-    {
-        assert!(reprinted.contains(constant), "MLIR did not read {constant}: {reprinted}");
-    }
-}
-
-#[test]
-fn values_are_numbered_in_order_of_appearance() {
+fn values_are_named_as_mlir_names_them() {
     let mut b = Builder::new();
     let function = b.begin_function("power", Visibility::Private, &[Type::F32, Type::INDEX]);
     let (x, n, zero, one) = (function.args[0], function.args[1], b.index(0), b.index(1));
@@ -134,14 +110,14 @@ fn values_are_numbered_in_order_of_appearance() {
     b.end_function(function, &power);
     let expected = "\
 module {
-  func.func private @power(%0: f32, %1: index) -> (f32) {
-    %2 = arith.constant 0 : index
-    %3 = arith.constant 1 : index
-    %4 = scf.for %5 = %2 to %1 step %3 iter_args(%6 = %0) -> (f32) {
-      %7 = arith.mulf %6, %0 : f32
-      scf.yield %7 : f32
+  func.func private @power(%arg0: f32, %arg1: index) -> f32 {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %0 = scf.for %arg2 = %c0 to %arg1 step %c1 iter_args(%arg3 = %arg0) -> (f32) {
+      %1 = arith.mulf %arg3, %arg0 : f32
+      scf.yield %1 : f32
     }
-    func.return %4 : f32
+    return %0 : f32
   }
 }
 ";
