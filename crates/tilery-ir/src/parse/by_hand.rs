@@ -116,6 +116,7 @@ impl<'t> Parser<'t> {
 
     fn affine_for(&mut self, draft: &mut Draft) -> Parsed {
         let counter = self.name()?;
+        self.trailing_location()?;
         let bounds = [
             ["=", "max", "lower_map", "lower_arguments"],
             ["to", "min", "upper_map", "upper_arguments"],
