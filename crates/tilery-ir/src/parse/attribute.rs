@@ -5,6 +5,18 @@ use crate::{AffineMap, AffineSyntaxError, Attribute, IntegerSet, NamedAttribute,
 
 impl<'t> Parser<'t> {
     pub(super) fn attribute(&mut self) -> Parsed<Attribute> {
+        let attribute = self.untyped_attribute()?;
+        let may_go_on = matches!(
+            attribute,
+            Attribute::Text(_) | Attribute::Symbol(_) | Attribute::Dialect { .. }
+        );
+        if may_go_on && self.sees(":") {
+            return unsupported(self.at, "a nested symbol, or a type on this attribute,");
+        }
+        Ok(attribute)
+    }
+
+    fn untyped_attribute(&mut self) -> Parsed<Attribute> {
         Ok(match self.peek() {
             _ if self.sees_number() => self.typed_number()?,
             b'"' => Attribute::Text(self.string()?),

@@ -1,14 +1,19 @@
 //! Reads an operation by the format in its declaration.
 
 use super::draft::{Draft, convert, dialect_attribute, from_keywords};
-use super::{Parsed, Parser, invalid};
+use super::{Parsed, Parser, invalid, unsupported};
 use crate::format::Piece;
 use crate::ops::OpKind;
 use crate::{AffineMap, Field, Mixed, Type, Value};
 
 impl Parser<'_> {
     pub(super) fn by_format(&mut self, draft: &mut Draft, pieces: &[Piece]) -> Parsed {
-        self.pieces(draft, pieces)?;
+        self.pieces(draft, pieces).or_else(|failure| match self.peek_word() {
+            "to_nearest_even" | "to_nearest_away" | "downward" | "upward" | "toward_zero" => {
+                unsupported(self.at, "a rounding mode")
+            }
+            _ => Err(failure),
+        })?;
         draft.imply_transfer_attributes(&self.module);
         if draft.results.is_empty() || draft.operation.kind == OpKind::Deinterleave {
             self.infer_results(draft)?;

@@ -70,9 +70,12 @@ impl<'t> Parser<'t> {
             (_, Attribute::Dictionary(traits)) => draft.take(traits)?,
             (offset, _) => return invalid(offset, "expected `indexing_maps` and `iterator_types`"),
         }
-        let [lhs, rhs, _] = self.leading_operands(draft)?;
+        let [lhs, rhs, acc] = self.leading_operands(draft)?;
         self.attributes_and_colon(draft)?;
         self.types_of([lhs, rhs])?;
+        if self.eat(",") {
+            self.types_of([acc])?;
+        }
         self.expect("into")?;
         draft.results = vec![self.ty()?];
         Ok(())

@@ -48,7 +48,9 @@ impl Parser<'_> {
         let (offset, name) = (self.at, self.prefixed(b'!', "a type")?);
         match self.types.get(name) {
             Some(&ty) => Ok(ty),
-            None if name.contains('.') => unsupported(offset, format!("the type `{name}`")),
+            None if name.contains('.') || self.sees("<") => {
+                unsupported(offset, format!("the type `{name}`"))
+            }
             None => invalid(offset, format!("`{name}` is not defined")),
         }
     }

@@ -6,6 +6,9 @@ use crate::Scalar;
 /// The most zeros that are written before an exponent is used instead.
 const MAX_PADDING: i32 = 3;
 
+/// Enough further digits that rounding them does not carry into those before.
+const GUARD_DIGITS: usize = 20;
+
 pub(super) fn element_text(element: Scalar, bits: u64) -> String {
     let mut text = String::new();
     write_element(&mut text, element, bits);
@@ -47,8 +50,33 @@ fn decimal(element: Scalar, bits: u64) -> Option<String> {
 }
 
 /// The leading digits of a finite number, and the power of ten of the first.
-fn round(value: f64, digits: usize) -> (String, i32) {
-    let text = format!("{:.*e}", digits - 1, value.abs());
+///
+/// MLIR first drops the digits that its estimate says it cannot need. That sometimes leaves none to
+/// round by, and the text matches only if the same is done here.
+fn round(value: f64, count: usize) -> (String, i32) {
+    let (digits, exponent) = scientific(value, count + GUARD_DIGITS);
+    if digits_kept(value.abs(), exponent, count as i32) <= count as i32
+        || digits.as_bytes()[count] < b'5'
+    {
+        return (digits[..count].to_owned(), exponent);
+    }
+    let raised = (digits[..count].parse::<u64>().expect("they are digits") + 1).to_string();
+    (raised[..count].to_owned(), exponent + i32::from(raised.len() > count))
+}
+
+fn scientific(value: f64, count: usize) -> (String, i32) {
+    let text = format!("{:.*e}", count - 1, value.abs());
     let (mantissa, exponent) = text.split_once('e').expect("the notation has an exponent");
     (mantissa.replace('.', ""), exponent.parse().expect("an exponent is an integer"))
+}
+
+/// How many digits of the exact decimal survive when `count` are wanted. 196/59 is just over the
+/// bits in a digit.
+fn digits_kept(value: f64, exponent: i32, count: i32) -> i32 {
+    let (biased, fraction) = ((value.to_bits() >> 52) as i32, value.to_bits() << 12 >> 12);
+    let lowest_bit = biased.max(1) - 1075 + (fraction | 1 << 52).trailing_zeros() as i32;
+    let decimals = (-lowest_bit).max(0);
+    let bits = (value.log2() + f64::from(decimals) * std::f64::consts::LOG2_10).max(0.0) as i32 + 1;
+    let spare_bits = (bits - (count * 196 + 58) / 59).max(0);
+    exponent + 1 + decimals - spare_bits * 59 / 196
 }

@@ -2,8 +2,10 @@
 
 use super::Check;
 use super::infer::part;
-use crate::ops::{InsertStridedSliceOperation, ShuffleOperation, VectorDialectOperation as Vector};
-use crate::{Form, Mixed, Module, Scalar, Type, Value, VectorType};
+use crate::ops::{
+    InsertStridedSliceOperation, PrintOperation, ShuffleOperation, VectorDialectOperation as Vector,
+};
+use crate::{Form, Mixed, Module, Operation, Punctuation, Scalar, Type, Value, VectorType};
 
 /// As a position or in a shuffle's mask, this gives any value.
 const POISON: i64 = -1;
@@ -72,9 +74,7 @@ impl Module {
             Vector::OuterProduct(op) => self.accumulates(&op, op.combining(), op.acc()),
             Vector::Contract(op) => self.contract(op),
             Vector::Scan(op) => self.scan(op),
-            Vector::Print(op) => {
-                op.source().map_or(Ok(()), |source| self.element(source).map(drop))
-            }
+            Vector::Print(op) => self.print(op),
             Vector::Yield(_)
             | Vector::ToElements(_)
             | Vector::Deinterleave(_)
@@ -94,7 +94,13 @@ impl Module {
         Ok(vector)
     }
 
-    fn converts(&self, op: &crate::Operation, may: fn(VectorType, VectorType) -> bool) -> Check {
+    fn print(&self, op: PrintOperation) -> Check {
+        let is_bare = op.source().is_none() && op.punctuation() == Punctuation::NewLine;
+        require!(op.text().is_none() || is_bare, "takes no value or punctuation with a string");
+        op.source().map_or(Ok(()), |source| self.element(source).map(drop))
+    }
+
+    fn converts(&self, op: &Operation, may: fn(VectorType, VectorType) -> bool) -> Check {
         let (from, to) = (self.vector_of(op.field(0))?, self.vector_of(op.results[0])?);
         require!(may(from, to), "cannot convert {from} to {to}");
         Ok(())

@@ -19,7 +19,9 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
 
 fn items(section: &str) -> Vec<Item> {
     let (mut items, mut depth) = (Vec::<Item>::new(), 0);
-    for line in section.lines().filter(|line| !line.trim_start().starts_with("//")) {
+    let is_kept =
+        |line: &&str| !line.trim_start().starts_with("//") || line.contains("expected-error");
+    for line in section.lines().filter(is_kept) {
         let code = line.split("//").next().unwrap_or_default().trim();
         let starts = ["#", "!", "\"", "func.func", "module", "memref.global"];
         if items.is_empty() || depth == 0 && starts.iter().any(|start| code.starts_with(start)) {
@@ -30,7 +32,10 @@ fn items(section: &str) -> Vec<Item> {
         depth += code.matches(['{', '[', '(']).count() as i64;
         depth -= code.matches(['}', ']', ')']).count() as i64;
     }
-    items.retain(|item| !item.text.trim().is_empty());
+    items.retain(|item| {
+        item.text.lines().any(|line| !line.trim().is_empty() && !line.contains("//"))
+            || item.name.is_some()
+    });
     items
 }
 

@@ -12,10 +12,14 @@ const FILES: &str = "IR/affine-map.mlir Dialect/Vector/ops.mlir Dialect/Vector/i
 
 /// The chosen files, each with its path from the root.
 pub fn files() -> Vec<(PathBuf, String)> {
-    let Some(root) = std::env::var_os("TILERY_LLVM_TESTS").map(PathBuf::from) else { return Vec::new() };
+    let Some(root) = std::env::var_os("TILERY_LLVM_TESTS").map(PathBuf::from) else {
+        return Vec::new();
+    };
     let chosen = std::env::var("TILERY_LLVM_FILES").unwrap_or_else(|_| FILES.to_owned());
     let expand = |part: &str| match std::fs::read_dir(root.join(part)) {
-        Ok(entries) => entries.map(|entry| Path::new(part).join(entry.unwrap().file_name())).collect(),
+        Ok(entries) => {
+            entries.map(|entry| Path::new(part).join(entry.unwrap().file_name())).collect()
+        }
         Err(_) => vec![PathBuf::from(part)],
     };
     let mut paths: Vec<_> = chosen.split_whitespace().flat_map(expand).collect();
@@ -37,7 +41,8 @@ fn llvms_tests_go_as_in_mlir() {
     let mut counts = BTreeMap::<_, BTreeMap<Verdict, usize>>::new();
     for (path, text) in &files {
         let is_program = path.starts_with("Integration");
-        let cases = if is_program { vec![text.replace("// -----", "")] } else { cases::split(text) };
+        let cases =
+            if is_program { vec![text.replace("// -----", "")] } else { cases::split(text) };
         for (case, (mut verdict, mut detail)) in cases.iter().zip(oracle::compare(&cases)) {
             if is_program && verdict <= Verdict::Respelled {
                 (verdict, detail) = execute(case);
@@ -80,11 +85,8 @@ fn without_address(line: &str) -> String {
 }
 
 fn native_output(text: &str, entry: &str, result: &str) -> String {
-    let passes = "--pass-pipeline=builtin.module(func.func(lower-vector-mask,\
-        lower-vector-multi-reduction,convert-vector-to-scf),lower-affine,convert-scf-to-cf,\
-        canonicalize,convert-vector-to-llvm,expand-strided-metadata,lower-affine,arith-expand,\
-        convert-to-llvm,reconcile-unrealized-casts)";
-    let (_, lowered) = oracle::run("mlir-opt-22", &[passes], text);
+    let passes = ["--test-vector-scan-lowering", "--lower-vector-mask", "--test-lower-to-llvm"];
+    let (_, lowered) = oracle::run("mlir-opt-22", &passes, text);
     let library = |name| format!("--shared-libs=/usr/lib/llvm-22/lib/libmlir_{name}.so.22.1");
     let libraries = ["runner_utils", "c_runner_utils"].map(library);
     let arguments = ["-e", entry, "--entry-point-result", result, &libraries[0], &libraries[1]];

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use tilery_ir::ops::OpKind;
+use tilery_ir::Scalar;
+use tilery_ir::ops::{ConstantOperation, OpKind};
 
 use crate::oracle::{self, Verdict};
 use crate::{cases, llvm};
@@ -35,7 +36,9 @@ fn tokens(mut text: &str) -> Vec<&str> {
             '%' => next.is_ascii_alphanumeric() || next == '_',
             '0'..='9' => next.is_ascii_digit(),
             'x' => false,
-            _ => first.is_ascii_alphabetic() && (next.is_ascii_alphanumeric() || "_.".contains(next)),
+            _ => {
+                first.is_ascii_alphabetic() && (next.is_ascii_alphanumeric() || "_.".contains(next))
+            }
         };
         let end = text.char_indices().skip(1).find(|&(_, next)| !goes_on(next));
         let token;
@@ -59,7 +62,9 @@ fn mutate(case: &str, random: &mut fastrand::Rng) -> String {
         b'0'..=b'9' | b'?' => random.choice(NUMBERS).unwrap(),
         b'x' => random.choice(["x1x", "x2x"]).unwrap(),
         _ if ELEMENTS.contains(&old) => random.choice(ELEMENTS).unwrap(),
-        _ => random.choice(tokens.iter().filter(|it| kind(it) == kind(old)).collect::<Vec<_>>()).unwrap(),
+        _ => random
+            .choice(tokens.iter().filter(|it| kind(it) == kind(old)).collect::<Vec<_>>())
+            .unwrap(),
     };
     let start = tokens[..at].concat();
     let type_start = start.rfind(['<', '>']).filter(|&open| start[open..].starts_with('<'));
@@ -90,7 +95,9 @@ fn a_changed_module_is_refused_if_mlir_refuses_it() {
         return mutants.iter().for_each(|mutant| drop(oracle::parse(mutant)));
     }
     let mut counts = BTreeMap::<Verdict, usize>::new();
-    for (mutant, (verdict, detail)) in mutants.iter().zip(mutants.chunks(500).flat_map(oracle::compare)) {
+    for (mutant, (verdict, detail)) in
+        mutants.iter().zip(mutants.chunks(500).flat_map(oracle::compare))
+    {
         *counts.entry(verdict).or_default() += 1;
         if verdict.is_wrong() {
             println!("{verdict:?}: {detail}\n{mutant}");
@@ -98,6 +105,27 @@ fn a_changed_module_is_refused_if_mlir_refuses_it() {
     }
     println!("{counts:?}");
     // MLIR's verifier lets some meaningless operations through, so it is no oracle for refusals.
-    assert!(!counts.contains_key(&Verdict::WronglyAccepted) && !counts.contains_key(&Verdict::Garbled));
+    assert!(
+        !counts.contains_key(&Verdict::WronglyAccepted) && !counts.contains_key(&Verdict::Garbled)
+    );
     assert!(counts.get(&Verdict::WronglyRejected).unwrap_or(&0) * 100 < count);
+}
+
+#[test]
+fn floats_print_as_in_mlir_and_keep_their_bits() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut constant = |scalar: Scalar| {
+        let value = f64::from(random.i32(-9999..9999)) / 10f64.powi(random.i32(-6..9));
+        let bits =
+            if random.bool() { scalar.float_bits(value) } else { scalar.truncate(random.i64(..)) };
+        (bits, format!("arith.constant 0x{bits:X} : {scalar}\n"))
+    };
+    let scalars = [Scalar::F16, Scalar::BF16, Scalar::F32, Scalar::F64].repeat(500);
+    let (bits, text): (Vec<_>, String) = scalars.into_iter().map(&mut constant).unzip();
+    let again = oracle::parse(&oracle::parse(&text).unwrap().to_string()).unwrap();
+    let constants = again.operations.iter().map(|it| ConstantOperation::try_from(it).unwrap());
+    assert!(constants.map(|constant| constant.value().0[0]).eq(bits));
+    if oracle::is_installed() {
+        assert_eq!(oracle::compare(&[text]), [(Verdict::Accepted, String::new())]);
+    }
 }

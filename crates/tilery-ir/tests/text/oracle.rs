@@ -29,7 +29,8 @@ pub fn is_installed() -> bool {
 /// What `mlir-opt` prints of each case, or `None` if it refuses that one or crashes on it.
 pub fn reprint(cases: &[String], flags: &[&str]) -> Vec<Option<String>> {
     let common = ["--split-input-file", "--allow-unregistered-dialect", "--mlir-disable-threading"];
-    let (code, output) = run("mlir-opt-22", &[&common, flags].concat(), &cases.join(SEPARATOR));
+    let (code, output) =
+        run("mlir-opt-22", &[&common, flags].concat(), &cases.join(&format!("\n{SEPARATOR}\n")));
     let printed = |text: &str| Some(text.to_owned()).filter(|text| !text.trim().is_empty());
     let outputs: Vec<_> = output.split(SEPARATOR).map(printed).collect();
     match cases.len() {
@@ -50,6 +51,8 @@ pub enum Verdict {
     /// Both accept it, and MLIR accepts what we print.
     Respelled,
     Rejected,
+    /// Both reject it, but we point at another operation than the one that the test marks.
+    RejectedElsewhere,
     /// The interpreter prints what `mlir-runner` does.
     Ran,
     /// It needs an operation or a type that we do not have.
@@ -70,12 +73,25 @@ impl Verdict {
 /// The verdict on each case, with what there is to say about it.
 pub fn compare(cases: &[String]) -> Vec<(Verdict, String)> {
     let ours: Vec<_> = cases.iter().map(|case| parse(case).map(|it| it.to_string())).collect();
-    let printed: Vec<_> = ours.iter().map(|ours| ours.clone().unwrap_or_default()).collect();
-    let (custom, again) = (reprint(cases, &[]), reprint(&printed, &[]));
-    let generic = reprint(cases, &["--mlir-print-op-generic", "--mlir-print-debuginfo"]);
-    let located = reprint(cases, &["--mlir-print-debuginfo", "--mlir-print-local-scope"]);
+    let custom = reprint(cases, &[]);
+    let if_both_accept = |text: &dyn Fn(usize) -> String, flags: &[&str]| {
+        let chosen = |at: usize| {
+            if ours[at].is_ok() && custom[at].is_some() { text(at) } else { String::new() }
+        };
+        reprint(&(0..cases.len()).map(chosen).collect::<Vec<_>>(), flags)
+    };
+    let again = if_both_accept(&|at| ours[at].clone().unwrap(), &[]);
+    let [generic, located] = ["--mlir-print-op-generic", "--mlir-print-local-scope"]
+        .map(|flag| if_both_accept(&|at| cases[at].clone(), &[flag, "--mlir-print-debuginfo"]));
     let judge = |(at, ours): (usize, Result<String, ParseError>)| match (ours, &custom[at]) {
-        (Err(error), _) if error.kind != ParseErrorKind::Invalid => (Verdict::LeftOut, error.to_string()),
+        (Err(error), _) if error.kind != ParseErrorKind::Invalid => {
+            (Verdict::LeftOut, error.to_string())
+        }
+        // `mlir-opt` has the dialect that MLIR tests itself with, and we keep it unchecked.
+        _ if cases[at].contains("\"test.") => (Verdict::LeftOut, "the `test` dialect".to_owned()),
+        (Err(error), None) if !is_where_expected(&cases[at], &error) => {
+            (Verdict::RejectedElsewhere, error.to_string())
+        }
         (Err(error), None) => (Verdict::Rejected, error.to_string()),
         (Err(error), Some(_)) => (Verdict::WronglyRejected, error.to_string()),
         (Ok(ours), None) => (Verdict::WronglyAccepted, ours),
@@ -83,6 +99,14 @@ pub fn compare(cases: &[String]) -> Vec<(Verdict, String)> {
         (Ok(ours), Some(theirs)) => compare_forms(&ours, theirs, [&generic[at], &located[at]]),
     };
     ours.into_iter().enumerate().map(judge).collect()
+}
+
+/// Whether the error is in the few lines after the case's `expected-error`, if it has one.
+fn is_where_expected(case: &str, error: &ParseError) -> bool {
+    let Some(mark) = case.lines().position(|line| line.contains("expected-error")) else {
+        return true;
+    };
+    (mark + 2..mark + 6).contains(&(error.line as usize))
 }
 
 fn compare_forms(ours: &str, theirs: &str, others: [&Option<String>; 2]) -> (Verdict, String) {
