@@ -46,11 +46,10 @@ pub(super) fn unknown_operation<T>(offset: usize, name: &str) -> Parsed<T> {
     if name.trim_start_matches("builtin.") == "module" {
         return unsupported(offset, "a module inside a module or beside other operations");
     }
-    fail(
-        ParseErrorKind::Unsupported,
-        offset,
-        format!("unknown operation `{}`", name.escape_debug()),
-    )
+    // Only a name with a dialect may be one of MLIR's.
+    let kind =
+        if name.contains('.') { ParseErrorKind::Unsupported } else { ParseErrorKind::Invalid };
+    fail(kind, offset, format!("unknown operation `{}`", name.escape_debug()))
 }
 
 impl<'t> Parser<'t> {

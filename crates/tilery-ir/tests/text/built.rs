@@ -38,7 +38,7 @@ fn arithmetic(b: &mut Builder, x: Value, n: Value) -> Vec<Value> {
         values.extend([b.float(F64, constant), b.float(Type::vector(4, F32), constant)]);
     }
     let (d, s) = (AffineExpr::dim(0), AffineExpr::symbol(0));
-    let parts = [(d - s * 2).floor_div(4) % 3, d.ceil_div(8) + i64::MIN];
+    let parts = [(d - s * 2).floor_div(4) % 3, d.ceil_div(8) + -i64::MAX];
     let [one, both] = [&parts[..1], &parts].map(|parts| AffineMap::new(1, 1, parts));
     values.extend([
         b.affine_apply(one, &[n, m]),
