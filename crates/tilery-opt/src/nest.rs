@@ -235,31 +235,33 @@ impl Scan {
     pub fn loops(&self) -> tilery_poly::Result<Loops> {
         let space = Space::new(&[Symbol::Depth.index().at_least(1)]);
         let names: Vec<_> = (0..self.steps.len()).map(|n| Id::new(&format!("S{n}"))).collect();
-        let instances = |(name, step): (&Id, &Step)| {
-            let rank = step.lags.len() + usize::from(step.timed);
-            space.points(Tuple::named(name.clone(), rank), &step.instances(self.rows))
+        let tuple = |(name, step): (&Id, &Step)| {
+            Tuple::named(name.clone(), step.lags.len() + usize::from(step.timed))
         };
-        let domain = names.iter().zip(&self.steps).map(instances).collect();
+        let tuples: Vec<_> = names.iter().zip(&self.steps).map(tuple).collect();
+        let instances =
+            |(own, step): (&Tuple, &Step)| space.points(own.clone(), &step.instances(self.rows));
+        let domain = tuples.iter().zip(&self.steps).map(instances).collect();
         let steps: BTreeMap<_, _> = names.iter().cloned().zip(0..).collect();
         let root = if self.is_wavefront {
-            self.wavefront_tree(&names, &steps)
+            self.wavefront_tree(&tuples)
         } else {
-            Tree::Sequence(leaves(&names))
+            Tree::sequence(leaves(&tuples))
         };
         let root = ast::generate(&Schedule { domain, context: space.context.clone(), root })?;
         Ok(Loops { root, steps, space })
     }
 
-    fn wavefront_tree(&self, names: &[Id], positions: &BTreeMap<Id, usize>) -> Tree {
+    fn wavefront_tree(&self, names: &[Tuple]) -> Tree {
         let outer = self.steps.first().map_or(0, |step| step.lags.len());
         let (timed, untimed): (Vec<_>, Vec<_>) =
-            names.iter().cloned().partition(|name| self.steps[positions[name]].timed);
+            names.iter().cloned().partition(|name| name.rank() > outer);
         let mut parts = leaves(&untimed);
         if !timed.is_empty() {
-            let levels = band(&timed, outer..outer + 1, Tree::Sequence(leaves(&timed)));
+            let levels = band(&timed, outer..outer + 1, Tree::sequence(leaves(&timed)));
             parts.push((timed, levels));
         }
-        band(names, 0..outer, Tree::Sequence(parts))
+        band(names, 0..outer, Tree::sequence(parts))
     }
 }
 
@@ -267,17 +269,17 @@ fn is_shifted(index: &Index, k: usize) -> bool {
     index.mentions(&|var| *var == Symbol::Shift(k).var())
 }
 
-fn leaves(names: &[Id]) -> Vec<(Vec<Id>, Tree)> {
+fn leaves(names: &[Tuple]) -> Vec<(Vec<Tuple>, Tree)> {
     names.iter().map(|name| (vec![name.clone()], Tree::Leaf)).collect()
 }
 
-fn band(names: &[Id], dims: std::ops::Range<usize>, child: Tree) -> Tree {
-    let member = |dim| Member {
-        values: names.iter().map(|name| (name.clone(), Affine::var(Dim::Out(dim)))).collect(),
-        kind: LoopKind::Atomic,
+fn band(names: &[Tuple], dims: std::ops::Range<usize>, child: Tree) -> Tree {
+    let member = |dim| {
+        let values = names.iter().map(|name| (name.clone(), Affine::var(Dim::Out(dim))));
+        Member::new(values, LoopKind::Atomic)
     };
     let members: Vec<_> = dims.map(member).collect();
-    if members.is_empty() { child } else { Tree::Band(Band { members }, Box::new(child)) }
+    if members.is_empty() { child } else { Tree::Band(Band::new(members), Box::new(child)) }
 }
 
 impl Step {

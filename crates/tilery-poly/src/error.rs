@@ -24,18 +24,16 @@ pub enum Error {
     NoValue(Id),
     #[error("the map is not a function: some input has more than one output")]
     NotAFunction,
-    #[error("the loop at depth {depth} is unbounded")]
+    #[error("the loop at depth {depth} has no lower bound")]
     UnboundedLoop { depth: usize },
     #[error("the loop at depth {depth} cannot be unrolled: no constant bounds its length")]
     CannotUnroll { depth: usize },
     #[error("a statement's tuple has no name")]
     UnnamedStatement,
-    #[error("the schedule does not cover statement `{0}`")]
+    #[error("the schedule does not cover all instances of statement `{0}`")]
     Unscheduled(Id),
-    #[error("two children of a sequence both hold statement `{0}`")]
-    ScheduledTwice(Id),
-    #[error("the schedule of statement `{0}` uses a dimension that the statement does not have")]
-    StrayDimension(Id),
+    #[error("the schedule is not valid: {0}")]
+    InvalidSchedule(String),
     #[error("{line}:{column}: {message}")]
     Syntax { line: usize, column: usize, message: String },
 }

@@ -26,6 +26,7 @@ mod set;
 mod solver;
 mod space;
 mod union;
+mod yaml;
 
 pub use affine::{Affine, Condition, Term};
 pub use budget::{DEFAULT_BUDGET, with_budget};

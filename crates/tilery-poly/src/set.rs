@@ -283,10 +283,6 @@ impl Set {
         }?;
         Ok(&self.formula)
     }
-
-    pub(crate) fn parameter_formula(&self) -> &Formula {
-        self.formula_over(None).unwrap_or_else(|error| panic!("{error}"))
-    }
 }
 
 impl Extremum<IBig> {

@@ -19,7 +19,8 @@ impl Lowering<'_> {
 
     fn node(&mut self, scan: (&Scan, &Loops), node: &Node, iterators: &mut Iterators) {
         match node {
-            Node::For { iterator, lower, upper, step, body } => {
+            Node::For { iterator, lower, upper, step, body, .. } => {
+                let upper = upper.as_ref().expect("a step has an upper bound on each axis");
                 let [lower, last] =
                     [lower, upper].map(|bound| self.loop_expr(scan.1, bound, iterators));
                 let (end, step) = (self.b.add_const(last, 1), self.b.index(*step));
@@ -56,6 +57,7 @@ impl Lowering<'_> {
     fn loop_expr(&mut self, loops: &Loops, expr: &Expr, iterators: &Iterators) -> Value {
         let (op, x, y) = match expr {
             Expr::Int(value) => return self.b.index(*value),
+            Expr::Wide(_) => unreachable!("`generate` keeps to 64 bits"),
             Expr::Var(id) => {
                 return loops.space.var(id).map_or_else(|| iterators[id], |var| self.vars[&var]);
             }

@@ -1,18 +1,24 @@
-//! Bounds for one loop that covers many pieces, without computing their union.
+//! Bounds for one loop that covers many parts, without computing their union.
 //!
-//! A bound of one piece is shared if it holds in all of them after moving it out by a constant.
-//! The loop starts at the greatest shared bound, or later if each piece has bounds of its own:
+//! A bound of one part is shared if it holds in all of them after moving it out by a constant.
+//! The loop starts at the greatest shared bound, or later if each part has bounds of its own:
 //! `max(0, a) <= c` and `max(1, b) <= c` give `max(0, min(a, b)) <= c`. Upper bounds are alike.
 
+use std::cell::OnceCell;
+
 use super::context::Context;
-use super::part::{Part, pieces_of};
-use super::shadow::{Pairing, Shadow};
+use super::part::Part;
+use super::shadow::Shadow;
 use crate::Result;
-use crate::formula::Constraint;
+use crate::formula::{Constraint, try_all};
 use crate::int::Int;
 use crate::linear::Linear;
 
-/// One end of a loop, as expressions that are not negative.
+/// How far a bound may move. One that moves further rests on the range of a parameter's type.
+const LONGEST_STRETCH: i64 = 1 << 16;
+
+/// One end of a loop: expressions that are not negative, or else the values that they give.
+#[derive(Default)]
 pub(super) struct End {
     /// These hold for every instance.
     pub shared: Vec<Linear>,
@@ -20,81 +26,100 @@ pub(super) struct End {
     pub alternatives: Vec<Vec<Linear>>,
 }
 
-pub(super) struct Bounds {
-    pub lower: End,
-    pub upper: End,
-}
-
-/// The pieces that a loop has to cover.
-pub(super) struct Cover {
-    shadows: Vec<Shadow>,
-    /// What is known at the instances of each piece.
-    insides: Vec<Context>,
-}
-
-impl Cover {
-    pub fn new(parts: &[Part], context: &Context) -> Result<Self> {
-        // The loop is as long as its longest piece, so the finer bounds of many would be wasted.
-        let pairing = if pieces_of(parts).count() == 1 { Pairing::Few } else { Pairing::Direct };
-        let shadows = pieces_of(parts).map(|piece| Shadow::of(piece, context.depth, pairing));
-        let insides = pieces_of(parts).map(|piece| context.assuming(piece.constraints()));
-        Ok(Self { shadows: shadows.collect::<Result<_>>()?, insides: insides.collect() })
+impl End {
+    pub fn bounds(&mut self) -> impl Iterator<Item = &mut Linear> {
+        self.shared.iter_mut().chain(self.alternatives.iter_mut().flatten())
     }
 
-    pub fn bounds(&mut self, context: &mut Context) -> Result<Bounds> {
-        Ok(Bounds {
-            lower: self.end(|shadow| &shadow.lower, context)?,
-            upper: self.end(|shadow| &shadow.upper, context)?,
-        })
+    pub fn is_open(&self) -> bool {
+        self.shared.is_empty() && self.alternatives.is_empty()
+    }
+}
+
+/// The parts that a loop has to cover. Their shadows must be cast.
+pub(super) struct Cover<'a> {
+    parts: &'a [Part],
+    context: &'a Context,
+    /// What is known at the instances of each part.
+    insides: Vec<OnceCell<Context>>,
+}
+
+type Side = fn(&Shadow) -> &[Linear];
+
+impl<'a> Cover<'a> {
+    pub fn new(parts: &'a [Part], context: &'a Context) -> Self {
+        Self { parts, context, insides: vec![OnceCell::new(); parts.len()] }
+    }
+
+    pub fn lower(&self) -> Result<End> {
+        self.end(|shadow| &shadow.lower)
+    }
+
+    pub fn upper(&self) -> Result<End> {
+        self.end(|shadow| &shadow.upper)
     }
 
     /// The shared lower bounds, with the redundant ones.
-    pub fn starts(&mut self) -> Result<Vec<Linear>> {
+    pub fn starts(&self) -> Result<Vec<Linear>> {
         self.shared(|shadow| &shadow.lower)
     }
 
-    /// The greatest value of `expr` over all instances, if one is found.
-    pub fn greatest(&mut self, expr: &Linear) -> Result<Option<Int>> {
-        let mut greatest = None;
-        for inside in &mut self.insides {
-            let Some(least) = inside.least(&-expr.clone())? else { return Ok(None) };
-            greatest = greatest.max(Some(-least));
-        }
-        Ok(greatest)
+    /// Whether `expr >= 0` is easily shown for all instances.
+    pub fn proves(&self, expr: &Linear) -> Result<bool> {
+        try_all(0..self.parts.len(), |at| self.inside(at).proves(expr))
     }
 
-    fn end(&mut self, side: fn(&Shadow) -> &[Linear], context: &mut Context) -> Result<End> {
+    /// The greatest value of `expr` over all instances, if one is found.
+    pub fn greatest(&self, expr: &Linear) -> Result<Option<Int>> {
+        let mut greatest = None;
+        for case in (0..self.parts.len()).flat_map(|at| self.inside(at).cases()) {
+            if case.admits(&[])? {
+                let Some(least) = case.ask(|solver| solver.minimum(&-expr.clone()))? else {
+                    return Ok(None);
+                };
+                greatest = greatest.max(Some(-least));
+            }
+        }
+        Ok(greatest.or(Some(Int::MINUS_ONE)))
+    }
+
+    fn inside(&self, at: usize) -> &Context {
+        self.insides[at].get_or_init(|| self.context.assuming(self.parts[at].constraints.clone()))
+    }
+
+    fn end(&self, side: Side) -> Result<End> {
         let shared = self.shared(side)?;
         let is_own = |bound: &&Linear| !shared.iter().any(|other| other.is_parallel_to(bound));
-        let own =
-            self.shadows.iter().map(|shadow| side(shadow).iter().filter(is_own).cloned().collect());
-        let mut alternatives = merge(own.collect());
-        let shared = essential(shared, context)?;
-        let mut within = context.assuming(&as_constraints(shared.clone()));
-        for list in &mut alternatives {
-            *list = essential(std::mem::take(list), &mut within)?;
+        let own = |part: &Part| side(&part.shadow).iter().filter(is_own).cloned().collect();
+        let mut alternatives = merge(self.parts.iter().map(own).collect());
+        let shared = essential(shared, self.context)?;
+        if alternatives.iter().any(|list| !list.is_empty()) {
+            let within = self.context.assuming(as_constraints(shared.clone()));
+            for list in &mut alternatives {
+                *list = simplify(std::mem::take(list), &within)?;
+            }
+            alternatives = merge(alternatives);
         }
-        alternatives = merge(alternatives);
         alternatives.retain(|list| !list.is_empty());
         Ok(End { shared, alternatives })
     }
 
-    fn shared(&mut self, side: fn(&Shadow) -> &[Linear]) -> Result<Vec<Linear>> {
+    fn shared(&self, side: Side) -> Result<Vec<Linear>> {
         let mut candidates: Vec<Linear> = Vec::new();
-        for bound in self.shadows.iter().flat_map(side) {
+        for bound in self.parts.iter().flat_map(|part| side(&part.shadow)) {
             match candidates.iter_mut().find(|other| other.is_parallel_to(bound)) {
                 Some(other) => weaken(other, bound),
                 None => candidates.push(bound.clone()),
             }
         }
-        // A piece that refuses one candidate tends to refuse the next, so it is asked first.
-        let mut order: Vec<_> = (0..self.shadows.len()).collect();
+        // A part that refuses one candidate tends to refuse the next, so it is asked first.
+        let mut order: Vec<_> = (0..self.parts.len()).collect();
         let mut shared = Vec::new();
         'candidates: for mut bound in candidates {
             for turn in 0..order.len() {
-                let is_stated =
-                    side(&self.shadows[order[turn]]).iter().any(|own| own.is_parallel_to(&bound));
-                if !is_stated && !stretch_over(&mut bound, &mut self.insides[order[turn]])? {
+                let stated = side(&self.parts[order[turn]].shadow);
+                let is_stated = stated.iter().any(|own| own.is_parallel_to(&bound));
+                if !is_stated && !stretch_over(&mut bound, self.inside(order[turn]))? {
                     order[..=turn].rotate_right(1);
                     continue 'candidates;
                 }
@@ -105,12 +130,13 @@ impl Cover {
     }
 }
 
-/// Moves a bound out until it holds inside a piece, and says whether that worked.
-fn stretch_over(bound: &mut Linear, inside: &mut Context) -> Result<bool> {
+/// Moves a bound out until it holds inside a part, and says whether that worked.
+fn stretch_over(bound: &mut Linear, inside: &Context) -> Result<bool> {
     if inside.proves(bound)? {
         return Ok(true);
     }
-    let Some(least) = inside.least(bound)? else { return Ok(false) };
+    let least = inside.least(bound)?.filter(|least| *least >= Int::from(-LONGEST_STRETCH));
+    let Some(least) = least else { return Ok(false) };
     bound.constant = &bound.constant - least.min(Int::ZERO);
     Ok(true)
 }
@@ -140,8 +166,12 @@ pub(super) fn as_constraints(bounds: impl IntoIterator<Item = Linear>) -> Vec<Co
     bounds.into_iter().map(Constraint::non_negative).collect()
 }
 
-fn essential(mut bounds: Vec<Linear>, context: &mut Context) -> Result<Vec<Linear>> {
+fn essential(bounds: Vec<Linear>, context: &Context) -> Result<Vec<Linear>> {
+    if bounds.len() <= 1 { Ok(bounds) } else { simplify(bounds, context) }
+}
+
+fn simplify(mut bounds: Vec<Linear>, context: &Context) -> Result<Vec<Linear>> {
     // The last ones are dropped first, and of two equivalent bounds the shorter should stay.
-    bounds.sort_by_key(|bound| bound.terms().len());
+    bounds.sort_by_key(Linear::size);
     Ok(context.simplify(as_constraints(bounds))?.into_iter().map(|bound| bound.expr).collect())
 }

@@ -14,6 +14,10 @@ use crate::linear::{Floor, Linear, Var};
 /// The operations that it takes to correct a truncated quotient of unknown sign.
 const ROUNDING_COST: usize = 2;
 
+/// How much a dividend may grow to become non-negative. More would rest on the range of a
+/// parameter's type, and overflow it.
+const LARGEST_SHIFT: i64 = 1 << 15;
+
 /// `rest + factor * (dividend op divisor)`.
 pub(super) struct Spelling {
     pub rest: Linear,
@@ -105,13 +109,15 @@ impl Quotient<'_> {
 
 impl Context {
     /// Spells `rest + factor * floor`. Any floor that this adds to the rest is nested in `floor`.
-    pub fn spell(&mut self, rest: Linear, factor: Int, floor: &Floor) -> Result<Spelling> {
+    pub fn spell(&self, rest: Linear, factor: Int, floor: &Floor) -> Result<Spelling> {
         let given =
             Quotient { rest, factor, dividend: floor.dividend.clone(), divisor: &floor.divisor };
         let mut spellings = Vec::new();
         if let Some(remainder) = self.fixed_remainder(floor)? {
             let exact = Quotient { dividend: given.dividend.clone() - remainder, ..given.clone() };
             spellings.push(exact.over(exact.absorbing()).spelt(BinaryOp::Div));
+            let (factor, dividend) = (-&exact.factor, -exact.dividend.clone());
+            spellings.push(Quotient { factor, dividend, ..exact.clone() }.spelt(BinaryOp::Div));
             spellings.push(exact.spelt(BinaryOp::Div));
         }
         for quotient in [given.clone(), given.mirrored()] {
@@ -129,9 +135,23 @@ impl Context {
             .expect("a floor division always serves"))
     }
 
+    /// `factor * floor` with no division, if the quotient or the remainder is known here.
+    pub fn undivided(&self, factor: &Int, floor: &Floor) -> Result<Option<Linear>> {
+        let Floor { dividend, divisor } = floor;
+        if factor.is_multiple_of(divisor)
+            && let Some(remainder) = self.fixed_remainder(floor)?
+        {
+            return Ok(Some((dividend.clone() - remainder) * &factor.floor_div(divisor)));
+        }
+        let Some(least) = self.least(dividend)? else { return Ok(None) };
+        let quotient = least.floor_div(divisor);
+        let room = -dividend.clone() + ((&quotient + 1) * divisor - 1);
+        Ok(self.proves(&room)?.then(|| Linear::constant(factor * quotient)))
+    }
+
     /// The remainder of a floor, if a stride or a guard has fixed it.
-    fn fixed_remainder(&mut self, floor: &Floor) -> Result<Option<Int>> {
-        if !self.facts().iter().any(|fact| fact.is_equality) {
+    fn fixed_remainder(&self, floor: &Floor) -> Result<Option<Int>> {
+        if !self.facts().any(|fact| fact.is_equality) {
             return Ok(None);
         }
         let remainder = floor.dividend.modulo(&floor.divisor);
@@ -139,13 +159,16 @@ impl Context {
         Ok(self.proves(&(-remainder + least.clone()))?.then_some(least))
     }
 
-    fn non_negative_dividends(&mut self, quotient: &Quotient) -> Result<Vec<Linear>> {
+    fn non_negative_dividends(&self, quotient: &Quotient) -> Result<Vec<Linear>> {
         let (residue, divisor) =
             (quotient.dividend.constant.modulo(quotient.divisor), quotient.divisor);
         let mut dividends = Vec::new();
         for direction in self.congruent_directions(quotient) {
             let Some(least) = self.least(&direction)? else { continue };
             let lowest = (-least - &residue).ceil_div(divisor) * divisor + &residue;
+            if &lowest - &quotient.dividend.constant > divisor + LARGEST_SHIFT {
+                continue;
+            }
             for wanted in [residue.clone(), &residue - divisor, quotient.absorbing().constant] {
                 dividends.push(direction.clone().with_constant(wanted.max(lowest.clone())));
             }
@@ -156,7 +179,7 @@ impl Context {
     /// Sums of terms, congruent to those of the dividend, that may have a lower bound.
     fn congruent_directions(&self, quotient: &Quotient) -> Vec<Linear> {
         let (dividend, divisor) = (&quotient.dividend, quotient.divisor);
-        let sides: Vec<_> = self.facts().iter().flat_map(|fact| fact.sides()).collect();
+        let sides: Vec<_> = self.facts().flat_map(|fact| fact.sides()).collect();
         let signed_by_facts = dividend.map_terms(|var, factor| {
             let stated = || {
                 sides.iter().filter_map(|side| side.terms().last().filter(|(own, _)| own == var))
@@ -169,11 +192,35 @@ impl Context {
             side.floors().all(|(var, _, _)| dividend.coefficient(var).is_some())
                 && ((*side).clone() - dividend).content().is_multiple_of(divisor)
         };
-        let own = [dividend.clone(), quotient.absorbing(), signed_by_facts];
+        let sum_of_facts = with_partial_facts(signed_by_facts.clone(), &sides, divisor);
+        let own = [dividend.clone(), quotient.absorbing(), signed_by_facts, sum_of_facts];
         let all = own.iter().chain(sides.iter().filter(is_congruent));
         let mut directions: Vec<_> = all.map(|sum| sum.clone().with_constant(Int::ZERO)).collect();
         directions.sort();
         directions.dedup();
         directions
     }
+}
+
+/// Replaces groups of terms by multiples of facts that are congruent to them. Under `j >= i` and
+/// `k >= 0`, `3i + j + 2k` modulo 4 becomes `(j - i) + 2k`.
+fn with_partial_facts(mut rest: Linear, facts: &[Linear], divisor: &Int) -> Linear {
+    let mut sum = Linear::constant(Int::ZERO);
+    for fact in facts.iter().filter(|fact| fact.terms().len() > 1) {
+        let pivot = fact.terms().iter().find(|(_, factor)| factor.gcd(divisor).is_unit());
+        let Some((wanted, own)) = pivot.and_then(|(var, own)| Some((rest.coefficient(var)?, own)))
+        else {
+            continue;
+        };
+        let multiple = (wanted * own.inverse_modulo(divisor)).modulo(divisor);
+        let matches = |(var, factor): &(Var, Int)| {
+            rest.coefficient(var)
+                .is_some_and(|wanted| (&multiple * factor - wanted).is_multiple_of(divisor))
+        };
+        if fact.terms().iter().all(matches) {
+            sum = sum.add_scaled(&multiple, fact);
+            rest = fact.terms().iter().fold(rest, |rest, (var, _)| rest.without(var));
+        }
+    }
+    sum + &rest
 }

@@ -2,6 +2,7 @@
 
 use super::{BinaryOp, Expr, Node};
 use crate::Id;
+use crate::int::Int;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -12,6 +13,10 @@ pub enum EvaluationError {
     Overflow,
     #[error("a divisor or a step is not positive")]
     NotPositive,
+    #[error("the text of a wide constant is not a number")]
+    NotANumber,
+    #[error("a loop never ends")]
+    Endless,
     /// Truncation would not round down here, which generated code promises never to need.
     #[error("`/` or `%` has a negative dividend and a remainder")]
     NegativeDividend,
@@ -21,52 +26,63 @@ type Result<T> = std::result::Result<T, EvaluationError>;
 
 impl Expr {
     /// The value, with 1 for true and 0 for false. A later binding hides an earlier one.
+    /// Only the result has to fit in 64 bits.
     pub fn evaluate(&self, bindings: &[(Id, i64)]) -> Result<i64> {
+        self.exact(bindings)?.to_i64().map_err(|_| EvaluationError::Overflow)
+    }
+
+    fn exact(&self, bindings: &[(Id, i64)]) -> Result<Int> {
         match self {
-            Self::Int(value) => Ok(*value),
+            Self::Int(value) => Ok(Int::from(*value)),
+            Self::Wide(digits) => digits.parse().map_err(|_| EvaluationError::NotANumber),
             Self::Var(id) => {
                 let binding = bindings.iter().rfind(|(own, _)| own == id);
-                binding.map(|(_, value)| *value).ok_or_else(|| EvaluationError::Unbound(id.clone()))
+                Ok(Int::from(binding.ok_or_else(|| EvaluationError::Unbound(id.clone()))?.1))
             }
-            Self::Neg(operand) => BinaryOp::Sub.apply(0, operand.evaluate(bindings)?),
+            Self::Neg(operand) => Ok(-operand.exact(bindings)?),
             Self::Binary(op, left, right) => match (op, &**left, &**right) {
                 (BinaryOp::Eq, Self::Binary(BinaryOp::Rem, dividend, divisor), Self::Int(0)) => {
-                    let divisor = positive(divisor.evaluate(bindings)?)?;
-                    Ok((dividend.evaluate(bindings)? % divisor == 0).into())
+                    let divisor = positive(divisor.exact(bindings)?)?;
+                    Ok(truth(dividend.exact(bindings)?.is_multiple_of(&divisor)))
                 }
-                _ => op.apply(left.evaluate(bindings)?, right.evaluate(bindings)?),
+                _ => op.apply(left.exact(bindings)?, right.exact(bindings)?),
             },
         }
     }
 }
 
 impl BinaryOp {
-    fn apply(self, a: i64, b: i64) -> Result<i64> {
+    fn apply(self, a: Int, b: Int) -> Result<Int> {
         Ok(match self {
-            Self::Add => a.checked_add(b).ok_or(EvaluationError::Overflow)?,
-            Self::Sub => a.checked_sub(b).ok_or(EvaluationError::Overflow)?,
-            Self::Mul => a.checked_mul(b).ok_or(EvaluationError::Overflow)?,
-            Self::Div | Self::Rem if a % positive(b)? < 0 => {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div | Self::Rem
+                if !a.is_multiple_of(&positive(b.clone())?) && a.is_negative() =>
+            {
                 return Err(EvaluationError::NegativeDividend);
             }
-            Self::Div => a / b,
-            Self::Rem => a % b,
-            Self::FloorDiv => a.div_euclid(positive(b)?),
+            Self::Div | Self::FloorDiv => a.floor_div(&positive(b)?),
+            Self::Rem => a.modulo(&b),
             Self::Min => a.min(b),
             Self::Max => a.max(b),
-            Self::Eq => (a == b).into(),
-            Self::Le => (a <= b).into(),
-            Self::Lt => (a < b).into(),
-            Self::Ge => (a >= b).into(),
-            Self::Gt => (a > b).into(),
-            Self::And => (a != 0 && b != 0).into(),
-            Self::Or => (a != 0 || b != 0).into(),
+            Self::Eq => truth(a == b),
+            Self::Le => truth(a <= b),
+            Self::Lt => truth(a < b),
+            Self::Ge => truth(a >= b),
+            Self::Gt => truth(a > b),
+            Self::And => truth(!a.is_zero() && !b.is_zero()),
+            Self::Or => truth(!a.is_zero() || !b.is_zero()),
         })
     }
 }
 
-fn positive(value: i64) -> Result<i64> {
-    if value > 0 { Ok(value) } else { Err(EvaluationError::NotPositive) }
+fn truth(holds: bool) -> Int {
+    Int::from(i64::from(holds))
+}
+
+fn positive(value: Int) -> Result<Int> {
+    if value.is_positive() { Ok(value) } else { Err(EvaluationError::NotPositive) }
 }
 
 impl Node {
@@ -79,9 +95,13 @@ impl Node {
 
     fn run(&self, bindings: &mut Vec<(Id, i64)>, calls: &mut Vec<(Id, Vec<i64>)>) -> Result<()> {
         match self {
-            Self::For { iterator, lower, upper, step, body } => {
+            Self::For { iterator, lower, upper, step, body, .. } => {
+                let upper = upper.as_ref().ok_or(EvaluationError::Endless)?;
+                if lower.exact(bindings)? > upper.exact(bindings)? {
+                    return Ok(());
+                }
                 let range = lower.evaluate(bindings)?..=upper.evaluate(bindings)?;
-                let step = usize::try_from(positive(*step)?).unwrap_or(usize::MAX);
+                let step = positive(Int::from(*step))?.to_count();
                 for value in range.step_by(step) {
                     bindings.push((iterator.clone(), value));
                     body.run(bindings, calls)?;

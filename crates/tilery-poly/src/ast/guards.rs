@@ -1,139 +1,136 @@
-//! Where conditions are tested: as far out as their variables allow, and once for neighbours.
+//! Where conditions are tested: as far out as their variables allow.
 //!
 //! A constraint is settled when all its variables have values. It is tested at the first point
-//! where it is settled and every statement below needs it.
+//! where it is settled and every part below needs it, unless an inner loop is empty without it.
 
-use super::context::Context;
-use super::part::{Part, pieces_of};
-use super::{BinaryOp, Expr, Node};
+use super::code::{Item, Test};
+use super::context::{Context, EFFORT, plainly_implies};
+use super::part::{Part, has_unknown};
 use crate::Result;
-use crate::formula::{Conjunction, Constraint};
-use crate::linear::Var;
+use crate::budget::attempt;
+use crate::formula::{Conjunction, Constraint, Formula, try_all};
 
-/// Generates the code for some parts. The settled constraints that they share already hold.
-pub(super) type Body<'a> = dyn Fn(Vec<Part>, &mut Context) -> Result<Vec<Node>> + 'a;
+/// Generates the code for some parts, of which there is at least one.
+pub(super) type Body<'a> = dyn Fn(Vec<Part>, &Context) -> Result<Vec<Item>> + 'a;
 
-/// A [`Body`] that is also told the position of its group.
-pub(super) type NthBody<'a> = dyn Fn(usize, Vec<Part>, &mut Context) -> Result<Vec<Node>> + 'a;
-
-struct Group {
-    position: usize,
-    parts: Vec<Part>,
-    /// What has yet to be tested.
-    guard: Vec<Constraint>,
-}
-
-pub(super) fn guarded(parts: Vec<Part>, context: &mut Context, body: &Body) -> Result<Vec<Node>> {
-    in_turn(vec![parts], context, &|_, parts, context| body(parts, context))
+/// The code for the parts, under a test of the settled constraints that they share.
+pub(super) fn guarded(mut parts: Vec<Part>, context: &Context, body: &Body) -> Result<Vec<Item>> {
+    if parts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let shared = shared_constraints(&parts, context);
+    if shared.is_empty() {
+        return body(parts, context);
+    }
+    for part in &mut parts {
+        part.constraints.retain(|own| !shared.iter().any(|test| plainly_implies(test, own)));
+    }
+    let mut guard = context.simplify(shared)?;
+    drop_enforced(&mut guard, &parts, context)?;
+    let items = body(parts, &context.assuming(guard.clone()))?;
+    Ok(under(&guard.into_iter().map(Test::Holds).collect::<Vec<_>>(), items))
 }
 
 /// The code for each group of parts under its guard, one after the other.
-pub(super) fn in_turn(
-    groups: Vec<Vec<Part>>,
-    context: &mut Context,
-    body: &NthBody,
-) -> Result<Vec<Node>> {
-    let mut guarded = Vec::new();
-    for (position, mut parts) in groups.into_iter().enumerate() {
-        match &mut parts[..] {
-            [] => continue,
-            [alone] => alone.solve_by_division(),
-            _ => {}
-        }
-        let guard = context.simplify(shared_constraints(&parts, &context.iterator()))?;
-        guarded.push(Group { position, parts, guard });
+pub(super) fn in_turn(groups: Vec<Vec<Part>>, context: &Context, body: &Body) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for parts in groups {
+        items.extend(guarded(parts, context, body)?);
     }
-    nest(&mut guarded, context, body)
+    Ok(items)
 }
 
-/// The settled constraints that every piece states, each in its weakest form.
-fn shared_constraints(parts: &[Part], next_iterator: &Var) -> Vec<Constraint> {
+pub(super) fn under(guard: &[Test], mut items: Vec<Item>) -> Vec<Item> {
+    for item in &mut items {
+        item.guard.splice(..0, guard.iter().cloned());
+    }
+    items
+}
+
+/// The settled constraints that every part states, each in its weakest form, simplest first.
+fn shared_constraints(parts: &[Part], context: &Context) -> Vec<Constraint> {
     let weakest = |constraint: &Constraint| {
-        pieces_of(parts).try_fold(constraint.clone(), |weakest, piece| {
-            let own = counterpart(piece, constraint)?;
-            Some(if own.expr.constant > weakest.expr.constant { own.clone() } else { weakest })
-        })
+        let weakest = parts[1..].iter().try_fold(constraint, |weakest, part| {
+            part.constraints.iter().find_map(|own| match () {
+                () if plainly_implies(own, weakest) => Some(weakest),
+                () if plainly_implies(weakest, own) => Some(own),
+                () => None,
+            })
+        });
+        weakest.cloned()
     };
-    let stated = pieces_of(parts).take(1).flat_map(Conjunction::constraints);
-    let is_open = |var: &Var| var.is_output() || var == next_iterator;
-    stated.filter(|constraint| !constraint.expr.mentions(&is_open)).filter_map(weakest).collect()
+    let settled = parts[0].constraints.iter().filter(|own| context.settles(&own.expr));
+    let mut shared: Vec<_> = settled.filter_map(weakest).collect();
+    shared.sort_by_key(|constraint| constraint.expr.floors().count());
+    shared
 }
 
-/// The same equality, or a parallel inequality.
-fn counterpart<'a>(piece: &'a Conjunction, constraint: &Constraint) -> Option<&'a Constraint> {
-    piece.constraints().iter().find(|own| {
-        if own.is_equality || constraint.is_equality {
-            *own == constraint
-        } else {
-            own.expr.is_parallel_to(&constraint.expr)
+/// Drops the tests that the bounds of inner loops imply, as `0 <= i < n` implies `n >= 1`.
+fn drop_enforced(guard: &mut Vec<Constraint>, parts: &[Part], context: &Context) -> Result<()> {
+    let open = |part: &Part| -> Vec<_> {
+        part.constraints.iter().filter(|own| !context.settles(&own.expr)).cloned().collect()
+    };
+    for at in (0..guard.len()).rev() {
+        let test = guard.remove(at);
+        let is_enforced = !test.is_equality
+            && try_all(parts, |part| {
+                let mut system = open(part);
+                let has_loop = !system.is_empty();
+                system
+                    .extend(guard.iter().cloned().chain([Constraint::negative(test.expr.clone())]));
+                Ok(has_loop && context.excludes(&system)?)
+            })?;
+        if !is_enforced {
+            guard.insert(at, test);
         }
-    })
+    }
+    Ok(())
 }
 
-fn nest(mut groups: &mut [Group], context: &mut Context, body: &NthBody) -> Result<Vec<Node>> {
-    let mut nodes = Vec::new();
-    while let Some(first) = groups.first_mut() {
-        if first.guard.is_empty() {
-            nodes.extend(body(first.position, std::mem::take(&mut first.parts), context)?);
-            groups = &mut groups[1..];
-            continue;
+/// The tests that one of the parts has an instance, or `None` if none can.
+pub(super) fn any_part(parts: Vec<Part>, context: &Context) -> Result<Option<Vec<Test>>> {
+    if parts.iter().any(|part| part.constraints.is_empty()) {
+        return Ok(Some(Vec::new()));
+    }
+    let is_open = parts.iter().flat_map(|part| &part.constraints).any(|c| has_unknown(&c.expr));
+    let pieces: Formula =
+        parts.into_iter().filter_map(|part| Conjunction::new(part.constraints)).collect();
+    any_piece(&if is_open { pieces.eliminate_locals()? } else { pieces }, context)
+}
+
+/// The tests that a formula holds, or `None` if it cannot.
+pub(super) fn any_piece(formula: &Formula, context: &Context) -> Result<Option<Vec<Test>>> {
+    let mut cases = simplified(formula, context)?;
+    if cases.len() > 1 {
+        if context.implies_any(&[], &cases)? {
+            return Ok(Some(Vec::new()));
         }
-        let (length, shared) = leading_run(groups);
-        let (run, rest) = groups.split_at_mut(length);
-        let then = branch(run, &shared, context, body)?;
-        let (mut otherwise, mut length) = (None, 0);
-        if let [Constraint { expr, is_equality: false }] = &shared[..] {
-            let opposite = Constraint::negative(expr.clone());
-            length = rest.iter().take_while(|group| group.guard.contains(&opposite)).count();
-            if length > 0 {
-                otherwise = Some(branch(&mut rest[..length], &[opposite], context, body)?);
+        let union: Formula = cases.iter().cloned().filter_map(Conjunction::new).collect();
+        if let Some(fewer) = attempt(4 * EFFORT, || union.coalesce())?
+            && fewer.pieces.len() < cases.len()
+        {
+            cases = simplified(&fewer, context)?;
+        }
+    }
+    let Some(first) = cases.first() else { return Ok(None) };
+    let is_common = |test: &&Constraint| cases.iter().all(|case| case.contains(test));
+    let common: Vec<_> = first.iter().filter(is_common).cloned().collect();
+    cases.iter_mut().for_each(|case| case.retain(|test| !common.contains(test)));
+    let choice = cases.iter().all(|case| !case.is_empty()).then_some(Test::Any(cases));
+    Ok(Some(common.into_iter().map(Test::Holds).chain(choice).collect()))
+}
+
+fn simplified(formula: &Formula, context: &Context) -> Result<Vec<Vec<Constraint>>> {
+    let mut cases = Vec::new();
+    for piece in &formula.pieces {
+        if !context.excludes(piece.constraints())? {
+            let mut tests = piece.constraints().to_vec();
+            tests.sort_by_key(|test| test.expr.floors().count());
+            let case = context.simplify(tests)?;
+            if !cases.contains(&case) {
+                cases.push(case);
             }
         }
-        nodes.push(Node::If { condition: context.all_hold(&shared)?, then, otherwise });
-        groups = &mut rest[length..];
     }
-    Ok(nodes)
-}
-
-/// How many groups at the front have some test in common, and those tests.
-fn leading_run(groups: &[Group]) -> (usize, Vec<Constraint>) {
-    let mut shared = groups[0].guard.clone();
-    for (length, group) in groups.iter().enumerate().skip(1) {
-        if !shared.iter().any(|test| group.guard.contains(test)) {
-            return (length, shared);
-        }
-        shared.retain(|test| group.guard.contains(test));
-    }
-    (groups.len(), shared)
-}
-
-fn branch(
-    run: &mut [Group],
-    tested: &[Constraint],
-    context: &Context,
-    body: &NthBody,
-) -> Result<Box<Node>> {
-    for group in run.iter_mut() {
-        group.guard.retain(|test| !tested.contains(test));
-    }
-    Ok(Box::new(Node::block(nest(run, &mut context.assuming(tested), body)?)))
-}
-
-/// The test that one of the pieces of a part holds, unless the shared guards have seen to that.
-pub(super) fn choice_of_piece(part: &Part, context: &mut Context) -> Result<Option<Expr>> {
-    if part.instances.pieces.len() == 1 {
-        return Ok(None);
-    }
-    let mut choices = Vec::new();
-    for piece in &part.instances.pieces {
-        let needed = context.simplify(piece.constraints().to_vec())?;
-        if needed.is_empty() {
-            return Ok(None);
-        }
-        let choice = context.all_hold(&needed)?;
-        if !choices.contains(&choice) {
-            choices.push(choice);
-        }
-    }
-    Ok(Expr::fold(BinaryOp::Or, choices))
+    Ok(cases)
 }

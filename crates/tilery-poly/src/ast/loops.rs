@@ -1,129 +1,208 @@
-//! The code for one band member: a loop, several loops, or copies of the body.
+//! The code for one schedule dimension: a loop, several loops, or copies of the body.
 
-use super::bounds::{Bounds, Cover, End, as_constraints};
+use std::rc::Rc;
+
+use super::bounds::{Cover, End, as_constraints};
+use super::code::{Item, Loop};
 use super::context::Context;
 use super::guards::{Body, guarded, in_turn};
-use super::part::{Part, narrow, pieces_of};
-use super::separate::separate;
-use super::stride::Stride;
-use super::{BinaryOp, Expr, Node};
+use super::order::{TieBreaker, components};
+use super::part::{Part, change_each};
+use super::separate::{convex_groups, separate};
+use super::shadow::{Pairing, Shadow};
+use super::stride::{Lattice, Stride};
 use crate::budget::spend_on_rows;
-use crate::formula::Constraint;
 use crate::int::Int;
 use crate::linear::Linear;
-use crate::schedule::LoopKind;
+use crate::schedule::{DEPTH_LIMIT, LoopKind};
 use crate::{Error, Result};
 
-/// Visits in order the values of the context's next iterator, on which the parts are placed.
-pub(super) fn scan(
+/// One loop is as long as its longest part, so past this many their finer bounds are wasted.
+const FEW_PARTS: usize = 4;
+
+/// A schedule dimension, and what comes after it.
+#[derive(Clone, Copy)]
+pub(super) struct Level<'a> {
     kind: LoopKind,
-    parts: Vec<Part>,
-    context: &mut Context,
-    body: &Body,
-) -> Result<Vec<Node>> {
-    let stride = Stride::common(pieces_of(&parts), &context.iterator());
-    if stride.step.is_zero() {
-        return single_iteration(parts, &stride.offset, context, body);
+    coincident: bool,
+    tie_breaker: &'a TieBreaker<'a>,
+    body: &'a Body<'a>,
+    /// Whether the range has yet to be cut.
+    is_whole: bool,
+}
+
+impl<'a> Level<'a> {
+    pub fn new(tie_breaker: &'a TieBreaker<'a>, body: &'a Body<'a>) -> Self {
+        Self { kind: LoopKind::Default, coincident: false, tie_breaker, body, is_whole: true }
     }
-    match kind {
-        LoopKind::Atomic => one_loop(parts, &stride, context, body),
-        LoopKind::Unroll => unroll(&parts, &stride, context, body),
-        LoopKind::Separate => {
-            let ranges = separate(parts, context)?;
-            in_turn(ranges, context, &|_, parts, context| {
-                scan(LoopKind::Atomic, parts, context, body)
-            })
+
+    pub fn of_kind(self, kind: LoopKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn parallel_if(self, coincident: bool) -> Self {
+        Self { coincident, ..self }
+    }
+    /// Visits in order the values of the context's next iterator, on which the parts are placed.
+    pub fn scan(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Item>> {
+        if context.depth() >= DEPTH_LIMIT {
+            return Err(Error::InvalidSchedule(format!(
+                "more than {DEPTH_LIMIT} loops are nested"
+            )));
         }
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lattice = self.lattice(&parts, context);
+        if let Some(lattice) = lattice.filter(|own| own.step.is_zero() || parts.len() == 1) {
+            return self.on_lattice(parts, Some(lattice), context);
+        }
+        let parts = self.with_shadows(parts, context)?;
+        let groups = match parts.len() {
+            1 => return self.ranges(parts, context),
+            _ => components(parts, self.kind == LoopKind::Atomic, self.tie_breaker, context)?,
+        };
+        in_turn(groups, context, &|parts, context| self.strided(parts, context))
+    }
+
+    fn lattice(&self, parts: &[Part], context: &Context) -> Option<Lattice> {
+        Lattice::of(parts, &context.iterator(), self.kind == LoopKind::Atomic)
+    }
+
+    fn with_shadows(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Part>> {
+        let is_crowded = self.kind == LoopKind::Atomic && parts.len() > FEW_PARTS;
+        let pairing = if is_crowded { Pairing::Direct } else { Pairing::All };
+        change_each(parts, |mut part| {
+            Ok(Shadow::of(&part.constraints, &context.iterator(), pairing)?.map(|shadow| {
+                part.shadow = Rc::new(shadow);
+                part
+            }))
+        })
+    }
+
+    /// Scans parts whose shadows are cast.
+    fn strided(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Item>> {
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lattice = self.lattice(&parts, context);
+        self.on_lattice(parts, lattice, context)
+    }
+
+    /// Makes the iterator count the steps of the lattice, so that no floor of it is needed.
+    fn on_lattice(
+        &self,
+        parts: Vec<Part>,
+        lattice: Option<Lattice>,
+        context: &Context,
+    ) -> Result<Vec<Item>> {
+        let Some(Lattice { step, offsets }) = lattice else { return self.ranges(parts, context) };
+        let (iterator, mut offsets) = (context.iterator(), offsets.into_iter());
+        let parts = change_each(parts, |part| {
+            let offset = offsets.next().expect("each part has an offset");
+            part.replaced(&iterator, &offset.add_scaled(&step, &Linear::var(iterator.clone())))
+        })?;
+        if step.is_zero() {
+            return self.iteration(parts, context);
+        }
+        let parts = self.with_shadows(parts, context)?;
+        guarded(parts, context, &|parts, context| self.strided(parts, context))
+    }
+
+    fn ranges(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Item>> {
+        let groups = match self.kind {
+            LoopKind::Unroll => return self.unroll(&parts, context),
+            LoopKind::Separate if parts.len() > 1 && self.is_whole => separate(parts, context)?,
+            LoopKind::Default if parts.len() > 1 && self.is_whole => convex_groups(parts, context)?,
+            _ => return self.one_loop(parts, context),
+        };
+        in_turn(groups, context, &|parts, context| {
+            let rest = Self { is_whole: false, ..*self };
+            rest.strided(self.with_shadows(parts, context)?, context)
+        })
+    }
+
+    fn one_loop(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Item>> {
+        let (iterator, cover) = (context.iterator(), Cover::new(&parts, context));
+        let (lower, upper) = (cover.lower()?, cover.upper()?);
+        if let Some(value) = only_value(&cover, [&lower, &upper], context)? {
+            let parts = change_each(parts, |part| part.replaced(&iterator, &value))?;
+            return self.iteration(parts, context);
+        }
+        if lower.is_open() {
+            return Err(Error::UnboundedLoop { depth: context.depth() });
+        }
+        let date = parts.iter().map(|part| &part.date).min().expect("there is a part");
+        let step = date.coefficient(&iterator).expect("the date follows the iterator").clone();
+        let stride = Stride { step, offset: date.without(&iterator) };
+        let range = as_constraints(lower.shared.iter().chain(&upper.shared).cloned());
+        let body = self.iteration(parts, &context.assuming(range))?;
+        let (depth, coincident) = (context.depth(), self.coincident);
+        Ok(Loop { depth, lower, upper, stride, coincident, body }.finish().into_iter().collect())
+    }
+
+    /// The code for one value of the iterator. Shifted parts take turns, as their dates differ.
+    fn iteration(&self, mut parts: Vec<Part>, context: &Context) -> Result<Vec<Item>> {
+        parts.sort_by(|a, b| a.date.constant.cmp(&b.date.constant));
+        let (mut items, mut parts) = (Vec::new(), parts.into_iter().peekable());
+        while let Some(date) = parts.peek().map(|first| first.date.clone()) {
+            let inside = context.deeper(date.clone());
+            let group = std::iter::from_fn(|| parts.next_if(|part| part.date == date));
+            let group = change_each(group, |mut part| {
+                part.constraints.retain(|own| !(inside.settles(&own.expr) && inside.states(own)));
+                part.pinned(&inside)
+            })?;
+            items.extend(guarded(group, &inside, self.body)?);
+        }
+        Ok(items)
+    }
+
+    /// Starts from the lower bound that needs the fewest copies.
+    fn unroll(&self, parts: &[Part], context: &Context) -> Result<Vec<Item>> {
+        let (iterator, cover) = (context.iterator(), Cover::new(parts, context));
+        let mut choices = Vec::new();
+        for bound in cover.starts()? {
+            let first = bound.bound_on(&iterator);
+            if let Some(reach) = cover.greatest(&(Linear::var(iterator.clone()) - &first))? {
+                choices.push(((reach + 1).to_count(), first.floors().count(), first.size(), first));
+            }
+        }
+        let (count, _, _, first) =
+            choices.into_iter().min().ok_or(Error::CannotUnroll { depth: context.depth() })?;
+        spend_on_rows(count.saturating_mul(16))?;
+        let mut items = Vec::new();
+        for copy in 0..count as i64 {
+            let value = first.clone() + Int::from(copy);
+            let copies = change_each(parts.iter().cloned(), |part| {
+                part.replaced(&iterator, &value)?.map_or(Ok(None), |part| part.pruned(context))
+            })?;
+            items.extend(self.iteration(copies, context)?);
+        }
+        Ok(items)
     }
 }
 
-fn single_iteration(
-    mut parts: Vec<Part>,
-    value: &Linear,
-    context: &Context,
-    body: &Body,
-) -> Result<Vec<Node>> {
-    parts.iter_mut().for_each(|part| part.replace(&context.iterator(), value));
-    guarded(parts, &mut context.deeper(&[]), body)
-}
-
-fn one_loop(
-    parts: Vec<Part>,
-    stride: &Stride,
-    context: &mut Context,
-    body: &Body,
-) -> Result<Vec<Node>> {
+/// The value of the iterator, if some bound on it leaves no room for a second one.
+fn only_value(cover: &Cover, ends: [&End; 2], context: &Context) -> Result<Option<Linear>> {
     let iterator = context.iterator();
-    let Bounds { lower, upper } = Cover::new(&parts, context)?.bounds(context)?;
-    for start in lower.shared.iter().map(|bound| bound.bound_on(&iterator)) {
-        if upper.shared.iter().any(|bound| bound.bound_on(&iterator) == start) {
-            return single_iteration(parts, &start, context, body);
+    let step = |bound: &Linear| bound.coefficient(&iterator).expect("it is a bound").abs();
+    let is_single = |bound: &Linear| cover.proves(&(-bound.clone() + (step(bound) - 1)));
+    // A rounded lower bound may equal an upper one that needs no division.
+    let plain_uppers = ends[1].shared.iter().filter(|bound| step(bound).is_unit());
+    for lower in &ends[0].shared {
+        if is_single(lower)? {
+            for upper in plain_uppers.filter(|_| !step(lower).is_unit()) {
+                if is_single(upper)? {
+                    return Ok(Some(upper.bound_on(&iterator)));
+                }
+            }
+            return Ok(Some(lower.bound_on(&iterator)));
         }
     }
-    let mut range = as_constraints(lower.shared.iter().chain(&upper.shared).cloned());
-    if !stride.step.is_unit() {
-        range.push(Constraint::zero(stride.misalignment(&Linear::var(iterator.clone()))));
-    }
-    let body = guarded(parts, &mut context.deeper(&range), body)?;
-    Ok(vec![Node::For {
-        iterator: context.iterator_name(context.depth),
-        lower: limit(&lower, [BinaryOp::Max, BinaryOp::Min], |bound| {
-            let first = first_on_lattice(bound, stride, context)?;
-            context.value(&first)
-        })?,
-        upper: limit(&upper, [BinaryOp::Min, BinaryOp::Max], |bound| {
-            context.value(&bound.bound_on(&iterator))
-        })?,
-        step: stride.step.to_i64()?,
-        body: Box::new(Node::block(body)),
-    }])
-}
-
-fn limit(
-    end: &End,
-    [tightest, loosest]: [BinaryOp; 2],
-    mut value: impl FnMut(&Linear) -> Result<Expr>,
-) -> Result<Expr> {
-    let mut values = |bounds: &[Linear]| bounds.iter().map(&mut value).collect::<Result<Vec<_>>>();
-    let mut alternatives = Vec::new();
-    for list in &end.alternatives {
-        alternatives.extend(Expr::fold(tightest, values(list)?));
-    }
-    let all = values(&end.shared)?.into_iter().chain(Expr::fold(loosest, alternatives));
-    Ok(Expr::fold(tightest, all).expect("every piece is bounded on both sides"))
-}
-
-/// The least value of the iterator that satisfies a lower bound and the stride.
-fn first_on_lattice(bound: &Linear, stride: &Stride, context: &mut Context) -> Result<Linear> {
-    let least = bound.bound_on(&context.iterator());
-    let gap = stride.misalignment(&least);
-    let is_aligned = stride.step.is_unit() || context.proves(&-gap.clone())?;
-    Ok(if is_aligned { least } else { least + &gap })
-}
-
-/// Starts from the lower bound that needs the fewest copies.
-fn unroll(
-    parts: &[Part],
-    stride: &Stride,
-    context: &mut Context,
-    body: &Body,
-) -> Result<Vec<Node>> {
-    let iterator = context.iterator();
-    let mut cover = Cover::new(parts, context)?;
-    let mut choices = Vec::new();
-    for bound in cover.starts()? {
-        let first = first_on_lattice(&bound, stride, context)?;
-        if let Some(reach) = cover.greatest(&(Linear::var(iterator.clone()) - &first))? {
-            choices.push(((reach.floor_div(&stride.step) + 1).to_count(), first));
+    for upper in ends[1].shared.iter().filter(|_| ends[0].shared.len() != 1) {
+        if is_single(upper)? {
+            return Ok(Some(upper.bound_on(&iterator)));
         }
     }
-    let (count, first) =
-        choices.into_iter().min().ok_or(Error::CannotUnroll { depth: context.depth })?;
-    spend_on_rows(count.saturating_mul(16))?;
-    let mut copies = Vec::new();
-    for copy in 0..count as i64 {
-        let value = first.clone() + Int::from(copy) * &stride.step;
-        copies.push(narrow(parts, context, |part| part.replace(&iterator, &value))?);
-    }
-    in_turn(copies, &mut context.deeper(&[]), &|_, parts, context| body(parts, context))
+    Ok(None)
 }

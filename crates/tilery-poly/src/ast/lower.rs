@@ -1,11 +1,20 @@
 //! Affine expressions and constraints as [`Expr`]s.
 
+use super::code::Test;
 use super::context::Context;
 use super::{BinaryOp, Expr};
-use crate::Result;
 use crate::formula::Constraint;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
+use crate::space::unused_prefix;
+use crate::{Id, Result};
+
+/// How iterators and constants are written.
+pub(super) struct Speller {
+    iterator_prefix: String,
+    /// Whether a constant may exceed 64 bits.
+    is_wide: bool,
+}
 
 /// A constant plus multiples of expressions.
 struct Sum {
@@ -13,68 +22,81 @@ struct Sum {
     constant: Int,
 }
 
-impl Sum {
-    /// Adds the positive terms and subtracts the others, so that negation is a last resort.
-    fn into_expr(mut self) -> Result<Expr> {
-        self.terms.sort_by_key(|(factor, _)| factor.is_negative());
-        let leads = self
-            .terms
-            .first()
-            .is_none_or(|(factor, _)| factor.is_negative() && self.constant.is_positive());
-        let mut total = if leads {
-            Some(integer(&std::mem::replace(&mut self.constant, Int::ZERO))?)
-        } else {
-            None
+impl Speller {
+    /// No iterator will have one of the `taken` names.
+    pub fn narrow(taken: &[Id]) -> Self {
+        Self { iterator_prefix: unused_prefix("c", taken), is_wide: false }
+    }
+
+    pub fn wide(taken: &[Id]) -> Self {
+        Self { is_wide: true, ..Self::narrow(taken) }
+    }
+
+    pub fn iterator_name(&self, depth: usize) -> Id {
+        Id::new(&format!("{}{depth}", self.iterator_prefix))
+    }
+
+    pub fn value(&self, value: &Linear, context: &Context) -> Result<Expr> {
+        self.total(self.sum(value, context)?)
+    }
+
+    /// The condition that all the tests pass.
+    pub fn all_pass(&self, tests: &[Test], context: &Context) -> Result<Expr> {
+        let condition = |test: &Test| match test {
+            Test::Holds(constraint) => self.holds(constraint, context),
+            Test::Any(cases) => joined(BinaryOp::Or, cases, |case| {
+                joined(BinaryOp::And, case, |constraint| self.holds(constraint, context))
+            }),
         };
-        for (factor, term) in self.terms {
+        joined(BinaryOp::And, tests, condition)
+    }
+
+    /// Adds the positive terms and subtracts the others, so that negation is a last resort.
+    fn total(&self, Sum { mut terms, mut constant }: Sum) -> Result<Expr> {
+        terms.sort_by_key(|(factor, _)| factor.is_negative());
+        let mut total = None;
+        if terms.first().is_none_or(|(factor, _)| factor.is_negative() && constant.is_positive()) {
+            total = Some(self.integer(&std::mem::replace(&mut constant, Int::ZERO))?);
+        }
+        for (factor, term) in terms {
             total = Some(match total {
-                Some(total) => add(total, &factor, scale(&factor.abs(), term)?),
+                Some(total) => add(total, &factor, self.scale(&factor.abs(), term)?),
                 None if factor == Int::MINUS_ONE => Expr::Neg(Box::new(term)),
-                None => scale(&factor, term)?,
+                None => self.scale(&factor, term)?,
             });
         }
         let total = total.expect("a sum has a term or leads with its constant");
-        Ok(if self.constant.is_zero() {
-            total
-        } else {
-            add(total, &self.constant, integer(&self.constant.abs())?)
-        })
-    }
-}
-
-fn integer(value: &Int) -> Result<Expr> {
-    value.to_i64().map(Expr::Int)
-}
-
-fn add(total: Expr, sign: &Int, term: Expr) -> Expr {
-    Expr::binary(if sign.is_negative() { BinaryOp::Sub } else { BinaryOp::Add }, total, term)
-}
-
-fn scale(factor: &Int, term: Expr) -> Result<Expr> {
-    Ok(if *factor == Int::ONE { term } else { Expr::binary(BinaryOp::Mul, integer(factor)?, term) })
-}
-
-impl Context {
-    pub fn value(&mut self, value: &Linear) -> Result<Expr> {
-        self.sum(value)?.into_expr()
+        if constant.is_zero() {
+            return Ok(total);
+        }
+        Ok(add(total, &constant, self.integer(&constant.abs())?))
     }
 
-    /// The test that all the constraints hold.
-    pub fn all_hold(&mut self, constraints: &[Constraint]) -> Result<Expr> {
-        let tests = constraints.iter().map(|constraint| self.holds(constraint));
-        Ok(Expr::fold(BinaryOp::And, tests.collect::<Result<Vec<_>>>()?).unwrap_or(Expr::Int(1)))
+    fn integer(&self, value: &Int) -> Result<Expr> {
+        match value.to_i64() {
+            Err(_) if self.is_wide => Ok(Expr::Wide(value.to_string().into())),
+            narrow => narrow.map(Expr::Int),
+        }
     }
 
-    fn sum(&mut self, value: &Linear) -> Result<Sum> {
+    fn scale(&self, factor: &Int, term: Expr) -> Result<Expr> {
+        if *factor == Int::ONE {
+            return Ok(term);
+        }
+        Ok(Expr::binary(BinaryOp::Mul, self.integer(factor)?, term))
+    }
+
+    fn sum(&self, value: &Linear, context: &Context) -> Result<Sum> {
         let (mut rest, mut divisions) = (value.clone(), Vec::new());
         while let Some((var, factor)) = outermost_floor(&rest) {
             let floor = var.as_floor().expect("it was chosen among the floors");
-            let spelling = self.spell(rest.without(&var), factor, floor)?;
-            let division = Expr::binary(
-                spelling.op,
-                self.value(&spelling.dividend)?,
-                integer(&floor.divisor)?,
-            );
+            if let Some(product) = context.undivided(&factor, floor)? {
+                rest = rest.without(&var) + &product;
+                continue;
+            }
+            let spelling = context.spell(rest.without(&var), factor, floor)?;
+            let dividend = self.value(&spelling.dividend, context)?;
+            let division = Expr::binary(spelling.op, dividend, self.integer(&floor.divisor)?);
             divisions.push((spelling.factor, division));
             rest = spelling.rest;
         }
@@ -85,18 +107,19 @@ impl Context {
     fn variable(&self, var: &Var) -> Expr {
         Expr::Var(match var {
             Var::Param(id) => id.clone(),
-            Var::In(depth) | Var::Out(depth) => self.iterator_name(*depth),
-            Var::Local(_) | Var::Floor(_) => unreachable!("{var:?} has no name"),
+            Var::In(depth) => self.iterator_name(*depth),
+            Var::Out(_) | Var::Local(_) | Var::Floor(_) => unreachable!("{var:?} has no name"),
         })
     }
 
     /// Compares two sums of positive terms, with the innermost variable on the left.
-    fn holds(&mut self, constraint: &Constraint) -> Result<Expr> {
+    fn holds(&self, constraint: &Constraint, context: &Context) -> Result<Expr> {
         if let Some((dividend, divisor)) = constraint.as_divisibility() {
-            let remainder = Expr::binary(BinaryOp::Rem, self.value(&dividend)?, integer(&divisor)?);
+            let dividend = self.value(&dividend, context)?;
+            let remainder = Expr::binary(BinaryOp::Rem, dividend, self.integer(&divisor)?);
             return Ok(Expr::binary(BinaryOp::Eq, remainder, Expr::Int(0)));
         }
-        let Sum { terms, constant } = self.sum(&constraint.expr)?;
+        let Sum { terms, constant } = self.sum(&constraint.expr, context)?;
         let flip = terms.last().is_some_and(|(factor, _)| factor.is_negative());
         let (left, right): (Vec<_>, Vec<_>) =
             terms.into_iter().partition(|(factor, _)| factor.is_negative() == flip);
@@ -110,11 +133,21 @@ impl Context {
         };
         let side = |terms: Vec<(Int, Expr)>, constant| {
             let terms = terms.into_iter().map(|(factor, term)| (factor.abs(), term)).collect();
-            Sum { terms, constant }.into_expr()
+            self.total(Sum { terms, constant })
         };
         let constant = if is_strict { Int::ZERO } else { constant.negated_if(!flip) };
         Ok(Expr::binary(op, side(left, Int::ZERO)?, side(right, constant)?))
     }
+}
+
+fn add(total: Expr, sign: &Int, term: Expr) -> Expr {
+    Expr::binary(if sign.is_negative() { BinaryOp::Sub } else { BinaryOp::Add }, total, term)
+}
+
+/// The conditions of the items, joined by `And` or `Or`.
+fn joined<T>(op: BinaryOp, items: &[T], condition: impl Fn(&T) -> Result<Expr>) -> Result<Expr> {
+    let conditions = items.iter().map(condition).collect::<Result<Vec<_>>>()?;
+    Ok(Expr::fold(op, conditions).unwrap_or(Expr::Int((op == BinaryOp::And).into())))
 }
 
 /// A floor that no other contains: spelling it may cancel those that it contains.

@@ -1,20 +1,16 @@
-//! Loops that run the instances of a [`Schedule`] in its order.
-//!
-//! The tree is walked from the root. Each band member gets a loop that covers every instance,
-//! and perhaps more; each constraint of a statement becomes a guard as soon as its variables have
-//! values, unless the enclosing code already implies it. So the guards alone make the code exact,
-//! and bounds and simplifications are free to give up when they get expensive.
+//! Loops that run the instances of a [schedule](crate::schedule) in its order.
 //!
 //! ```
 //! use tilery_poly::schedule::{Band, LoopKind, Member, Schedule, Tree};
 //! use tilery_poly::{Affine, Dim, Id, Set, Tuple, ast};
 //!
 //! let (i, n) = (Affine::var(Dim::Out(0)), Affine::var(Dim::Param(Id::new("n"))));
-//! let tile = Member { values: vec![(Id::new("S"), i.floor_div(8))], kind: LoopKind::Atomic };
+//! let statement = Tuple::named(Id::new("S"), 1);
+//! let tile = Member::new([(statement.clone(), i.floor_div(8))], LoopKind::Atomic);
 //! let schedule = Schedule {
-//!     domain: vec![Set::new(Tuple::named(Id::new("S"), 1), &[i.at_least(0), i.at_most(&n)])],
+//!     domain: Set::new(statement, &[i.at_least(0), i.at_most(&n)]).into(),
 //!     context: Set::params(&[n.at_least(0)]),
-//!     root: Tree::Band(Band { members: vec![tile] }, Box::new(Tree::Leaf)),
+//!     root: Tree::Band(Band::new(vec![tile]), Box::new(Tree::Leaf)),
 //! };
 //! let code = "\
 //! for (int c0 = 0; c0 <= n / 8; c0 += 1)
@@ -25,29 +21,46 @@
 //! # Ok::<(), tilery_poly::Error>(())
 //! ```
 //!
+//! Each schedule dimension gets loops that cover every instance, and perhaps more; each constraint
+//! of a statement becomes a guard as soon as its variables have values, unless the enclosing code
+//! already implies it. So the guards alone make the code exact, and bounds and simplifications are
+//! free to give up when they get expensive.
+//!
+//! | Step | Modules |
+//! |---|---|
+//! | Descend a tree or a map, carrying convex pieces of the domain | `walk`, `flat`, `leaf`, `part` |
+//! | Share out the iterations of one dimension | `zones`, `order`, `stride`, `separate` |
+//! | Bound and guard each loop | `loops`, `shadow`, `bounds`, `guards`, `code` |
+//! | Choose `if`, `else` and the spelling of each expression | `emit`, `lower`, `division` |
+//!
 //! Source: Grosser, Verdoolaege and Cohen, "Polyhedral AST generation is more than scanning
 //! polyhedra" (2015).
 
 mod bounds;
+mod code;
 mod context;
 mod division;
+mod emit;
 mod evaluate;
+mod flat;
+mod generate;
 mod guards;
+mod leaf;
 mod loops;
 mod lower;
+mod order;
 mod part;
 mod print;
 mod separate;
 mod shadow;
 mod stride;
 mod walk;
+mod zones;
 
 pub use evaluate::EvaluationError;
+pub use generate::{Input, codegen, condition, expression, generate};
 
-use crate::budget::metered;
-use crate::schedule::Schedule;
-use crate::{Affine, Dim, Id, Result, Set};
-use context::Context;
+use crate::Id;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
@@ -55,8 +68,11 @@ pub enum Node {
     For {
         iterator: Id,
         lower: Expr,
-        upper: Expr,
+        /// `None` if the loop never ends.
+        upper: Option<Expr>,
         step: i64,
+        /// Whether its band member is coincident: the iterations may run in parallel.
+        coincident: bool,
         body: Box<Node>,
     },
     If {
@@ -76,13 +92,15 @@ pub enum Node {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
     Int(i64),
+    /// The decimal text of an integer that does not fit in 64 bits. [`generate`] never gives one.
+    Wide(Box<str>),
     /// A parameter or an iterator.
     Var(Id),
     Neg(Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
 }
 
-/// A divisor is always a positive [`Expr::Int`]. No operand has an effect or can trap, so `And`
+/// A divisor is always a positive constant. No operand has an effect or can trap, so `And`
 /// and `Or` need not short-circuit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
@@ -105,13 +123,6 @@ pub enum BinaryOp {
     Or,
 }
 
-impl Node {
-    /// The nodes in order, with no block around a single one.
-    fn block(mut nodes: Vec<Node>) -> Self {
-        if nodes.len() == 1 { nodes.remove(0) } else { Self::Block(nodes) }
-    }
-}
-
 impl Expr {
     pub fn binary(op: BinaryOp, left: Self, right: Self) -> Self {
         Self::Binary(op, Box::new(left), Box::new(right))
@@ -120,32 +131,4 @@ impl Expr {
     fn fold(op: BinaryOp, operands: impl IntoIterator<Item = Self>) -> Option<Self> {
         operands.into_iter().reduce(|left, right| Self::binary(op, left, right))
     }
-}
-
-/// The code of a schedule, valid for the parameter values in its context.
-///
-/// The loop of the band member at depth `d` has the iterator `cd`, with underscores after the `c`
-/// if a parameter has such a name. A member whose value the outer loops fix gets no loop.
-pub fn generate(schedule: &Schedule) -> Result<Node> {
-    metered(|| walk::generate(schedule))
-}
-
-/// An expression that equals `value` wherever `context` holds.
-///
-/// A floor becomes a plain `/` or `%` if the context proves a congruent dividend non-negative.
-/// The dimensions of the context are named like iterators: `c0`, `c1` and so on.
-///
-/// ```
-/// use tilery_poly::{Affine, Dim, Id, Set, ast};
-///
-/// let i = Affine::var(Dim::Param(Id::new("i")));
-/// let remainder = ast::expression(&Set::params(&[i.at_most(0)]), &i.modulo(4))?;
-/// assert_eq!(remainder.to_string(), "3 - (3 - i) % 4");
-/// # Ok::<(), tilery_poly::Error>(())
-/// ```
-pub fn expression(context: &Set, value: &Affine<Dim>) -> Result<Expr> {
-    let mut params = context.param_ids();
-    let value = crate::linear::Linear::from(value);
-    value.collect_params(&mut params);
-    metered(|| Context::new(&context.formula, &params)?.value(&value))
 }

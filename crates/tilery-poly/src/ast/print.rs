@@ -43,7 +43,8 @@ impl Expr {
         match self {
             Self::Binary(op, ..) => op.notation().1,
             Self::Neg(_) | Self::Int(..0) => Level::Product,
-            Self::Int(_) | Self::Var(_) => Level::Atom,
+            Self::Wide(digits) if digits.starts_with('-') => Level::Product,
+            Self::Int(_) | Self::Wide(_) | Self::Var(_) => Level::Atom,
         }
     }
 
@@ -56,6 +57,7 @@ impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Int(value) => write!(f, "{value}"),
+            Self::Wide(digits) => f.write_str(digits),
             Self::Var(id) => write!(f, "{id}"),
             Self::Neg(operand) => {
                 f.write_str("-")?;
@@ -85,21 +87,32 @@ impl Display for Node {
 impl Node {
     fn write(&self, f: &mut Formatter<'_>, indent: usize) -> fmt::Result {
         match self {
-            Self::For { iterator: c, lower, upper, step, body } => {
-                write!(f, "{:indent$}for (int {c} = {lower}; {c} <= {upper}; {c} += {step})", "")?;
+            Self::For { iterator: c, lower, upper, step, body, .. } => {
+                write!(f, "{:indent$}for (int {c} = {lower}; ", "")?;
+                match upper {
+                    Some(Expr::Binary(BinaryOp::Sub, end, one)) if **one == Expr::Int(1) => {
+                        write!(f, "{c} < {end}")?;
+                    }
+                    Some(last) => write!(f, "{c} <= {last}")?,
+                    None => f.write_str("1")?,
+                }
+                write!(f, "; {c} += {step})")?;
                 body.write_body(f, indent)
             }
-            Self::If { condition, then, otherwise } => {
+            Self::If { condition, then, otherwise: None } => {
                 write!(f, "{:indent$}if ({condition})", "")?;
-                let Some(otherwise) = otherwise else { return then.write_body(f, indent) };
-                then.write_braced(f, indent)?;
-                f.write_str(" else")?;
-                otherwise.write_braced(f, indent)?;
+                then.write_body(f, indent)
+            }
+            Self::If { .. } => {
+                write!(f, "{:indent$}", "")?;
+                self.write_chain(f, indent)?;
                 writeln!(f)
             }
             Self::Block(nodes) => nodes.iter().try_for_each(|node| node.write(f, indent)),
             Self::Mark(mark, body) => {
-                writeln!(f, "{:indent$}// {mark}", "")?;
+                // Neither a line break nor a backslash may end the comment or carry it on.
+                let text = mark.name().replace(|c: char| c.is_control() || c == '\\', " ");
+                writeln!(f, "{:indent$}// {}", "", text.replace("??/", "? ?/"))?;
                 body.write(f, indent)
             }
             Self::Call { statement, arguments } => {
@@ -109,8 +122,21 @@ impl Node {
         }
     }
 
+    /// An `if` and those in its `else`, each branch in braces.
+    fn write_chain(&self, f: &mut Formatter<'_>, indent: usize) -> fmt::Result {
+        let Self::If { condition, then, otherwise } = self else {
+            return self.write_braced(f, indent);
+        };
+        write!(f, "if ({condition}) ")?;
+        then.write_braced(f, indent)?;
+        let Some(otherwise) = otherwise else { return Ok(()) };
+        f.write_str(" else ")?;
+        otherwise.write_chain(f, indent)
+    }
+
     fn write_body(&self, f: &mut Formatter<'_>, indent: usize) -> fmt::Result {
         if matches!(self, Self::Block(_) | Self::Mark(..) | Self::If { otherwise: Some(_), .. }) {
+            f.write_str(" ")?;
             self.write_braced(f, indent)?;
             return writeln!(f);
         }
@@ -119,7 +145,7 @@ impl Node {
     }
 
     fn write_braced(&self, f: &mut Formatter<'_>, indent: usize) -> fmt::Result {
-        writeln!(f, " {{")?;
+        writeln!(f, "{{")?;
         self.write(f, indent + 2)?;
         write!(f, "{:indent$}}}", "")
     }

@@ -7,90 +7,216 @@
 //! Source: Quilleré, Rajopadhye and Wilde, "Generation of efficient nested loops from polyhedra"
 //! (2000).
 
-use super::context::Context;
-use super::part::{Part, narrow, pieces_of};
-use super::shadow::{Pairing, Shadow};
-use crate::Result;
-use crate::budget::spend;
-use crate::formula::{Conjunction, Constraint, Formula};
-use crate::linear::{Linear, Var};
+use indexmap::IndexSet;
 
-/// Groups that share out the instances, in the order of their iterations.
-pub(super) fn separate(parts: Vec<Part>, context: &mut Context) -> Result<Vec<Vec<Part>>> {
-    let regions = regions(&parts, context)?;
-    if regions.len() == 1 {
+use super::context::{Context, EFFORT, constant_sum};
+use super::order::{may_precede, range, sorted};
+use super::part::{Part, has_unknown, restrict};
+use crate::Result;
+use crate::budget::{attempt, spend_on_rows};
+use crate::formula::{Conjunction, Constraint, Formula, tidy};
+use crate::int::Int;
+
+/// Past this many convex ranges, their loops would repeat too much code.
+const MOST_COVERS: usize = 4;
+
+type Range = Vec<Constraint>;
+
+/// Iterations in which the same parts run.
+struct Region {
+    range: Range,
+    /// Positions among the distinct ranges of the parts.
+    inside: Vec<usize>,
+}
+
+/// Groups that share out the instances, in the order of their iterations, such that the same parts
+/// run throughout each. Their shadows are stale.
+///
+/// Only the bounds that a part states count. Past those that its inner loops imply, it needs no
+/// guard anyway.
+pub(super) fn separate(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Part>>> {
+    let stated = |part: &Part| {
+        let is_plain = |own: &&Constraint| {
+            !has_unknown(&own.expr) && !own.expr.floors_mention(&|var| *var == context.iterator())
+        };
+        part.constraints.iter().filter(is_plain).cloned().collect()
+    };
+    let (ranges, range_of) = distinct(parts.iter().map(stated), context)?;
+    if ranges.len() == 1 {
         return Ok(vec![parts]);
     }
-    let restrict = |cluster: Vec<&Conjunction>, context: &mut Context| {
-        narrow(&parts, context, |part| {
-            let pairs = part
-                .instances
-                .pieces
-                .iter()
-                .flat_map(|piece| cluster.iter().map(move |region| (piece, region)));
-            part.instances = pairs
-                .filter_map(|(piece, region)| piece.and(region.constraints().to_vec()))
-                .collect();
-        })
-    };
-    sorted(&regions, context)?.into_iter().map(|cluster| restrict(cluster, context)).collect()
+    let mut stretches = Vec::new();
+    for Region { range, inside } in merged(regions(&ranges, context)?, context)? {
+        let own = parts.iter().zip(&range_of).filter(|(_, at)| inside.contains(at));
+        let own = restrict(own.map(|(part, _)| part), [&range[..]], context)?;
+        stretches.push((range, own));
+    }
+    in_order(stretches, context)
 }
 
-/// Disjoint ranges, each wholly inside or outside the shadow of any piece.
-fn regions(parts: &[Part], context: &mut Context) -> Result<Vec<Conjunction>> {
-    let mut shadows: Vec<Conjunction> = Vec::new();
-    for piece in pieces_of(parts) {
-        let bounds = context
-            .simplify(Shadow::of(piece, context.depth, Pairing::Few)?.constraints().collect())?;
-        let shadow = Conjunction::new(bounds).filter(|shadow| !shadows.contains(shadow));
-        shadows.extend(shadow);
+/// As [`separate`], but only as far as it takes for no loop to cover a gap between the shadows.
+pub(super) fn convex_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Part>>> {
+    if parts.iter().all(|part| part.shadow == parts[0].shadow) {
+        return Ok(vec![parts]);
     }
-    let mut regions = Formula::default();
-    for shadow in shadows {
-        let shadow = Formula::from_iter([shadow]);
-        let cuts =
-            [regions.intersect(&shadow)?, regions.subtract(&shadow)?, shadow.subtract(&regions)?];
-        regions.pieces.clear();
-        for region in cuts.into_iter().flat_map(|cut| cut.pieces) {
-            if context.admits(region.constraints())? {
-                regions.pieces.push(region);
+    let (ranges, _) = distinct(parts.iter().map(|part| range(part, context)), context)?;
+    let facts = || context.facts().cloned();
+    let union =
+        ranges.into_iter().filter_map(|range| Conjunction::new(range.into_iter().chain(facts())));
+    let covers =
+        attempt(20 * EFFORT, || union.collect::<Formula>().coalesce())?.unwrap_or_default();
+    if !(2..=MOST_COVERS).contains(&covers.pieces.len()) {
+        return Ok(vec![parts]);
+    }
+    let covers = covers.pieces.into_iter().map(|cover| context.simplify(cover.into_constraints()));
+    let covers = covers.collect::<Result<Vec<_>>>()?;
+    let mut stretches = Vec::new();
+    for (at, cover) in covers.iter().enumerate() {
+        for range in outside(cover, &covers[..at], context)? {
+            let own = restrict(&parts, [&range[..]], context)?;
+            stretches.push((range, own));
+        }
+    }
+    let groups = in_order(stretches, context)?;
+    Ok(if groups.len() == 1 { vec![parts] } else { groups })
+}
+
+/// Sorts disjoint ranges with their parts, and joins those that have no fixed order.
+fn in_order(mut stretches: Vec<(Range, Vec<Part>)>, context: &Context) -> Result<Vec<Vec<Part>>> {
+    stretches.retain(|(_, parts)| !parts.is_empty());
+    let groups = sorted(stretches.len(), |a, b| {
+        let (first, second) = (&stretches[a].0, &stretches[b].0);
+        Ok(!plainly_follows(first, second, context) && may_precede(first, second, context)?)
+    })?;
+    let mut take = |at: usize| std::mem::take(&mut stretches[at].1);
+    Ok(groups.into_iter().map(|group| group.into_iter().flat_map(&mut take).collect()).collect())
+}
+
+/// The ranges, simplified and without repeats, and the position there of each.
+fn distinct(
+    ranges: impl Iterator<Item = Range>,
+    context: &Context,
+) -> Result<(Vec<Range>, Vec<usize>)> {
+    let mut stated = IndexSet::new();
+    let first: Vec<_> = ranges.map(|range| stated.insert_full(range).0).collect();
+    if stated.len() == 1 {
+        return Ok((stated.into_iter().collect(), first));
+    }
+    let (mut simple, mut second) = (IndexSet::new(), Vec::new());
+    for mut range in stated {
+        range.sort_by_key(|constraint| context.settles(&constraint.expr));
+        second.push(simple.insert_full(context.simplify(range)?).0);
+    }
+    Ok((simple.into_iter().collect(), first.into_iter().map(|at| second[at]).collect()))
+}
+
+/// Disjoint regions, each wholly inside or outside any one of the ranges.
+fn regions(ranges: &[Range], context: &Context) -> Result<Vec<Region>> {
+    let mut regions: Vec<Region> = Vec::new();
+    for (at, range) in ranges.iter().enumerate() {
+        let mut met = Vec::new();
+        for Region { range: old, inside } in std::mem::take(&mut regions) {
+            let Some(outside) = difference(&old, range, context)? else {
+                regions.push(Region { range: old, inside });
+                continue;
+            };
+            met.extend_from_slice(&inside);
+            let common =
+                if outside.is_empty() { Ok(old) } else { tidy([old, range.clone()].concat()) };
+            regions.extend(
+                common.map(|range| Region { range, inside: [&inside[..], &[at]].concat() }),
+            );
+            regions
+                .extend(outside.into_iter().map(|range| Region { range, inside: inside.clone() }));
+        }
+        met.sort_unstable();
+        met.dedup();
+        let fresh = outside(range, met.into_iter().map(|earlier| &ranges[earlier]), context)?;
+        regions.extend(fresh.into_iter().map(|range| Region { range, inside: vec![at] }));
+    }
+    Ok(regions)
+}
+
+/// Disjoint ranges that make up `range` less `hole`, or `None` if the two do not meet.
+fn difference(
+    range: &[Constraint],
+    hole: &[Constraint],
+    context: &Context,
+) -> Result<Option<Vec<Range>>> {
+    spend_on_rows(range.len() + hole.len())?;
+    let iterator = context.iterator();
+    let mut walls: Vec<_> =
+        hole.iter().flat_map(Constraint::sides).map(Constraint::non_negative).collect();
+    // Cutting along the iterator first leaves whole the iterations that the hole never reaches.
+    walls.sort_by_key(|wall| wall.expr.coefficient(&iterator).is_none());
+    if range.iter().any(|own| walls.iter().any(|wall| contradict(own, wall))) {
+        return Ok(None);
+    }
+    let walls = context.ask(|solver| {
+        solver.assuming(range, |within| {
+            if within.admits(&walls)? {
+                within.irredundant_within(EFFORT, walls).map(Some)
+            } else {
+                Ok(None)
+            }
+        })
+    })?;
+    Ok(walls.map(|walls| {
+        let beyond = (0..walls.len()).filter_map(|at| {
+            let failed = Constraint::negative(walls[at].expr.clone());
+            tidy(range.iter().chain(&walls[..at]).cloned().chain([failed])).ok()
+        });
+        beyond.collect()
+    }))
+}
+
+fn contradict(a: &Constraint, b: &Constraint) -> bool {
+    constant_sum(&a.expr, &b.expr).is_some_and(|width| width.is_negative())
+}
+
+/// Whether inspection shows that `first` has no iteration before one of `second`.
+fn plainly_follows(first: &[Constraint], second: &[Constraint], context: &Context) -> bool {
+    let is_upper =
+        |own: &Constraint| own.expr.coefficient(&context.iterator()).is_some_and(Int::is_negative);
+    let mut sides = first.iter().filter(|own| !is_upper(own) && own.expr.floors().next().is_none());
+    sides.any(|own| second.iter().any(|other| contradict(own, other)))
+}
+
+/// Disjoint ranges that make up `range` less the holes.
+fn outside<'a>(
+    range: &Range,
+    holes: impl IntoIterator<Item = &'a Range>,
+    context: &Context,
+) -> Result<Vec<Range>> {
+    let mut left = vec![range.clone()];
+    for hole in holes {
+        for rest in std::mem::take(&mut left) {
+            left.extend(difference(&rest, hole, context)?.unwrap_or_else(|| vec![rest]));
+        }
+    }
+    Ok(left)
+}
+
+/// Joins the regions of the same parts where that leaves them convex, and simplifies all.
+fn merged(mut regions: Vec<Region>, context: &Context) -> Result<Vec<Region>> {
+    let mut merged = Vec::new();
+    while let Some(inside) = regions.first().map(|first| first.inside.clone()) {
+        let alike = regions.extract_if(.., |region| region.inside == inside);
+        let mut ranges: Vec<_> = alike.map(|region| region.range).collect();
+        if ranges.len() > 1 {
+            let union: Formula = ranges.iter().cloned().filter_map(Conjunction::new).collect();
+            if let Some(fewer) = attempt(4 * EFFORT, || union.coalesce())?
+                && fewer.pieces.len() < ranges.len()
+                && let Some(fewer) = attempt(4 * EFFORT, || fewer.make_disjoint())?
+                && fewer.pieces.len() < ranges.len()
+            {
+                ranges = fewer.pieces.into_iter().map(Conjunction::into_constraints).collect();
             }
         }
-    }
-    Ok(regions.pieces)
-}
-
-/// The strongly connected components of "has an iteration before one of", in order.
-fn sorted<'a>(
-    regions: &'a [Conjunction],
-    context: &mut Context,
-) -> Result<Vec<Vec<&'a Conjunction>>> {
-    let count = regions.len();
-    spend(count.saturating_pow(3) / 16)?;
-    let mut leads = vec![vec![true; count]; count];
-    for (a, b) in (0..count).flat_map(|a| (0..count).map(move |b| (a, b))).filter(|(a, b)| a != b) {
-        leads[a][b] = may_precede(&regions[a], &regions[b], context)?;
-    }
-    for via in 0..count {
-        let onward = leads[via].clone();
-        for row in leads.iter_mut().filter(|row| row[via]) {
-            row.iter_mut().zip(&onward).for_each(|(reached, next)| *reached |= next);
+        for mut range in ranges {
+            range.sort_by_key(|constraint| context.settles(&constraint.expr));
+            merged.push(Region { range: context.simplify(range)?, inside: inside.clone() });
         }
     }
-    let component = |a: usize| (0..count).find(|&b| leads[a][b] && leads[b][a]);
-    let mut order: Vec<_> = (0..count).collect();
-    // A component is led by strictly more regions than any component that leads it.
-    order.sort_by_cached_key(|&a| (leads.iter().filter(|row| row[a]).count(), component(a)));
-    let clusters = order.chunk_by(|&a, &b| component(a) == component(b));
-    Ok(clusters.map(|cluster| cluster.iter().map(|&at| &regions[at]).collect()).collect())
-}
-
-fn may_precede(first: &Conjunction, second: &Conjunction, context: &mut Context) -> Result<bool> {
-    let (iterator, later) = (context.iterator(), Linear::var(Var::In(context.depth + 1)));
-    let mut system = first.constraints().to_vec();
-    system.extend(
-        second.constraints().iter().map(|c| c.with_expr(c.expr.replace(&iterator, &later))),
-    );
-    system.push(Constraint::negative(Linear::var(iterator) - &later));
-    context.admits(&system)
+    Ok(merged)
 }

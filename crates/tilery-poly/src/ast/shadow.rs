@@ -3,53 +3,68 @@
 //! From `0 <= c - j < n and 0 <= j < m`, pairing the bounds on `j` gives `0 <= c <= n + m - 2`.
 //! The result is the rational shadow, or looser: it may include iterations with no instance.
 
-use crate::budget::spend_on_rows;
-use crate::formula::{Conjunction, Constraint, open_floors, tidy};
+use super::context::{EFFORT, constant_sum};
+use super::part::has_unknown;
+use crate::Result;
+use crate::budget::{attempt, spend_on_rows};
+use crate::formula::{Constraint, open_floors, tidy};
+use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
-use crate::{Error, Result};
 
-/// Past this many pairs for one unknown, tight bounds would be a long list that saves little.
-const FEW_PAIRS: usize = 16;
+/// Past this many pairs for one unknown, it pays to look for the redundant ones.
+const FEW_PAIRS: usize = 12;
 
-/// Which bounds are paired. Where one way leaves a side unbounded, the next is tried.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+/// The operations allowed for tight bounds, where looser ones exist.
+const TIGHTENING_EFFORT: u64 = 1_000_000;
+
+/// Which bounds are paired.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pairing {
-    /// Every pair, giving up past [`FEW_PAIRS`].
-    Few,
+    All,
     /// Only a bound on the iterator with a bound of the unknown's own, innermost unknown first.
     /// This ignores that an iteration is empty when some other dimension is.
     Direct,
-    All,
 }
 
 /// Expressions that are not negative, with the iterator outside any floor.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Shadow {
     pub lower: Vec<Linear>,
     pub upper: Vec<Linear>,
 }
 
 impl Shadow {
-    /// At least one bound on each side of the iterator at `depth`, for a piece that has a point.
-    pub fn of(piece: &Conjunction, depth: usize, first: Pairing) -> Result<Self> {
-        let iterator = Var::In(depth);
-        let system = open_floors(piece.constraints(), &|var| var.is_output() || *var == iterator);
-        let ways = [Pairing::Few, Pairing::Direct, Pairing::All];
-        for pairing in ways.into_iter().filter(|way| *way >= first) {
-            let Some(left) = eliminate(system.clone(), &iterator, pairing)? else { continue };
-            let shadow = Self::sorted(left.iter().flat_map(Constraint::sides), &iterator);
-            if !shadow.lower.is_empty() && !shadow.upper.is_empty() {
-                return Ok(shadow);
-            }
+    /// `None` if the constraints turn out to have no solution.
+    pub fn of(constraints: &[Constraint], iterator: &Var, wish: Pairing) -> Result<Option<Self>> {
+        let is_iterator = |var: &Var| var == iterator;
+        let system = if constraints.iter().any(|c| c.expr.floors_mention(&is_iterator)) {
+            linked(&open_floors(constraints, &is_iterator), iterator)
+        } else {
+            linked(constraints, iterator)
+        };
+        if !system.iter().any(|constraint| has_unknown(&constraint.expr)) {
+            return Ok(Some(Self::sorted(&system, iterator)));
         }
-        Err(Error::UnboundedLoop { depth })
+        let cast = |pairing| {
+            let left = eliminate(system.clone(), iterator, pairing)?;
+            Ok(left.map(|left| Self::sorted(&left, iterator)))
+        };
+        if wish == Pairing::All
+            && let Some(tight) = attempt(TIGHTENING_EFFORT, || cast(Pairing::All))?
+        {
+            return Ok(tight);
+        }
+        match cast(Pairing::Direct)? {
+            Some(loose) if loose.lower.is_empty() || loose.upper.is_empty() => cast(Pairing::All),
+            loose => Ok(loose),
+        }
     }
 
     /// Keeps the sides that bound the iterator.
-    fn sorted(sides: impl Iterator<Item = Linear>, iterator: &Var) -> Self {
+    fn sorted(system: &[Constraint], iterator: &Var) -> Self {
         let mut shadow = Self::default();
-        for side in sides {
+        for side in system.iter().flat_map(Constraint::sides) {
             match side.coefficient(iterator) {
                 Some(factor) if factor.is_positive() => shadow.lower.push(side),
                 Some(_) => shadow.upper.push(side),
@@ -62,11 +77,37 @@ impl Shadow {
     pub fn constraints(&self) -> impl Iterator<Item = Constraint> {
         self.lower.iter().chain(&self.upper).cloned().map(Constraint::non_negative)
     }
+
+    /// A bound that inspection gives on how far `other` reaches past the start of this one.
+    /// Only its sign means something: zero allows one common iteration.
+    pub fn lead_over(&self, other: &Self) -> Option<Int> {
+        let pairs = self.lower.iter().flat_map(|low| other.upper.iter().map(move |up| (low, up)));
+        pairs.filter_map(|(lower, upper)| constant_sum(lower, upper)).min()
+    }
 }
 
 fn unknowns(constraint: &Constraint) -> impl Iterator<Item = &Var> {
-    let vars = constraint.expr.terms().iter().map(|(var, _)| var);
-    vars.filter(|var| var.is_output() || var.is_local())
+    constraint.expr.terms().iter().map(|(var, _)| var).filter(|var| var.is_local())
+}
+
+/// The constraints that a chain of shared unknowns ties to the iterator.
+fn linked(constraints: &[Constraint], iterator: &Var) -> Vec<Constraint> {
+    let (mut reached, mut is_taken) = (vec![iterator], vec![false; constraints.len()]);
+    let mut next = 0;
+    while let Some(&var) = reached.get(next) {
+        for (constraint, is_taken) in constraints.iter().zip(&mut is_taken) {
+            if !*is_taken && constraint.expr.coefficient(var).is_some() {
+                *is_taken = true;
+                for unknown in unknowns(constraint) {
+                    if !reached.contains(&unknown) {
+                        reached.push(unknown);
+                    }
+                }
+            }
+        }
+        next += 1;
+    }
+    constraints.iter().zip(is_taken).filter(|(_, taken)| *taken).map(|(c, _)| c.clone()).collect()
 }
 
 fn eliminate(
@@ -75,33 +116,49 @@ fn eliminate(
     pairing: Pairing,
 ) -> Result<Option<Vec<Constraint>>> {
     let is_bound = |constraint: &Constraint| constraint.expr.coefficient(iterator).is_some();
+    let mut is_crowded = false;
     loop {
         spend_on_rows(system.len())?;
-        system.retain(|constraint| is_bound(constraint) || unknowns(constraint).next().is_some());
         let Ok(tidied) = tidy(system) else { return Ok(None) };
         system = tidied;
+        system.retain(|constraint| is_bound(constraint) || has_unknown(&constraint.expr));
         if cancel_by_equality(&mut system) {
             continue;
         }
-        let Some(unknown) = system.iter().flat_map(unknowns).max().cloned() else {
-            return Ok(Some(system));
-        };
+        let Some(unknown) = next_unknown(&system, pairing) else { return Ok(Some(system)) };
+        if std::mem::take(&mut is_crowded) {
+            system = Solver::default().irredundant_within(EFFORT / 4, system)?;
+        }
         let users: Vec<_> =
             system.extract_if(.., |c| c.expr.coefficient(&unknown).is_some()).collect();
         let (lower, upper): (Vec<_>, Vec<_>) = users.iter().partition(|user| {
             user.expr.coefficient(&unknown).is_some_and(|factor| factor.is_positive())
         });
-        if pairing == Pairing::Few && lower.len() * upper.len() > FEW_PAIRS {
-            return Ok(None);
-        }
         spend_on_rows(lower.len() * upper.len())?;
+        is_crowded = pairing == Pairing::All && lower.len() * upper.len() > FEW_PAIRS;
         let pairs = lower.iter().flat_map(|a| upper.iter().map(move |b| (a, b)));
-        let wanted =
-            pairs.filter(|(a, b)| pairing != Pairing::Direct || is_bound(a) != is_bound(b));
+        let wanted = pairs.filter(|(a, b)| pairing == Pairing::All || is_bound(a) != is_bound(b));
         system.extend(wanted.map(|(a, b)| a.with_expr(a.expr.cancel(&unknown, &b.expr))));
-        if pairing == Pairing::All {
-            system = Solver::default().irredundant(system)?;
+    }
+}
+
+/// For all pairs, the unknown that loses no integer information, and then that has the fewest.
+fn next_unknown(system: &[Constraint], pairing: Pairing) -> Option<Var> {
+    let mut candidates: Vec<_> = system.iter().flat_map(unknowns).collect();
+    candidates.sort_by(|a, b| b.cmp(a));
+    candidates.dedup();
+    let cost = |unknown: &&Var| {
+        let (mut rows, mut is_rounded) = ([0_usize; 2], [false; 2]);
+        for factor in system.iter().filter_map(|constraint| constraint.expr.coefficient(unknown)) {
+            let side = usize::from(factor.is_negative());
+            rows[side] += 1;
+            is_rounded[side] |= !factor.is_unit();
         }
+        (is_rounded == [true; 2], rows[0] * rows[1])
+    };
+    match pairing {
+        Pairing::All => candidates.into_iter().min_by_key(cost).cloned(),
+        Pairing::Direct => candidates.first().copied().cloned(),
     }
 }
 

@@ -1,12 +1,12 @@
 use std::collections::BTreeSet;
 
 use tilery_poly::flow::{Accesses, Source};
-use tilery_poly::notation::parse_maps;
-use tilery_poly::schedule::{LoopKind, Schedule};
-use tilery_poly::{Affine, Error, Id, Map, Set, Tuple, with_budget};
+use tilery_poly::schedule::Schedule;
+use tilery_poly::{Affine, Id, Map, Tuple, UnionMap, with_budget};
 
-use crate::loops::{Instance, instances_in_order, random_tree};
+use crate::plans::{Instance, Plan, Recipe, Statement};
 use crate::random::*;
+use crate::scans::identity;
 
 /// A source, its instance, the instance of the sink and the element.
 type Edges = BTreeSet<(Source, Point, Point, i64)>;
@@ -27,21 +27,24 @@ fn random_access(rng: &mut Rng, tuples: &[Tuple]) -> Map {
     Map::from_affines(tuple, Tuple::named(Id::new("a"), 1), &[subscript])
 }
 
-fn random_program(rng: &mut Rng) -> (Schedule, Accesses) {
-    let tuples = ["A", "B"].map(|name| Tuple::named(Id::new(name), rng.pick(&[1, 1, 2])));
-    let domain = tuples
-        .iter()
-        .map(|tuple| Set::new(tuple.clone(), &rng.pieces(&variables(0, tuple.rank()))[0]))
-        .collect();
-    let root = random_tree(rng, &tuples, &[LoopKind::Atomic], 2);
-    let schedule = Schedule { domain, context: Set::params(&[]), root };
+fn random_program(rng: &mut Rng) -> (Plan, [Statement; 2], Accesses) {
+    let mut statements = ["A", "B"].map(|name| Statement::random(rng, name, &[1, 1, 2]));
+    statements.iter_mut().for_each(|statement| statement.pieces.truncate(1));
+    let tuples = statements.each_ref().map(|own| Tuple::named(own.name.clone(), own.rank));
+    // No two instances share a date.
+    let leaf = |all: &[Statement]| {
+        Plan::Split(vec![0.into(), (-1).into()], Box::new([identity(all, ""), identity(all, "")]))
+    };
+    let recipe = Recipe { statements: &statements, kinds: &["default"], is_rich: false, leaf };
+    let plan = recipe.plan(rng, 2, 0);
+    let schedule: Schedule = plan.tree(&statements, -REACH).parse().unwrap();
     let mut some =
         |most| (0..rng.between(0, most)).map(|_| random_access(rng, &tuples)).collect::<Vec<_>>();
     let (must_sources, may_sources, kills) = (some(2), some(1), some(1));
     let sinks = vec![random_access(rng, &tuples)];
     let accesses =
         Accesses { sinks, must_sources, may_sources, kills, schedule: schedule.dates().unwrap() };
-    (schedule, accesses)
+    (plan, statements, accesses)
 }
 
 /// Tests whether a map holds the point that lists `n`, the inputs and the outputs.
@@ -114,7 +117,7 @@ fn pairs_at(map: &Map, n: i64) -> Vec<(Point, Point)> {
 #[test]
 fn flow_agrees_with_running_the_program() {
     for_most_seeds(100, |rng| {
-        let (schedule, accesses) = random_program(rng);
+        let (plan, statements, accesses) = random_program(rng);
         let flow = accesses.flow()?.remove(0);
         let n = rng.between(-1, 1);
         let reads =
@@ -134,7 +137,8 @@ fn flow_agrees_with_running_the_program() {
                 }
             }
         }
-        let order = instances_in_order(&schedule, &[(Id::new("n"), n)], REACH);
+        let dated = plan.run(&statements, &[(Id::new("n"), n)]);
+        let order: Vec<_> = dated.into_iter().map(|(_, instance)| instance).collect();
         assert_eq!(found, simulate(&accesses, n, &order));
         Ok(())
     });
@@ -142,12 +146,14 @@ fn flow_agrees_with_running_the_program() {
 
 #[test]
 fn a_parametric_stencil_is_analysed_cheaply() {
-    let maps = |entries: &str| parse_maps(&format!("[T, n, m] -> {{ {entries} }}")).unwrap();
+    let union =
+        |entries: &str| format!("[T, n, m] -> {{ {entries} }}").parse::<UnionMap>().unwrap();
+    let maps = |entries: &str| Vec::from_iter(union(entries));
     let inside = "0 <= t < T and 0 < i < n - 1 and 0 < j < m - 1";
     let accesses = Accesses {
         sinks: maps("S[t, i, j] -> a[i - 1, j]"),
         must_sources: maps("C[t, i, j] -> a[i, j]"),
-        schedule: maps(&format!(
+        schedule: union(&format!(
             "S[t, i, j] -> [t, 0, i, j] : {inside}; C[t, i, j] -> [t, 1, i, j] : {inside}"
         )),
         ..Accesses::default()
@@ -162,7 +168,9 @@ fn a_parametric_stencil_is_analysed_cheaply() {
 }
 
 #[test]
-fn an_access_without_a_schedule_is_reported() {
-    let accesses = Accesses { sinks: parse_maps("{ S[] -> a[] }").unwrap(), ..Accesses::default() };
-    assert_eq!(accesses.flow().unwrap_err(), Error::Unscheduled(Id::new("S")));
+fn an_instance_without_a_date_does_not_run() {
+    let text = "sink: { S[] -> a[] }\nmust_source: { T[] -> a[] }\nschedule_map: { S[] -> [1] }";
+    let relations = text.parse::<Accesses>().unwrap().relations().unwrap();
+    assert_eq!(relations.may_dependence.is_empty(), Ok(true));
+    assert_eq!(relations.must_no_source.to_string(), "{ S[] -> a[] }");
 }

@@ -1,150 +1,38 @@
-use tilery_poly::ast::{Node, generate};
-use tilery_poly::schedule::{Band, LoopKind, Member, Schedule, Tree};
-use tilery_poly::{Affine, Dim, Error, Id, Set, Tuple};
+//! The shape of generated code, and the errors for schedules that have none.
 
-use crate::random::*;
+use tilery_poly::ast::{Node, codegen, generate};
+use tilery_poly::schedule::{DEPTH_LIMIT, Schedule, Tree};
+use tilery_poly::{Error, Id};
 
-pub type Instance = (Id, Point);
+use crate::plans::join;
 
-pub fn value_at<'a>(params: &'a [(Id, i64)], point: &'a [i64]) -> impl Fn(&Dim) -> i64 + 'a {
-    move |dim| match dim {
-        Dim::Param(id) => params.iter().find(|(own, _)| own == id).unwrap().1,
-        Dim::In(position) | Dim::Out(position) => point[*position],
-    }
+fn assert_code(text: &str, lines: &[&str]) {
+    assert_eq!(codegen(text).unwrap().lines().collect::<Vec<_>>(), lines);
 }
 
-/// The values and positions on the way from the root to the leaf of an instance.
-pub fn date(tree: &Tree, statement: &Id, value_of: &impl Fn(&Dim) -> i64) -> Vec<i64> {
-    let (own, child) = match tree {
-        Tree::Band(band, child) => {
-            let values = band.members.iter().flat_map(|member| &member.values);
-            let own = values.filter(|(id, _)| id == statement);
-            (own.map(|(_, value)| value.evaluate(value_of).unwrap()).collect(), &**child)
-        }
-        Tree::Sequence(children) => {
-            let at = children.iter().position(|(filter, _)| filter.contains(statement)).unwrap();
-            (vec![at as i64], &children[at].1)
-        }
-        Tree::Mark(_, child) => (Vec::new(), &**child),
-        Tree::Leaf => return Vec::new(),
-    };
-    [own, date(child, statement, value_of)].concat()
-}
-
-/// The instances within `reach` of the origin, in the order of the schedule.
-pub fn instances_in_order(schedule: &Schedule, params: &[(Id, i64)], reach: i64) -> Vec<Instance> {
-    let mut instances = Vec::new();
-    for set in &schedule.domain {
-        let (name, pieces) = (set.tuple().unwrap().name().unwrap(), set.pieces().unwrap());
-        let inside =
-            grid(set.rank(), reach).into_iter().filter(|p| contains(&pieces, &value_at(params, p)));
-        instances.extend(inside.map(|point| (name.clone(), point)));
-    }
-    instances
-        .sort_by_cached_key(|(name, point)| date(&schedule.root, name, &value_at(params, point)));
-    instances
-}
-
-pub fn count_calls(node: &Node) -> usize {
-    match node {
-        Node::For { body, .. } | Node::Mark(_, body) => count_calls(body),
-        Node::If { then, otherwise, .. } => {
-            count_calls(then) + otherwise.as_deref().map_or(0, count_calls)
-        }
-        Node::Block(nodes) => nodes.iter().map(count_calls).sum(),
-        Node::Call { .. } => 1,
-    }
-}
-
-pub fn random_tree(rng: &mut Rng, tuples: &[Tuple], kinds: &[LoopKind], depth: usize) -> Tree {
-    let name = |tuple: &Tuple| tuple.name().unwrap().clone();
-    match rng.between(0, 5) {
-        _ if depth == 0 => Tree::Leaf,
-        0 | 1 if tuples.len() > 1 => {
-            let (first, second) = tuples.split_at(rng.between(1, tuples.len() as i64 - 1) as usize);
-            let child = |own: &[Tuple]| {
-                (own.iter().map(name).collect(), random_tree(rng, own, kinds, depth - 1))
-            };
-            Tree::Sequence([second, first].map(child).into())
-        }
-        2 => Tree::Mark(Id::new("mark"), Box::new(random_tree(rng, tuples, kinds, depth - 1))),
-        _ => {
-            let values =
-                tuples.iter().map(|tuple| (name(tuple), random_value(rng, tuple.rank()))).collect();
-            let members = vec![Member { values, kind: rng.pick(kinds) }];
-            Tree::Band(Band { members }, Box::new(random_tree(rng, tuples, kinds, depth - 1)))
-        }
-    }
-}
-
-fn random_value(rng: &mut Rng, rank: usize) -> Affine<Dim> {
-    let vars = variables(0, rank);
-    match rng.between(0, 3) {
-        0 => rng.affine(&vars),
-        1 => (rng.pick(&vars) + rng.pick(&vars)).floor_div(rng.between(1, 3)),
-        _ => rng.pick(&vars) * rng.pick(&[1, 1, 1, -1, 2]) + rng.between(0, 1),
-    }
-}
-
-fn random_schedule(rng: &mut Rng, kinds: &[LoopKind], depth: usize) -> Schedule {
-    let names = &["A", "B", "C"][..rng.between(1, 3) as usize];
-    let tuples: Vec<_> =
-        names.iter().map(|name| Tuple::named(Id::new(name), rng.pick(&[0, 1, 2, 2]))).collect();
-    let domain = tuples
-        .iter()
-        .map(|tuple| union_of(tuple, &rng.pieces(&variables(0, tuple.rank()))))
-        .collect();
-    let context = Set::params(&[param("n").at_least(rng.between(-REACH - 1, 0))]);
-    Schedule { domain, context, root: random_tree(rng, &tuples, kinds, depth) }
-}
-
-fn check(schedule: &Schedule) -> Node {
-    let code = generate(schedule).unwrap();
-    for n in -REACH - 1..=REACH + 1 {
-        let params = [(Id::new("n"), n)];
-        if contains(&schedule.context.pieces().unwrap(), &value_at(&params, &[])) {
-            let expected = instances_in_order(schedule, &params, REACH);
-            assert_eq!(code.trace(&params), Ok(expected), "n = {n} in\n{code}");
-        }
-    }
-    code
-}
-
-#[test]
-fn atomic_loops_run_each_instance_in_order_from_one_call() {
-    for_seeds(300, |rng| {
-        let schedule = random_schedule(rng, &[LoopKind::Atomic], 3);
-        assert!(count_calls(&check(&schedule)) <= schedule.domain.len());
-    });
-}
-
-#[test]
-fn separated_and_unrolled_loops_run_each_instance_in_order() {
-    for_seeds(150, |rng| {
-        check(&random_schedule(rng, &[LoopKind::Atomic, LoopKind::Separate, LoopKind::Unroll], 2));
-    });
-}
-
-/// Statements `A`, `B` and so on, with these constraints on their one dimension, in one loop.
-fn fused(kind: LoopKind, domains: &[&[tilery_poly::Condition<Dim>]]) -> Schedule {
-    let names = ["A", "B", "C"].map(Id::new);
-    let domain =
-        names.iter().zip(domains).map(|(name, own)| Set::new(Tuple::named(name.clone(), 1), own));
-    let values = names.iter().map(|name| (name.clone(), out(0))).collect();
-    let root = Tree::Band(Band { members: vec![Member { values, kind }] }, Box::new(Tree::Leaf));
-    Schedule { domain: domain.collect(), context: Set::params(&[param("n").at_least(2)]), root }
-}
-
-fn assert_code(schedule: &Schedule, lines: &[&str]) {
-    assert_eq!(generate(schedule).unwrap().to_string().lines().collect::<Vec<_>>(), lines);
+/// Statements `A` and `B`, with these constraints on `i`, in one loop with these options.
+fn fused(options: &str, domains: &[&str]) -> String {
+    let sets = ["A", "B"].iter().zip(domains).map(|(name, own)| format!("{name}[i] : {own}"));
+    let lines = [
+        &format!("domain: \"[n, m] -> {{ {} }}\"", join(sets, "; ")),
+        "child:",
+        "  context: \"[n] -> { [] : n >= 2 }\"",
+        "  child:",
+        "    schedule: \"[{ A[i] -> [i]; B[i] -> [i] }]\"",
+        &format!("    options: \"[n] -> {{ {options} }}\""),
+        "    child:",
+        "      sequence:",
+        "      - filter: \"{ A[i] }\"",
+        "      - filter: \"{ B[i] }\"",
+    ];
+    lines.join("\n")
 }
 
 #[test]
 fn the_kind_of_a_loop_decides_between_guards_and_copies() {
-    let (i, n) = (out(0), param("n"));
-    let domains: [&[_]; 2] = [&[i.at_least(0), i.below(&n)], &[i.at_least(1), i.at_most(&n)]];
+    let domains = ["0 <= i < n", "1 <= i <= n"];
     assert_code(
-        &fused(LoopKind::Atomic, &domains),
+        &fused("atomic[0]", &domains),
         &[
             "for (int c0 = 0; c0 <= n; c0 += 1) {",
             "  if (c0 < n)",
@@ -155,50 +43,52 @@ fn the_kind_of_a_loop_decides_between_guards_and_copies() {
         ],
     );
     assert_code(
-        &fused(LoopKind::Separate, &domains),
-        &[
-            "A(0);",
-            "for (int c0 = 1; c0 <= n - 1; c0 += 1) {",
-            "  A(c0);",
-            "  B(c0);",
-            "}",
-            "B(n);",
-        ],
+        &fused("separate[0]", &domains),
+        &["A(0);", "for (int c0 = 1; c0 < n; c0 += 1) {", "  A(c0);", "  B(c0);", "}", "B(n);"],
     );
-    let last_three = [i.at_least(0), i.at_least(n.clone() - 3), i.below(&n)];
     assert_code(
-        &fused(LoopKind::Unroll, &[&last_three]),
+        &fused("unroll[0]", &["0, n - 3 <= i < n"]),
         &["if (n >= 3)", "  A(n - 3);", "A(n - 2);", "A(n - 1);"],
     );
 }
 
 #[test]
-fn strides_become_steps_or_remainder_tests() {
-    let (i, n) = (out(0), param("n"));
-    let every = |step, first: i64| [i.at_least(0), i.at_most(&n), i.modulo(step).equals(first)];
+fn statements_that_do_not_interleave_get_their_own_loops() {
     assert_code(
-        &fused(LoopKind::Atomic, &[&every(4, 1), &every(2, 1)]),
+        &fused("", &["i = 0", "0 <= i <= n"]),
+        &["A(0);", "for (int c0 = 0; c0 <= n; c0 += 1)", "  B(c0);"],
+    );
+}
+
+#[test]
+fn strides_become_steps_shifts_or_remainder_tests() {
+    assert_code(
+        &fused("atomic[0]", &["0 <= i <= n and i mod 4 = 1", "0 <= i <= n and i mod 2 = 1"]),
         &[
-            "for (int c0 = 1; c0 <= n; c0 += 2) {",
-            "  if ((c0 - 1) % 4 == 0)",
-            "    A(c0);",
-            "  B(c0);",
+            "for (int c0 = 0; c0 <= (n - 1) / 2; c0 += 1) {",
+            "  if (c0 % 2 == 0)",
+            "    A(2 * c0 + 1);",
+            "  B(2 * c0 + 1);",
             "}",
         ],
+    );
+    assert_code(
+        "{ A[i] -> [2i + 1] : 0 <= i < 9; B[i] -> [2i + 2] : 0 <= i < 9 }",
+        &["for (int c0 = 0; c0 <= 8; c0 += 1) {", "  A(c0);", "  B(c0);", "}"],
     );
 }
 
 #[test]
 fn shared_guards_are_hoisted_and_opposite_ones_become_else() {
-    let (i, n, m) = (out(0), param("n"), param("m"));
-    let front = [m.at_least(0), i.at_least(0), i.below(&n)];
-    let back = [m.at_least(0), i.at_least(&n), i.at_most(n.clone() * 2)];
     assert_code(
-        &fused(LoopKind::Atomic, &[&front, &back]),
+        &fused(
+            "atomic[0]",
+            &["m >= 0 and 0 <= i <= n and i mod 3 = 0", "m >= 0 and 0 <= i <= n and i mod 3 > 0"],
+        ),
         &[
             "if (m >= 0)",
-            "  for (int c0 = 0; c0 <= 2 * n; c0 += 1) {",
-            "    if (c0 < n) {",
+            "  for (int c0 = 0; c0 <= n; c0 += 1) {",
+            "    if (c0 % 3 == 0) {",
             "      A(c0);",
             "    } else {",
             "      B(c0);",
@@ -209,37 +99,166 @@ fn shared_guards_are_hoisted_and_opposite_ones_become_else() {
 }
 
 #[test]
-fn iterators_avoid_the_names_of_parameters() {
-    let domain = [out(0).at_least(0), out(0).at_most(param("c0"))];
+fn an_isolated_range_has_its_own_loop_and_kind() {
     assert_code(
-        &fused(LoopKind::Atomic, &[&domain]),
+        &fused("isolate[[] -> [i]] : 4 <= i <= 5; [isolate[] -> unroll[0]]", &["0 <= i <= 9"]),
+        &[
+            "for (int c0 = 0; c0 <= 3; c0 += 1)",
+            "  A(c0);",
+            "A(4);",
+            "A(5);",
+            "for (int c0 = 6; c0 <= 9; c0 += 1)",
+            "  A(c0);",
+        ],
+    );
+}
+
+#[test]
+fn separation_classes_do_not_share_loops() {
+    assert_code(
+        "{ A[i] -> [i] : 0 <= i <= 9 } { : } { [i] -> separation_class[[0] -> [7]] : i >= 4 }",
+        &[
+            "for (int c0 = 0; c0 <= 3; c0 += 1)",
+            "  A(c0);",
+            "for (int c0 = 4; c0 <= 9; c0 += 1)",
+            "  A(c0);",
+        ],
+    );
+}
+
+const EVERY_NODE: &str = r#"domain: "[m, n] -> { G[i0] : i0 >= 0 and i0 < n }"
+child:
+  schedule: "[{ G[i0] -> [(i0)] }]"
+  permutable: 1
+  coincident: [ 1 ]
+  child:
+    guard: "[m] -> { [i0] : m >= 1 }"
+    child:
+      mark: "a \"row\""
+      child:
+        context: "[t] -> { [i0] : t >= 0 }"
+        child:
+          extension: "[t] -> { [i0] -> Load[o0] : o0 = i0 + floor((t)/2) }"
+          child:
+            set:
+            - filter: "{ Load[i0] }"
+            - filter: "{ G[i0] }"
+              child:
+                contraction: "{ S[i0, i1] -> G[(i0)] }"
+                expansion: "[m] -> { G[i0] -> S[o0, o1] : o0 = i0 and o1 >= 0 and o1 < m }"
+"#;
+
+#[test]
+fn every_kind_of_node_is_read_printed_and_run() {
+    let printed = EVERY_NODE.parse::<Schedule>().unwrap().to_string();
+    let keys = |text: &str| join(text.lines().map(|line| line.split(':').next().unwrap()), "\n");
+    assert_eq!(keys(&printed), keys(EVERY_NODE));
+    let spoilt = format!("\u{feff}# größe\n{EVERY_NODE}").replace('\n', "\r\n");
+    for text in [EVERY_NODE, &printed, &spoilt] {
+        assert_code(
+            text,
+            &[
+                "if (m >= 1)",
+                "  for (int c0 = 0; c0 < n; c0 += 1) {",
+                "    // a \"row\"",
+                "    Load(c0 + t / 2);",
+                "    for (int c1 = 0; c1 < m; c1 += 1)",
+                "      S(c0, c1);",
+                "  }",
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_tiled_band_keeps_its_marks_and_parallel_loops() {
+    let text = "{ domain: { S[i] : 0 <= i < 16 }, child: { schedule: [{ S[i] -> [i] }], coincident: [1] } }";
+    let mut schedule: Schedule = text.parse().unwrap();
+    let Tree::Band(band, child) = schedule.root else { panic!("the root is a band") };
+    let (tiles, points) = (band.tiles(&[8]), Box::new(Tree::Band(band, child)));
+    schedule.root = Tree::Band(tiles, Box::new(Tree::Mark(Id::new("vector"), points)));
+    let Node::For { coincident: true, body, .. } = generate(&schedule).unwrap() else { panic!() };
+    let Node::Mark(_, points) = *body else { panic!("the mark is inside the loop over tiles") };
+    assert_eq!(points.to_string(), "for (int c1 = 8 * c0; c1 <= 8 * c0 + 7; c1 += 1)\n  S(c1);\n");
+}
+
+#[test]
+fn a_loop_may_be_endless() {
+    assert_code("{ A[i] -> [i] : i >= 0 }", &["for (int c0 = 0; 1; c0 += 1)", "  A(c0);"]);
+}
+
+#[test]
+fn iterators_avoid_the_names_of_parameters() {
+    assert_code(
+        "[c0] -> { A[i] -> [i] : 0 <= i <= c0 }",
         &["for (int c_0 = 0; c_0 <= c0; c_0 += 1)", "  A(c_0);"],
     );
 }
 
 #[test]
 fn impossible_schedules_are_reported() {
-    let (i, a) = (out(0), Id::new("A"));
-    let range = [i.at_least(0), i.below(param("n"))];
+    let error = |text: &str| codegen(text).unwrap_err();
+    assert_eq!(error(&fused("", &["i < n"])), Error::UnboundedLoop { depth: 0 });
+    assert_eq!(error(&fused("unroll[0]", &["0 <= i < n"])), Error::CannotUnroll { depth: 0 });
+    assert_eq!(error(&fused("unroll[0]", &["0 <= i < 2^40"])), Error::BudgetSpent);
+    assert_eq!(error("{ [i] -> [i] : 0 <= i < 3 }"), Error::UnnamedStatement);
+    let partial = fused("", &["0 <= i < n"]).replace("A[i] -> [i]", "A[i] -> [i] : i > 0");
+    assert_eq!(error(&partial), Error::Unscheduled(Id::new("A")));
+    let wide: Schedule = fused("", &["0 <= i < 2^70"]).parse().unwrap();
+    assert_eq!(generate(&wide), Err(Error::Overflow));
+    let invalid = |text: &str| error(text).to_string().replace("the schedule is not valid: ", "");
+    assert_eq!(invalid("[n'] -> { A[n'] -> [] }"), "\"n'\" is not a name in C");
     assert_eq!(
-        generate(&fused(LoopKind::Atomic, &[&range[..1]])),
-        Err(Error::UnboundedLoop { depth: 0 })
+        invalid("domain: { A[] }\nchild:\n  guard: { [i] }"),
+        "the guard has 1 dimensions, but should have 0"
     );
-    assert_eq!(
-        generate(&fused(LoopKind::Unroll, &[&range])),
-        Err(Error::CannotUnroll { depth: 0 })
-    );
-    let huge = [i.at_least(0), i.below(1 << 40)];
-    assert_eq!(generate(&fused(LoopKind::Unroll, &[&huge])), Err(Error::BudgetSpent));
-    let under = |root| generate(&Schedule { root, ..fused(LoopKind::Atomic, &[&range]) });
-    assert_eq!(under(Tree::Sequence(Vec::new())), Err(Error::Unscheduled(a.clone())));
-    assert_eq!(
-        under(Tree::Sequence(vec![(vec![a.clone()], Tree::Leaf); 2])),
-        Err(Error::ScheduledTwice(a.clone()))
-    );
-    let members = vec![Member { values: vec![(a.clone(), out(1))], kind: LoopKind::Atomic }];
-    assert_eq!(
-        under(Tree::Band(Band { members }, Box::new(Tree::Leaf))),
-        Err(Error::StrayDimension(a))
-    );
+}
+
+#[test]
+fn malformed_text_is_reported_with_its_position() {
+    let cases = [
+        ("domain: \"{ A[i] : i <= }\"", "1:24: "),
+        ("domain: \"{ A[i] :\n  i <= }\"", "2:8: "),
+        ("{ A[] -> [] }\n\n  { : x }", "3:7: "),
+        ("domain: \"{ A[] }", "1:9: this string has no closing quote"),
+        ("domain: { A[] }\nchild:\nmark: x", "3:1: expected an indented key, found `m`"),
+        ("domain: { A[] }\nchild:\n  band: x", "3:3: no node has the key `band`"),
+        ("domain: { A[] }\nchild:\n  mark: x\n  mark: y", "4:3: `mark` is given twice"),
+        (
+            "domain: { A[] }\nchild:\n  mark: x\n  permutable: 1",
+            "4:3: this kind of node has no such key",
+        ),
+        (
+            "domain: { A[] }\nchild:\n  set:\n  - mark: x",
+            "4:5: the children of a sequence or a set are filters",
+        ),
+        (&fused("unrol[0]", &["i = 0"]), "6:5: `unrol[i0]` is not an option"),
+        (&fused("unroll[0]; atomic[x]", &["i = 0"]), "6:5: member 0 has two kinds"),
+    ];
+    for (text, start) in cases {
+        let message = codegen(text).unwrap_err().to_string();
+        assert!(message.starts_with(start), "{text}\n{message}");
+    }
+}
+
+#[test]
+fn damaged_text_gives_code_or_an_error() {
+    let cuts = EVERY_NODE.char_indices().map(|(at, _)| EVERY_NODE.split_at(at));
+    let failures = cuts.flat_map(|(head, tail)| [head.into(), format!("{head}{}", &tail[1..])]);
+    assert!(failures.filter(|text: &String| codegen(text).is_err()).count() > EVERY_NODE.len());
+}
+
+#[test]
+fn nesting_is_limited() {
+    let nested = |depth: usize| {
+        let dims = join((0..depth).map(|at| format!("i{at}")), ", ");
+        let band = |at| format!(", child: {{ schedule: [{{ A[{dims}] -> [i{at}] }}]");
+        let bands = join((0..depth).map(band), "");
+        codegen(&format!(
+            "{{ domain: {{ A[{dims}] : 0 <= {dims} <= 1 }}{bands}{}",
+            "}".repeat(depth + 1)
+        ))
+    };
+    assert_eq!(nested(DEPTH_LIMIT - 1).unwrap().lines().count(), DEPTH_LIMIT);
+    assert!(nested(DEPTH_LIMIT).unwrap_err().to_string().ends_with("nodes are nested"));
 }

@@ -6,6 +6,8 @@ mod flow;
 mod loops;
 mod maps;
 mod notation;
+mod plans;
 mod random;
+mod scans;
 mod sets;
 mod stencil_tiles;

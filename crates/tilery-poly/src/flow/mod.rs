@@ -6,13 +6,12 @@
 //!
 //! ```
 //! use tilery_poly::flow::Accesses;
-//! use tilery_poly::notation::parse_maps;
 //!
 //! // for (i = 0; i < 9; i++) S: a[i] = a[i - 1];
 //! let accesses = Accesses {
-//!     sinks: parse_maps("{ S[i] -> a[i - 1] }")?,
-//!     must_sources: parse_maps("{ S[i] -> a[i] }")?,
-//!     schedule: parse_maps("{ S[i] -> [i] : 0 <= i < 9 }")?,
+//!     sinks: vec!["{ S[i] -> a[i - 1] }".parse()?],
+//!     must_sources: vec!["{ S[i] -> a[i] }".parse()?],
+//!     schedule: "{ S[i] -> [i] : 0 <= i < 9 }".parse()?,
 //!     ..Accesses::default()
 //! };
 //! let flow = &accesses.flow()?[0];
@@ -27,13 +26,17 @@
 //! Sources: Feautrier, "Dataflow analysis of array and scalar references" (1991); Maslov, "Lazy
 //! array data-flow dependence analysis" (1994).
 
+mod text;
+
 use crate::budget::metered;
-use crate::formula::{Constraint, Formula};
-use crate::linear::{Linear, Var};
+use crate::formula::Formula;
 use crate::map::ordered_at;
-use crate::{Error, Id, Map, Result, Set, Tuple};
+use crate::schedule::padded;
+use crate::{Map, Result, Set, Tuple, UnionMap};
 
 /// Each access is a map from the instances of a statement to the elements of an array.
+///
+/// It is read from the YAML of isl's `.ai` files.
 #[derive(Clone, Debug, Default)]
 pub struct Accesses {
     /// The reads.
@@ -47,7 +50,7 @@ pub struct Accesses {
     /// The one date of each instance, as from [`Schedule::dates`](crate::schedule::Schedule::dates).
     /// Dates compare lexicographically, short ones padded with zeros. An instance with no date
     /// does not run.
-    pub schedule: Vec<Map>,
+    pub schedule: UnionMap,
 }
 
 /// Where the values that one sink reads come from.
@@ -59,6 +62,15 @@ pub struct Flow {
     pub must_no_source: Map,
     /// The part of the sink that no certain write or kill precedes.
     pub may_no_source: Map,
+}
+
+/// The unions of the relations in each [`Flow`], read and printed as isl's `.flow` files.
+#[derive(Clone, Debug, Default)]
+pub struct Relations {
+    pub must_dependence: UnionMap,
+    pub may_dependence: UnionMap,
+    pub must_no_source: UnionMap,
+    pub may_no_source: UnionMap,
 }
 
 /// A position in one of the lists of [`Accesses`].
@@ -106,13 +118,28 @@ struct Window {
 impl Accesses {
     /// The flow into each sink, in order.
     pub fn flow(&self) -> Result<Vec<Flow>> {
-        self.sinks.iter().map(|sink| metered(|| self.flow_into(sink))).collect()
+        let schedule = padded(self.schedule.iter());
+        self.sinks.iter().map(|sink| metered(|| self.flow_into(sink, &schedule))).collect()
     }
 
-    fn flow_into(&self, sink: &Map) -> Result<Flow> {
-        let dates = self.dates_of(sink.input())?;
+    /// The flow into all sinks together.
+    pub fn relations(&self) -> Result<Relations> {
+        let mut all = Relations::default();
+        for flow in self.flow()? {
+            for Dependence { may, must, .. } in flow.sources {
+                all.may_dependence.insert(may);
+                all.must_dependence.insert(must);
+            }
+            all.must_no_source.insert(flow.must_no_source);
+            all.may_no_source.insert(flow.may_no_source);
+        }
+        Ok(all)
+    }
+
+    fn flow_into(&self, sink: &Map, schedule: &UnionMap) -> Result<Flow> {
+        let dates = dates_of(sink.input(), schedule);
         let sink = sink.intersect_domain(&dates.domain()?)?;
-        let writers = self.writers(&sink)?;
+        let writers = self.writers(&sink, schedule)?;
         let window = Window::new(&sink.domain_map().apply_range(&dates)?, &writers)?;
         let reaching = writers.iter().map(|writer| window.reaching(writer));
         let reaching = reaching.collect::<Result<Vec<_>>>()?;
@@ -143,7 +170,7 @@ impl Accesses {
         })
     }
 
-    fn writers(&self, sink: &Map) -> Result<Vec<Writer>> {
+    fn writers(&self, sink: &Map, schedule: &UnionMap) -> Result<Vec<Writer>> {
         let must =
             self.must_sources.iter().enumerate().map(|(at, map)| (Some(Source::Must(at)), map));
         let may = self.may_sources.iter().enumerate().map(|(at, map)| (Some(Source::May(at)), map));
@@ -151,31 +178,16 @@ impl Accesses {
         let (elements, mut writers) = (sink.range_map(), Vec::new());
         for (source, access) in all.filter(|(_, access)| access.output() == sink.output()) {
             let instances = elements.apply_range(&access.reverse())?;
-            writers.push(Writer { source, instances, dates: self.dates_of(access.input())? });
+            writers.push(Writer { source, instances, dates: dates_of(access.input(), schedule) });
         }
         Ok(writers)
     }
+}
 
-    /// The schedule of one statement, padded to the length of the longest date.
-    fn dates_of(&self, statement: &Tuple) -> Result<Map> {
-        let length = self.schedule.iter().map(|map| map.output().rank()).max().unwrap_or(0);
-        let own = self.schedule.iter().filter(|map| map.input() == statement);
-        let padded = own.map(|map| {
-            let zeros =
-                (map.output().rank()..length).map(|at| Constraint::zero(Linear::var(Var::Out(at))));
-            map.formula
-                .pieces
-                .iter()
-                .filter_map(|piece| piece.and(zeros.clone()))
-                .collect::<Formula>()
-        });
-        let formula = padded.reduce(|all, more| all.union(&more)).ok_or_else(|| {
-            Error::Unscheduled(
-                statement.name().cloned().unwrap_or_else(|| Id::new(&statement.to_string())),
-            )
-        })?;
-        Ok(Map { input: statement.clone(), output: Tuple::anonymous(length), formula })
-    }
+/// The dates of one statement, among dates of one length.
+fn dates_of(statement: &Tuple, schedule: &UnionMap) -> Map {
+    let date = schedule.iter().next().map_or(Tuple::anonymous(0), |map| map.output().clone());
+    schedule.get(statement, &date).cloned().unwrap_or_else(|| Map::empty(statement.clone(), date))
 }
 
 impl Window {
