@@ -18,10 +18,13 @@ pub enum Error {
     Infinite,
     #[error("the tuples differ: expected `{expected}`, found `{found}`")]
     WrongTuple { expected: String, found: String },
-    #[error("expected {expected} dimensions, found {found}")]
+    #[error("the number of dimensions should be {expected}, not {found}")]
     WrongRank { expected: usize, found: usize },
     #[error("parameter `{0}` has no value")]
     NoValue(Id),
+    /// An operand is not of the kind, or within the limits, that its use needs.
+    #[error("{0}")]
+    Unsuitable(String),
     #[error("the map is not a function: some input has more than one output")]
     NotAFunction,
     #[error("the loop at depth {depth} has no lower bound")]

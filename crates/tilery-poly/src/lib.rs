@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod ast;
+pub mod calculator;
 pub mod flow;
 pub mod journal;
 pub mod notation;
@@ -36,6 +37,6 @@ pub use function::{Function, FunctionCase};
 pub use map::Map;
 pub use point::Point;
 pub use program::least_solution;
-pub use set::{Extremum, Set};
+pub use set::{Extremum, Polyhedron, Set};
 pub use space::{Dim, Id, Tuple};
 pub use union::{Union, UnionFunction, UnionMap, UnionSet};

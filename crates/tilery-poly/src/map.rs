@@ -45,6 +45,17 @@ impl Map {
         Self { input, output, formula: Formula::default() }
     }
 
+    /// Every point of one set to every point of another. A parameter set counts as `[]`.
+    pub fn between(domain: &Set, range: &Set) -> Result<Self> {
+        let [input, output] =
+            [domain, range].map(|set| set.tuple.clone().unwrap_or_else(|| Tuple::anonymous(0)));
+        Ok(Self {
+            input,
+            output,
+            formula: domain.formula.outputs_as_inputs().intersect(&range.formula)?,
+        })
+    }
+
     pub fn identity(tuple: Tuple) -> Self {
         Self {
             formula: Formula::all(equal_prefix(tuple.rank())),
@@ -136,6 +147,29 @@ impl Map {
     /// Each input to its lexicographically last output.
     pub fn lexmax(&self) -> Result<Self> {
         Ok(self.with(self.formula.lexicographic_optimum(self.output.rank(), Direction::Greatest)?))
+    }
+
+    /// Each input to the pairs `[a -> b]` of its outputs under this map and under `other`.
+    pub fn range_product(&self, other: &Self) -> Result<Self> {
+        same_tuples(&self.input, &other.input)?;
+        let shifted = other.formula.rename(|var| match *var {
+            Var::Out(position) => Some(Var::Out(self.output.rank() + position)),
+            _ => None,
+        });
+        let output = Tuple::pair(self.output.clone(), other.output.clone());
+        Ok(Self { input: self.input.clone(), output, formula: self.formula.intersect(&shifted)? })
+    }
+
+    /// Whether no input has two outputs.
+    pub fn is_single_valued(&self) -> Result<bool> {
+        metered(|| {
+            self.reverse().apply_range(self)?.is_subset(&Self::identity(self.output.clone()))
+        })
+    }
+
+    /// Whether no two inputs share an output.
+    pub fn is_injective(&self) -> Result<bool> {
+        self.reverse().is_single_valued()
     }
 
     /// The pairs as points of `[input -> output]`.

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 
 use crate::budget::metered;
-use crate::formula::{Constraint, Direction, Formula, Infimum};
+use crate::formula::{Conjunction, Constraint, Direction, Formula, Infimum, open_floors};
 use crate::journal::note;
 use crate::linear::{Linear, Var};
 use crate::{Affine, Condition, Dim, Error, Function, IBig, Id, Map, Result, Tuple};
@@ -15,6 +15,15 @@ pub enum Extremum<T = i64> {
     Empty,
     Unbounded,
     Finite(T),
+}
+
+/// Conditions without floors, over the dimensions of a set and then `hidden` more.
+///
+/// Its integer points, less the hidden dimensions, are one piece of the set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Polyhedron {
+    pub hidden: usize,
+    pub conditions: Vec<Condition<Dim>>,
 }
 
 /// A set of integer tuples that may depend on parameters, or a set of parameter values alone.
@@ -244,6 +253,27 @@ impl Set {
     /// The lexicographically last point for each value of the parameters.
     pub fn lexmax(&self) -> Result<Self> {
         Ok(self.with(self.formula.lexicographic_optimum(self.rank(), Direction::Greatest)?))
+    }
+
+    /// Non-empty pieces whose conditions are linear, as Farkas' lemma needs them.
+    ///
+    /// ```
+    /// let even: tilery_poly::Set = "{ [i] : i mod 2 = 0 }".parse()?;
+    /// assert_eq!(even.polyhedra()?[0].hidden, 1);
+    /// # Ok::<(), tilery_poly::Error>(())
+    /// ```
+    pub fn polyhedra(&self) -> Result<Vec<Polyhedron>> {
+        let open = |piece: &Conjunction| {
+            let linear = open_floors(piece.constraints(), &|_| true);
+            let hidden = (linear.len() - piece.constraints().len()) / 2;
+            let as_output = |var: &Var| match *var {
+                Var::Local(index) => Some(Linear::var(Var::Out(self.rank() + index))),
+                _ => None,
+            };
+            let conditions = linear.iter().map(|it| it.substitute(&as_output).to_condition());
+            Ok(Polyhedron { hidden, conditions: conditions.collect::<Result<_>>()? })
+        };
+        self.formula.without_empty_pieces()?.pieces.iter().map(open).collect()
     }
 
     /// The map whose pairs these points are, if the tuple is a [pair](Tuple::pair).

@@ -22,11 +22,16 @@ pub(crate) use lexopt::Direction;
 pub(crate) use project::{open_floors, solve_equality};
 pub(crate) use tidy::tidy;
 
-use crate::budget::{metered, spend_on_rows};
+use std::collections::HashSet;
+
+use crate::budget::{charge, metered, spend, spend_on_rows};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
 use crate::{Id, Result};
+
+/// Keeps a union linear in the number of pieces.
+const COMPARED_PIECES: usize = 64;
 
 /// A union of pieces, which may overlap and may be empty.
 #[derive(Clone, Debug, Default)]
@@ -64,14 +69,18 @@ impl Formula {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let new = other.pieces.iter().filter(|piece| !self.pieces.contains(piece));
-        self.pieces.iter().chain(new).cloned().collect()
+        let mut both = Self { pieces: Vec::with_capacity(self.pieces.len() + other.pieces.len()) };
+        both.pieces.extend_from_slice(&self.pieces);
+        both.absorb(other);
+        both
     }
 
-    /// Adds the points of `other`.
+    /// Adds the points of `other`. Repeated pieces are dropped as far as that is cheap.
     pub fn absorb(&mut self, other: &Self) {
+        charge(other.pieces.len() * (1 + self.pieces.len().min(COMPARED_PIECES) / 4));
+        let compared = self.pieces.len().min(COMPARED_PIECES);
         for piece in &other.pieces {
-            if !self.pieces.contains(piece) {
+            if !self.pieces[..compared].contains(piece) {
                 self.pieces.push(piece.clone());
             }
         }
@@ -124,8 +133,8 @@ impl Formula {
     pub fn is_subset(&self, other: &Self) -> Result<bool> {
         let Some((last, others)) = other.pieces.split_last() else { return self.is_empty() };
         metered(|| {
-            let unmatched = self.pieces.iter().filter(|piece| !other.pieces.contains(piece));
-            try_all(unmatched, |piece| {
+            let listed: HashSet<_> = other.pieces.iter().filter(|_| !others.is_empty()).collect();
+            try_all(self.pieces.iter().filter(|piece| !listed.contains(piece)), |piece| {
                 let rest = without_holes(vec![piece.clone()], others)?;
                 try_all(&rest, |piece| piece.is_subset(last))
             })
@@ -156,7 +165,7 @@ impl Formula {
             for piece in &self.pieces {
                 match gist_of_piece(piece, &mut contexts)? {
                     Some(gist) if gist.constraints().is_empty() => return Ok(Self::all([])),
-                    gist => result = result.union(&gist.into_iter().collect()),
+                    gist => result.absorb(&gist.into_iter().collect()),
                 }
             }
             Ok(result)
@@ -200,6 +209,10 @@ impl FromIterator<Conjunction> for Formula {
 
 fn without_holes(mut pieces: Vec<Conjunction>, holes: &[Conjunction]) -> Result<Vec<Conjunction>> {
     for hole in holes {
+        spend(1)?;
+        if pieces.is_empty() {
+            break;
+        }
         for piece in std::mem::take(&mut pieces) {
             push_difference(piece, hole, &mut pieces)?;
         }

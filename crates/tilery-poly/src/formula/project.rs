@@ -9,6 +9,8 @@
 //!
 //! Source: Pugh, "The Omega test" (1991), with floors in place of most splinters.
 
+use indexmap::IndexSet;
+
 use super::{Conjunction, Constraint, Formula};
 use crate::Result;
 use crate::budget::{TIDYING_EFFORT, attempt, metered, spend_on_rows};
@@ -25,7 +27,7 @@ impl Formula {
     /// The values of the other variables for which some value of the locals satisfies it.
     pub fn eliminate_locals(&self) -> Result<Self> {
         metered(|| {
-            let mut result = Self::default();
+            let mut result = IndexSet::new();
             let open = |piece: &Conjunction| open_floors(piece.constraints(), &Var::is_local);
             let mut pending: Vec<_> = self.pieces.iter().rev().map(open).collect();
             while let Some(constraints) = pending.pop() {
@@ -34,13 +36,13 @@ impl Formula {
                 if constraints.iter().any(|constraint| has_local(&constraint.expr)) {
                     eliminate_one(constraints, &mut pending)?;
                 } else if let Some(piece) = Conjunction::new(constraints)
-                    && !result.pieces.contains(&piece)
+                    && !result.contains(&piece)
                     && attempt(TIDYING_EFFORT, || piece.is_empty())? != Some(true)
                 {
-                    result.pieces.push(piece);
+                    result.insert(piece);
                 }
             }
-            Ok(result)
+            Ok(result.into_iter().collect())
         })
     }
 }

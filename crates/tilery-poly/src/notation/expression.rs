@@ -11,7 +11,7 @@ use crate::linear::Linear;
 
 /// Numerators over one positive denominator, in cases that do not overlap.
 #[derive(Clone)]
-pub(super) struct Value {
+pub(crate) struct Value {
     cases: Vec<(Conjunction, Linear)>,
     denominator: Int,
 }

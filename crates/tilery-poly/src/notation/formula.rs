@@ -93,7 +93,7 @@ impl Parser {
     }
 
     fn quantified_variable(&mut self) -> Result<Formula> {
-        let (name, variable) = (self.name()?, self.new_variable());
+        let (name, variable) = (self.name()?, self.new_variable()?);
         self.scope.push((name, variable.clone()));
         if self.eat("=") {
             Value::from(variable).compare("=", &self.expression()?)

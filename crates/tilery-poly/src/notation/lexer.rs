@@ -7,7 +7,7 @@ use crate::{Error, Id, Result};
 
 /// Counted from one, in characters.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
+pub(crate) struct Position {
     line: usize,
     column: usize,
 }
@@ -30,7 +30,7 @@ impl Position {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Token {
+pub(crate) enum Token {
     Name(Id),
     Number(Int),
     /// Punctuation or a keyword, in its usual spelling.
@@ -129,7 +129,7 @@ fn keyword(word: &str) -> Option<&'static str> {
 }
 
 fn starts_name(character: char) -> bool {
-    character.is_ascii_alphabetic() || character == '_'
+    character.is_alphabetic() || character == '_'
 }
 
 fn continues_name(character: char) -> bool {

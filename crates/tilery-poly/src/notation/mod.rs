@@ -35,12 +35,15 @@ use std::str::FromStr;
 use crate::budget::metered;
 use crate::linear::{Linear, Var};
 use crate::{Error, Function, Id, Map, Result, Set, Tuple, UnionFunction, UnionMap, UnionSet};
-use lexer::Position;
-use object::Entry;
-use parser::Parser;
+pub(crate) use lexer::{Position, Token};
+pub(crate) use object::Entry;
+pub(crate) use parser::Parser;
 
 /// How deep brackets, negations and quantifiers may nest.
 pub const NESTING_LIMIT: usize = 64;
+
+/// How many parameters an object may have, and how many other variables an entry.
+pub const VARIABLE_LIMIT: usize = 1000;
 
 /// How many terms a dividend may have, with those inside its own divisions.
 pub const DIVIDEND_LIMIT: usize = 256;
@@ -125,7 +128,7 @@ impl FromStr for Map {
 }
 
 /// Applies a rule to the whole of a text.
-fn read<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+pub(crate) fn read<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     metered(|| {
         let mut parser = Parser::new(text)?;
         let value = rule(&mut parser)?;
@@ -148,7 +151,7 @@ fn only_entry(text: &str) -> Result<Option<Entry>> {
 }
 
 impl Entry {
-    fn into_set(mut self) -> Result<Set> {
+    pub fn into_set(mut self) -> Result<Set> {
         if self.tuples.len() > 1 {
             return Err(self.position.error("expected a set, found a map"));
         }
@@ -162,7 +165,7 @@ impl Entry {
         Map::from_wrapped(input, output, &self.formula)
     }
 
-    fn into_map(self) -> Result<Map> {
+    pub fn into_map(self) -> Result<Map> {
         let Ok([input, output]) = <[_; 2]>::try_from(self.tuples) else {
             return Err(self.position.error("expected a map, found a set"));
         };

@@ -11,7 +11,7 @@ use crate::linear::{Linear, Var};
 use crate::{Error, Result, Tuple, UnionFunction, UnionMap, UnionSet};
 
 /// The entries that have the same tuples: none for parameters, one for a set, two for a map.
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub position: Position,
     pub tuples: Vec<Tuple>,
     pub formula: Formula,
@@ -87,6 +87,7 @@ impl Parser {
         if !self.sees("]") {
             self.list(|parser| {
                 let name = parser.name()?;
+                parser.check_variables(parser.scope.len() + 1)?;
                 let parameter = Linear::var(Var::Param(name.clone()));
                 parser.scope.push((name, parameter.clone()));
                 if parser.eat("=") { parser.values_of(parameter, conditions) } else { Ok(()) }
@@ -136,7 +137,7 @@ impl Parser {
 
     /// `*` for any value, a new name, a value or a range, or a new name `=` a value or a range.
     fn element(&mut self, conditions: &mut Vec<Formula>) -> Result<()> {
-        let dimension = self.new_variable();
+        let dimension = self.new_variable()?;
         if self.eat("*") {
             return Ok(());
         }

@@ -1,12 +1,12 @@
 //! The token cursor.
 
 use super::lexer::{Position, Token, tokenize};
-use super::{NESTING_LIMIT, variable};
+use super::{NESTING_LIMIT, VARIABLE_LIMIT, variable};
 use crate::budget::spend;
 use crate::linear::Linear;
 use crate::{Error, Id, Result};
 
-pub(super) struct Parser {
+pub(crate) struct Parser {
     tokens: Vec<(Token, Position)>,
     partners: Vec<usize>,
     at: usize,
@@ -114,9 +114,16 @@ impl Parser {
         false
     }
 
-    pub fn new_variable(&mut self) -> Linear {
+    pub fn new_variable(&mut self) -> Result<Linear> {
         self.variables += 1;
-        variable(self.variables - 1)
+        self.check_variables(self.variables).map(|()| variable(self.variables - 1))
+    }
+
+    pub fn check_variables(&self, count: usize) -> Result<()> {
+        if count <= VARIABLE_LIMIT {
+            return Ok(());
+        }
+        Err(self.position().error(format!("this has more than {VARIABLE_LIMIT} variables")))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::FunctionList;
 use super::lexer::spelling;
-use crate::formula::{Case, Conjunction, Constraint};
+use crate::formula::{Case, Conjunction, Constraint, Formula};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::space::unused_prefix;
@@ -24,6 +24,11 @@ impl Entries for Set {
 
     fn entries(&self, names: &Names) -> Vec<String> {
         let printer = Printer { input: "", output: &names.input };
+        if let Some(tuple) = self.tuple()
+            && let Some(points) = printer.points(&self.formula, None, tuple)
+        {
+            return points;
+        }
         let tuple = self.tuple().map(|tuple| tuple_text(tuple, &names.input, 0));
         vec![printer.entry(tuple, &self.formula.pieces)]
     }
@@ -36,8 +41,12 @@ impl Entries for Map {
 
     fn entries(&self, names: &Names) -> Vec<String> {
         let Names { input, output } = names;
+        let printer = Printer { input, output };
+        if let Some(pairs) = printer.points(&self.formula, Some(&self.input), &self.output) {
+            return pairs;
+        }
         let tuples = [tuple_text(&self.input, input, 0), tuple_text(&self.output, output, 0)];
-        vec![Printer { input, output }.entry(Some(tuples.join(" -> ")), &self.formula.pieces)]
+        vec![printer.entry(Some(tuples.join(" -> ")), &self.formula.pieces)]
     }
 }
 
@@ -158,6 +167,38 @@ impl Printer<'_> {
             (None, true) => ": true".into(),
             (None, false) => format!(": {}", self.formula(pieces)),
         }
+    }
+
+    /// An entry such as `[1, 2]` for each piece, if there are some and each fixes every dimension.
+    fn points(
+        &self,
+        formula: &Formula,
+        input: Option<&Tuple>,
+        output: &Tuple,
+    ) -> Option<Vec<String>> {
+        let inputs = input.map_or(0, Tuple::rank);
+        let entries = formula.pieces.iter().map(|piece| {
+            let is_dim = |var: &Var| matches!(var, Var::In(_) | Var::Out(_));
+            let (fixed, others): (Vec<_>, Vec<_>) =
+                piece.constraints().iter().partition(|it| it.expr.mentions(&is_dim));
+            let is_constant = |it: &&Constraint| {
+                it.is_equality && matches!(it.expr.terms(), [(var, _)] if is_dim(var))
+            };
+            if fixed.is_empty()
+                || fixed.len() != inputs + output.rank()
+                || !fixed.iter().all(is_constant)
+            {
+                return None;
+            }
+            let value = |at: usize| (-&fixed[at].expr.constant).to_string();
+            let tuples = input
+                .map(|input| filled(input, &value, 0))
+                .into_iter()
+                .chain([filled(output, &value, inputs)]);
+            let params = Conjunction::new(others.into_iter().cloned())?;
+            Some(self.entry(Some(join(tuples, " -> ")), &[params]))
+        });
+        entries.collect::<Option<Vec<_>>>().filter(|entries| !entries.is_empty())
     }
 
     fn formula(&self, pieces: &[Conjunction]) -> String {

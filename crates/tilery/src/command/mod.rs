@@ -6,6 +6,7 @@ mod cache;
 mod emit;
 mod explain;
 mod files;
+mod isl;
 mod npy;
 mod picture;
 mod plan;
@@ -45,6 +46,8 @@ enum Command {
     Bench(bench::Bench),
     /// List or clear the compiled kernels
     Cache(cache::Cache),
+    /// Work with integer sets and schedules in isl's notation
+    Isl(isl::Isl),
 }
 
 const ENVIRONMENT: &str = "\
@@ -79,6 +82,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Tune(tune) => tune.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::Cache(cache) => cache.execute(),
+        Command::Isl(isl) => isl.execute(),
     });
     match result {
         Ok(()) => 0,
