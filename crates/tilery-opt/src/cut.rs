@@ -4,8 +4,10 @@
 
 use crate::nest::Nest;
 
-/// What starting a row costs, in cells.
-const ROW_OVERHEAD: i64 = 32;
+/// What a cut through the rows costs, in cells: two threads then write to one cache line.
+const ROW_OVERHEAD: i64 = 96;
+/// The depth for which blocks are shaped. Small ones then limit the depth themselves.
+const SHAPING_DEPTH: i64 = 4;
 /// A huge grid keeps this depth, though an interrupt then waits longer.
 const MIN_PROMPT_DEPTH: i64 = 4;
 
@@ -131,11 +133,12 @@ fn along_chain<I: Integers>(
     width: I::Int,
 ) -> I::Int {
     let overhead = if nest.chain + 1 == grid.len() { ROW_OVERHEAD } else { 0 };
-    let (one, halo) = (n.of(1), n.of(nest.halo(nest.chain) + overhead));
+    let halo_of = |k: usize| nest.halo(k).min(nest.axes[k].halo_at(SHAPING_DEPTH));
+    let (one, halo) = (n.of(1), n.of(halo_of(nest.chain) + overhead));
     n.cheapest(workers, |n, along| {
         let across = n.divide(workers, along);
         let height = n.divide_up(grid[0], across);
-        let with_halo = n.plus(height, nest.halo(0));
+        let with_halo = n.plus(height, halo_of(0));
         let height = n.if_less([one, across], with_halo, height);
         let length = n.divide_up(grid[nest.chain], along);
         let tiles = n.divide_up(length, width);

@@ -118,23 +118,28 @@ pub fn fetched<'a>(step: &Step, mut accesses: Vec<&'a Access>) -> Vec<&'a Access
     accesses
 }
 
-/// For each array, or component of one, the cells that are next to come from memory.
+/// The cells that are next to come from memory.
 pub fn upcoming<'a>(
     program: &Program,
     accesses: impl IntoIterator<Item = &'a Access>,
     rank: usize,
 ) -> Vec<Access> {
+    let ahead = |access: &Access| {
+        let cells = PREFETCH_BYTES / program.arrays[access.array].dtype.bytes() as i64;
+        access.substitute(&replacing(Var::Axis(rank - 1), axis(rank - 1) + cells))
+    };
+    leading(accesses).into_iter().map(ahead).collect()
+}
+
+/// For each array, or component of one, the access that comes to a cell first.
+pub fn leading<'a>(accesses: impl IntoIterator<Item = &'a Access>) -> Vec<&'a Access> {
     let mut leading = BTreeMap::new();
     for access in accesses {
         let offsets = |it: &Access| it.indices.iter().map(Index::constant_term).collect::<Vec<_>>();
         let first = leading.entry(stream(access)).or_insert(access);
         *first = std::cmp::max_by_key(*first, access, |it| offsets(it));
     }
-    let ahead = |access: &Access| {
-        let cells = PREFETCH_BYTES / program.arrays[access.array].dtype.bytes() as i64;
-        access.substitute(&replacing(Var::Axis(rank - 1), axis(rank - 1) + cells))
-    };
-    leading.into_values().map(ahead).collect()
+    leading.into_values().collect()
 }
 
 /// Whether it writes just a few planes of an axis whose length is a size.

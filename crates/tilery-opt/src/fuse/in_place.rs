@@ -18,12 +18,13 @@ use indexmap::IndexSet;
 use tilery_program::{Access, ArrayId, Expr, ExprId, Index, Program};
 
 use super::place::{Grid, Placed, grid_reads, is_virtual, offset_of};
+use super::prefetch::fetch_in_turn;
 use super::sizes::{MAX_DEPTH, MEMORY_BYTES_PER_CYCLE, arithmetic, patience};
 use super::skew::{Constraint, Skew, solve};
 use crate::nest::{Axis, HIGH, LOW, Nest, Rows, Scan, Step, Style, Symbol};
 use crate::region::{Space, shifting};
 use crate::sweep::{bytes_of_streams, fetched, group_of_rows, is_contiguous, jammed, upcoming};
-use crate::{Machine, Schedule};
+use crate::{Machine, Options, Schedule};
 
 /// Depths are chosen for rows of this many cells. A kernel fits its tiles to the real ones.
 const USUAL_ROW: i64 = 400;
@@ -38,7 +39,7 @@ struct Dependence {
 }
 
 pub struct Tiling<'a> {
-    pub machine: &'a Machine,
+    pub options: &'a Options,
     pub schedule: Schedule,
     pub grid: &'a Grid,
     pub levels: Option<Index>,
@@ -63,16 +64,19 @@ impl Tiling<'_> {
         let all: Vec<_> = steps.iter().flat_map(|it| accesses(program, it)).cloned().collect();
         let all: Vec<_> = all.iter().collect();
         heavy.iter().for_each(|&n| self.restyle(program, &mut steps[n], &all));
-        let (rows, bytes) = (self.rows(&all), bytes_of_streams(program, &all) as i64);
+        let (rows, bytes) = (self.rows(program, &all), bytes_of_streams(program, &all) as i64);
         let sizes = self.sizes(&skews, rows, bytes);
+        if self.levels.is_some() {
+            fetch_in_turn(program, self.options, &mut steps, &heavy, (rows, sizes.depth));
+        }
         let work: f64 =
-            heavy.iter().map(|&n| arithmetic(program, self.machine, steps[n].value)).sum();
+            heavy.iter().map(|&n| arithmetic(program, &self.options.machine, steps[n].value)).sum();
         Nest {
             axes: skews.iter().enumerate().map(|(k, skews)| self.axis(k, skews, bytes)).collect(),
             is_skewed: true,
             chain: usize::from(grid.rank > 1),
             tile_cells: sizes.tile_cells,
-            cells_per_thread: Some((self.machine.l1_bytes as i64 / 12).max(1)),
+            cells_per_thread: Some((self.options.machine.l1_bytes as i64 / 12).max(1)),
             time: self.levels.clone().map(|levels| (levels, sizes.depth)),
             patience: patience(work + sizes.traffic / MEMORY_BYTES_PER_CYCLE),
             faces: Vec::new(),
@@ -176,23 +180,30 @@ impl Tiling<'_> {
         } else if self.levels.is_some() {
             step.style = Style::Jammed { streams_from: None };
         } else {
-            step.style = jammed(program, self.machine, &step.target, all);
+            step.style = jammed(program, &self.options.machine, &step.target, all);
             step.prefetch =
                 upcoming(program, fetched(step, accesses(program, step).collect()), rank);
         }
     }
 
-    fn rows(&self, all: &[&Access]) -> Rows {
+    fn rows(&self, program: &Program, all: &[&Access]) -> Rows {
         let chosen =
             |group: i64| self.schedule.rows.map_or(group, |it| 1 << it.clamp(1, 8).ilog2());
-        group_of_rows(all, self.grid.rank).map(|it| if it > 1 { chosen(it) } else { 1 })
+        let [planes, rows] =
+            group_of_rows(all, self.grid.rank).map(|it| if it > 1 { chosen(it) } else { 1 });
+        // A wide stencil reads many rows beside those that it writes, unless it writes many.
+        let reads = self.grid.statements.iter().flat_map(|it| grid_reads(&program.exprs, it.value));
+        let reach = reads.filter(|_| planes > 1).map(|(_, by)| by[by.len() - 2].abs()).max();
+        [planes, rows << (2 * reach.unwrap_or(0)).clamp(1, 8).ilog2()]
     }
 
     fn axis(&self, k: usize, [up, down]: &[Skew; 2], bytes: i64) -> Axis {
         let spans: IndexSet<_> =
             self.grid.statements.iter().map(|it| it.bounds.axes[k].clone()).collect();
-        let row =
-            self.schedule.row_cells.map_or(self.machine.l1_bytes as i64 / 3 / bytes, i64::from);
+        let row = self
+            .schedule
+            .row_cells
+            .map_or(self.options.machine.l1_bytes as i64 / 3 / bytes, i64::from);
         Axis {
             spans: spans.into_iter().collect(),
             longest: if k + 1 == self.grid.rank { row.max(1) } else { 2 * USUAL_SIDE },
@@ -205,7 +216,8 @@ impl Tiling<'_> {
     /// The depth with the least traffic. A deeper tile is narrower, and so loads more of the cells
     /// that it leans over.
     fn sizes(&self, skews: &[[Skew; 2]], rows: Rows, bytes: i64) -> Sizes {
-        let (Machine { l1_bytes, l2_bytes, outer_bytes, .. }, rank) = (*self.machine, skews.len());
+        let (Machine { l1_bytes, l2_bytes, outer_bytes, .. }, rank) =
+            (self.options.machine, skews.len());
         let usual = if self.levels.is_some() { outer_bytes } else { l2_bytes * 3 / 4 };
         let budget = self.schedule.scratch_bytes.map_or(usual as i64, i64::from) / bytes;
         let at_depth = |depth: i64| {

@@ -36,7 +36,7 @@ use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::forward::with_repeats;
 use crate::work::{STAGE, operations};
-use crate::{Machine, Options, Schedule};
+use crate::{Options, Schedule};
 
 const MAX_STATEMENTS: usize = 256;
 
@@ -84,7 +84,7 @@ pub fn fuse(
     if schedule.depth == Some(0) {
         return Err(Obstacle::Unprofitable);
     }
-    let fuser = Fuser { aliases, machine: &options.machine, schedule, request };
+    let fuser = Fuser { aliases, options, schedule, request };
     // Rows in scratch are aligned and never alias in the caches, which counts most on flat grids.
     let rank = request.statements.iter().map(|it| it.extents.len()).max();
     let (guards, nest, bytes) =
@@ -103,7 +103,7 @@ type Guarded = (Vec<Condition<Var>>, Nest, usize);
 
 struct Fuser<'a> {
     aliases: &'a Aliases,
-    machine: &'a Machine,
+    options: &'a Options,
     schedule: Schedule,
     request: &'a Request<'a>,
 }
@@ -133,9 +133,9 @@ impl Fuser<'_> {
         if grid.circles.iter().any(Option::is_some) {
             return None;
         }
-        let Self { machine, schedule, .. } = *self;
+        let Self { options, schedule, .. } = *self;
         let guards = grid.roomy(program);
-        let tiling = in_place::Tiling { machine, schedule, grid: &grid, levels: levels.clone() };
+        let tiling = in_place::Tiling { options, schedule, grid: &grid, levels: levels.clone() };
         let nest = tiling.nest(program, &self.space(&guards));
         Some((guards, nest, grid.bytes_per_cell()))
     }
@@ -152,7 +152,7 @@ impl Fuser<'_> {
     }
 
     fn overlapped(&self, program: &mut Program) -> Attempt<Guarded> {
-        let Self { aliases, machine, schedule, request } = *self;
+        let Self { aliases, options: Options { machine, .. }, schedule, request } = *self;
         let (timed, mut statements) = (request.levels.is_some(), request.statements.to_vec());
         if timed {
             let space = Space::new(request.facts);

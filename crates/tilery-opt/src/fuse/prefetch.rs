@@ -5,9 +5,11 @@ use tilery_program::{Access, Exprs, Index, Program, Var};
 use super::assemble::Tiling;
 use super::jobs::When;
 use super::place::is_virtual;
-use crate::nest::Symbol;
-use crate::region::axis;
-use crate::sweep::upcoming;
+use crate::Options;
+use crate::lower::row::Call;
+use crate::nest::{Rows, Step, Symbol};
+use crate::region::{axis, mentions_axis, replacing};
+use crate::sweep::{leading, upcoming};
 
 impl Tiling<'_> {
     pub fn prefetch(&self, program: &Program, number: usize) -> Vec<Access> {
@@ -52,5 +54,54 @@ impl Tiling<'_> {
             }
         }
         accesses
+    }
+}
+
+/// Lets the heavy steps of a skewed nest fetch, a row each, what its first level will load at the
+/// next position along the first axis.
+pub fn fetch_in_turn(
+    program: &Program,
+    options: &Options,
+    steps: &mut [Step],
+    heavy: &[usize],
+    (rows, depth): (Rows, i64),
+) {
+    let mut firsts = Vec::new();
+    for step in heavy.iter().map(|&n| &steps[n]) {
+        let (rank, start) = (step.lags.len() + 1, replacing(Symbol::Level.var(), 0.into()));
+        let back = |var: &Var| match *var {
+            Var::Axis(k) if k + 1 < rank => axis(k) - step.lags[k].substitute(&start),
+            other => start(&other),
+        };
+        let fills = |it: &&Access| it.indices.iter().filter(|it| mentions_axis(it)).count() == rank;
+        let accesses = program.exprs.loads(step.value).chain([&step.target]);
+        firsts.extend(accesses.filter(fills).map(|access| access.substitute(&back)));
+    }
+    let firsts = leading(&firsts);
+    for (place, &number) in heavy.iter().enumerate() {
+        let step = &steps[number];
+        let Some(Call { jam, .. }) = Call::of(program, options, step, rows) else { continue };
+        // The arrays are shared out among the steps, and their rows among the levels.
+        let sharers = (heavy.len() / firsts.len().max(1)).max(1);
+        let (group, turns) = (jam[0] * jam[1], depth * sharers as i64);
+        let turn = Symbol::Level.index() * sharers as i64 + (place / firsts.len().max(1)) as i64;
+        let turn = if turns >= 2 * group { turn.floor_div(2) } else { turn };
+        let count = (group + turns - 1) / turns;
+        let mut prefetch = Vec::new();
+        for row in (0..count).map(|row| (turn.clone() * count + row).modulo(group)) {
+            let within = [row.floor_div(jam[1]), row.modulo(jam[1])];
+            let ahead = |var: &Var| match *var {
+                Var::Axis(k) if k < step.lags.len() => {
+                    let own = (k + 2)
+                        .checked_sub(step.lags.len())
+                        .map_or(0.into(), |n| within[n].clone());
+                    axis(k) + &step.lags[k] + own + if k == 0 { step.stride(0, rows) } else { 0 }
+                }
+                other => Index::var(other),
+            };
+            let own = firsts.iter().skip(place % firsts.len().max(1)).step_by(heavy.len());
+            prefetch.extend(own.map(|access| access.substitute(&ahead)));
+        }
+        steps[number].prefetch = prefetch;
     }
 }

@@ -6,6 +6,7 @@ use tilery_program::{BinaryOp, Var};
 use super::Lowering;
 use super::operators::{self, Operator};
 use super::row::{Call, Uniform, identity};
+use super::values::Walk;
 use crate::nest::{LOW, ONE_ROW, Rows, Step, Style, Symbol};
 use crate::simplify::reductions::CHUNK;
 
@@ -31,11 +32,16 @@ impl Lowering<'_> {
             let call = Call::of(this.program, this.options, step, rows);
             let jam = call.as_ref().map_or(ONE_ROW, |call| call.jam);
             let ranges = this.ranges(step, rows, jam);
+            this.walk = ranges.last().map(|range| {
+                let var = Var::Axis(range.axis);
+                Walk { var, first: this.vars[&var], rows: step.stride(range.axis, rows) }
+            });
             if jam != ONE_ROW && matches!(step.style, Style::Jammed { .. }) {
                 this.groups_and_leftovers(step, call.as_ref(), cells, &ranges);
             } else {
                 this.each_group(&ranges, &mut |this| this.rows(step, call.as_ref(), cells));
             }
+            this.walk = None;
         });
     }
 
@@ -103,6 +109,10 @@ impl Lowering<'_> {
             return self.count(along, [start, end], CHUNK, |this| this.chunk(step, call, op, end));
         }
         let Some(call) = call else {
+            if step.bounds.axes[step.lags.len()].width() == Some(1) {
+                self.vars.insert(along, start);
+                return self.assign(&step.target, step.value);
+            }
             return self
                 .count(along, [start, end], 1, |this| this.assign(&step.target, step.value));
         };

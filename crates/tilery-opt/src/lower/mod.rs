@@ -40,6 +40,7 @@ struct Lowering<'a> {
     loop_depth: usize,
     /// Those of the axes of the nest that is being lowered.
     periods: Vec<Option<Value>>,
+    walk: Option<values::Walk>,
     row_kernels: HashMap<(row::RowKernel, Vec<Type>), Callee>,
     /// By their numbers, and whether they report progress.
     routines: HashMap<(usize, bool), Callee>,
@@ -74,6 +75,7 @@ pub fn lower(planned: &Planned, options: &Options) -> Result<Module, VerifyError
         threads: rest[0],
         loop_depth: 0,
         periods: Vec::new(),
+        walk: None,
         row_kernels: HashMap::new(),
         routines: HashMap::new(),
     };

@@ -9,6 +9,14 @@ use super::Lowering;
 use super::operators::{self, Operator};
 use crate::region::Interval;
 
+/// A variable that stays within so many rows from `first` on.
+#[derive(Clone, Copy)]
+pub struct Walk {
+    pub var: Var,
+    pub first: Value,
+    pub rows: i64,
+}
+
 impl Lowering<'_> {
     pub fn index(&mut self, index: &Index) -> Value {
         if let Some((rest, dividend, divisor)) = as_remainder(index) {
@@ -30,21 +38,43 @@ impl Lowering<'_> {
         self.b.add_const(sum, index.constant_term())
     }
 
-    /// The slots of neighbouring rows in a ring share one division.
+    /// The slots of neighbouring rows in a ring share one division, also in a loop over the rows
+    /// of one instance.
     fn remainder(&mut self, dividend: &Index, divisor: i64) -> Value {
         let offset = dividend.constant_term();
-        let (base, b) = (self.index(&(dividend.clone() - offset)), &mut self.b);
+        let is_walked = |walk: &Walk| dividend.coefficient(&walk.var) == 1 && walk.rows <= divisor;
+        let Some(walk) = self.walk.filter(is_walked) else {
+            let first = self.divided(&(dividend.clone() - offset), divisor);
+            let offset = self.b.index(offset);
+            return self.wrapped_sum(first, offset, divisor);
+        };
+        let row = self.vars.insert(walk.var, walk.first).expect("the row is bound");
+        let outer = self.walk.take();
+        let first = self.remainder(dividend, divisor);
+        self.vars.insert(walk.var, row);
+        self.walk = outer;
+        let further = self.b.subi(row, walk.first);
+        self.wrapped_sum(first, further, divisor)
+    }
+
+    fn divided(&mut self, dividend: &Index, divisor: i64) -> Value {
+        let (dividend, b) = (self.index(dividend), &mut self.b);
         let size = b.index(divisor);
-        let quotient = b.floordivsi(base, size);
+        let quotient = b.floordivsi(dividend, size);
         let whole = b.muli(quotient, size);
-        let first = b.subi(base, whole);
-        if offset == 0 {
+        b.subi(dividend, whole)
+    }
+
+    /// The remainder of the sum of two remainders.
+    fn wrapped_sum(&mut self, first: Value, second: Value, divisor: i64) -> Value {
+        let (zero, b) = (self.b.index(0), &mut self.b);
+        if second == zero {
             return first;
         }
-        let [beyond, wrapped] = [offset, offset - divisor].map(|by| b.add_const(first, by));
-        let zero = b.index(0);
+        let sum = b.addi(first, second);
+        let wrapped = b.add_const(sum, -divisor);
         let is_inside = b.cmpi(IntPredicate::Slt, wrapped, zero);
-        b.select(is_inside, beyond, wrapped)
+        b.select(is_inside, sum, wrapped)
     }
 
     pub fn all_hold(&mut self, conditions: &[Condition<Var>]) -> Value {

@@ -84,10 +84,11 @@ impl Describer<'_> {
         }
     }
 
-    /// Each jammed row of the program's arrays looks ahead for itself, past the others.
+    /// In a single pass over the program's arrays, each jammed row looks ahead past the others.
     fn prefetches(&mut self, jam: Rows) -> Vec<(usize, i64)> {
         let (survey, mut prefetches) = (self.survey, IndexSet::new());
-        let jam = if matches!(survey.step.style, Style::Padded { .. }) { [1, 1] } else { jam };
+        let is_planned = survey.step.timed || matches!(survey.step.style, Style::Padded { .. });
+        let jam = if is_planned { [1, 1] } else { jam };
         for access in survey.step.prefetch.iter().filter(|it| survey.stride(it) == Some(1)) {
             let bytes = survey.program.arrays[access.array].dtype.bytes() as i64;
             for row in each_row(jam) {
