@@ -132,11 +132,16 @@ fn solved_output(constraints: &[Constraint]) -> Option<(usize, Linear)> {
         let (Some((var @ Var::Out(at), factor)), None) = (outputs.next(), outputs.next()) else {
             return None;
         };
-        let is_tight = |next: &Constraint| {
+        let is_tight = |next: &&Constraint| {
             next.expr.compare_direction(expr).is_eq()
                 && &next.expr.constant + &expr.constant < factor.abs()
         };
-        let is_fixed = *is_equality || constraints.get(index + 1).is_some_and(is_tight);
-        (is_fixed && !expr.floors_mention(&Var::is_output)).then(|| (*at, expr.bound_on(var)))
+        let opposite = match is_equality {
+            true => -expr.clone(),
+            false => constraints.get(index + 1).filter(is_tight)?.expr.clone(),
+        };
+        // Either bound is the value, but the upper one is spelt as a floor.
+        let upper = if factor.is_negative() { expr } else { &opposite };
+        (!expr.floors_mention(&Var::is_output)).then(|| (*at, upper.bound_on(var)))
     })
 }

@@ -102,6 +102,14 @@ impl Conjunction {
         Self::new(self.0.iter().map(|constraint| constraint.substitute(value_of)))
     }
 
+    /// The same within `context`, without the variables that the equalities of `context` define.
+    pub fn modulo_equalities(&self, context: &Self) -> Option<Self> {
+        let mut definitions = context.0.iter().filter_map(|it| Some((defined_variable(it)?, it)));
+        definitions.try_fold(self.clone(), |piece, (var, definition)| {
+            piece.substitute(&|other| (other == var).then(|| definition.expr.bound_on(var)))
+        })
+    }
+
     /// Every expression that a constraint says is non-negative.
     pub fn sides(&self) -> impl Iterator<Item = Linear> {
         self.0.iter().flat_map(Constraint::sides)

@@ -1,7 +1,7 @@
 //! One equality or inequality, and its normal form.
 
 use crate::int::Int;
-use crate::linear::{Linear, Var};
+use crate::linear::{Floor, Linear, Var};
 use crate::{Condition, Dim, Result};
 
 /// `expr = 0` or `expr >= 0`.
@@ -75,24 +75,48 @@ impl Constraint {
                 Self::non_negative(multiply_out_floor(&side)).normalize(take)
             });
         }
+        match self.remainder_range() {
+            Some([_, most]) if most.is_negative() => return Err(Contradiction),
+            Some([least, _]) if self.is_equality && least.is_positive() => {
+                return Err(Contradiction);
+            }
+            Some([least, _]) if !self.is_equality && !least.is_negative() => return Ok(()),
+            _ => {}
+        }
         if self.is_equality && self.expr.descends() {
             self.expr = -self.expr;
         }
         take(self)
     }
 
+    /// The floor whose remainder it is, up to a constant, and whether that is negated.
+    fn as_remainder(&self) -> Option<(&Floor, bool)> {
+        self.expr.floors().find_map(|(var, floor, factor)| {
+            let is_negated = factor.is_positive();
+            let others = self.expr.terms().iter().filter(|(own, _)| own != var);
+            let others = others.map(|(own, factor)| (own, factor.negated_if(is_negated)));
+            let dividend = floor.dividend.terms().iter().map(|(own, factor)| (own, factor.clone()));
+            (factor.abs() == floor.divisor && others.eq(dividend)).then_some((floor, is_negated))
+        })
+    }
+
+    /// Its least and greatest values, if it is a remainder up to a sign and a constant.
+    fn remainder_range(&self) -> Option<[Int; 2]> {
+        let (Floor { dividend, divisor }, is_negated) = self.as_remainder()?;
+        let least = match is_negated {
+            true => &self.expr.constant + &dividend.constant - (divisor - 1),
+            false => &self.expr.constant - &dividend.constant,
+        };
+        Some([least.clone(), least + (divisor - 1)])
+    }
+
     /// The `e` and `d` if it says no more than `e mod d = 0`.
     pub fn as_divisibility(&self) -> Option<(Linear, Int)> {
-        let expr = self.is_equality.then_some(&self.expr)?;
-        expr.floors().find_map(|(var, floor, factor)| {
-            let sign = Int::ONE.negated_if(factor.is_positive());
-            let multiple = expr.without(var) * &sign;
-            let remainder = &floor.dividend.constant - &multiple.constant;
-            let is_test = factor.abs() == floor.divisor
-                && multiple.is_parallel_to(&floor.dividend)
-                && remainder.floor_div(&floor.divisor).is_zero();
-            is_test.then(|| (multiple, floor.divisor.clone()))
-        })
+        let (Floor { dividend, divisor }, is_negated) =
+            self.as_remainder().filter(|_| self.is_equality)?;
+        let constant = self.expr.constant.negated_if(is_negated);
+        let is_test = (&dividend.constant - &constant).floor_div(divisor).is_zero();
+        is_test.then(|| (dividend.clone().with_constant(constant), divisor.clone()))
     }
 
     pub fn to_condition(&self) -> Result<Condition<Dim>> {

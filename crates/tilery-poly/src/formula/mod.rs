@@ -163,7 +163,12 @@ impl Formula {
             let mut contexts: Vec<_> = context.pieces.iter().map(Conjunction::solver).collect();
             let mut result = Self::default();
             for piece in &self.pieces {
-                match gist_of_piece(piece, &mut contexts)? {
+                let reduced = match &context.pieces[..] {
+                    [only] => piece.modulo_equalities(only),
+                    _ => Some(piece.clone()),
+                };
+                let Some(piece) = reduced else { continue };
+                match gist_of_piece(&piece, &mut contexts)? {
                     Some(gist) if gist.constraints().is_empty() => return Ok(Self::all([])),
                     gist => result.absorb(&gist.into_iter().collect()),
                 }

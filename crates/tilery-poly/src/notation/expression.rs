@@ -37,7 +37,10 @@ impl Value {
     }
 
     fn as_constant(&self) -> Option<&Int> {
-        if let [(_, numerator)] = &self.cases[..] { numerator.as_constant() } else { None }
+        match &self.cases[..] {
+            [(case, numerator)] if case.constraints().is_empty() => numerator.as_constant(),
+            _ => None,
+        }
     }
 
     /// Brings each pair of cases to a common denominator, where `join` may split it further.
@@ -176,6 +179,15 @@ impl Parser {
     fn divisor(&mut self) -> Result<Int> {
         match self.peek(0).clone() {
             Token::Number(divisor) if divisor.is_positive() => self.power(divisor),
+            Token::Symbol("(") => {
+                let (position, value) = (self.position(), self.factor()?);
+                let whole = value
+                    .as_constant()
+                    .filter(|it| it.is_positive() && it.is_multiple_of(&value.denominator));
+                let whole =
+                    whole.ok_or_else(|| position.error("a divisor must be a positive integer"))?;
+                Ok(whole.floor_div(&value.denominator))
+            }
             _ => Err(self.unexpected("a positive number")),
         }
     }

@@ -43,6 +43,19 @@ fn each_form_has_its_meaning() {
         ("[n, j = 2n]", |n, i, j| i == n && j == 2 * n),
         ("[0:n, j = -1:1]", |n, i, j| (0..=n).contains(&i) && j.abs() <= 1),
         ("[i, i/2]", |_, i, j| i == 2 * j),
+        ("[:n, 1:]", |n, i, j| i <= n && j >= 1),
+        ("[i, j] : i, j <<= n, 2^1", |n, i, j| (i, j) <= (n, 2)),
+        ("[i, i < 0 ? -i : i > n ? n : i/2]", |n, i, j| {
+            if i < 0 {
+                j == -i
+            } else if i > n {
+                j == n
+            } else {
+                2 * j == i
+            }
+        }),
+        ("[i, (i : i > 0; n : i < 0)]", |n, i, j| (i > 0 && j == i) || (i < 0 && j == n)),
+        ("[[n/2], j] : j % (1 + 2) = 0", |n, i, j| i == n.div_euclid(2) && j % 3 == 0),
         ("[*, 0]; [0, j];", |_, i, j| i == 0 || j == 0),
         ("[i, j] : not i = 1 and j != n or i > 3", |n, i, j| (i != 1 && j != n) || i > 3),
         ("[i, j] : !(i == 1 || j > 0) && (true \\/ false)", |_, i, j| i != 1 && j <= 0),

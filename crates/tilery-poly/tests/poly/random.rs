@@ -137,6 +137,11 @@ pub fn enumerate(pieces: &Pieces, inputs: usize, outputs: usize) -> Points {
     all.filter(|point| contains(pieces, &coordinates(point, inputs))).collect()
 }
 
+/// The library's form of a point whose first coordinate is `n`.
+pub fn exact(point: &[i64]) -> tilery_poly::Point {
+    tilery_poly::Point::new(point[1..].iter().copied()).with_param("n", point[0])
+}
+
 pub fn points(set: &Set) -> Points {
     enumerate(&set.pieces().unwrap(), 0, set.rank())
 }

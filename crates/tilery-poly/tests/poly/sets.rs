@@ -34,6 +34,7 @@ fn simplifications_keep_the_points() {
     for_seeds(300, |rng| {
         let ((a, in_a), (b, in_b)) = (random_set(rng, 2), random_set(rng, 2));
         assert_eq!(points(&a.union(&b).coalesce().unwrap()), &in_a | &in_b);
+        assert_eq!(points(&a.union(&b).coalesce_slanted().unwrap()), &in_a | &in_b);
         assert_eq!(&points(&a.gist(&b).unwrap()) & &in_b, &in_a & &in_b);
         let hull = a.simple_hull().unwrap();
         assert!(hull.pieces().unwrap().len() <= 1 && points(&hull).is_superset(&in_a));
