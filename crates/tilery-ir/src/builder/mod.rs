@@ -16,9 +16,8 @@ mod fold;
 mod memory;
 mod vector;
 
-use std::collections::HashMap;
-
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 pub use control::{Callee, ForLoop, Function, IfElse, ParallelLoop, WhileBody, WhileLoop};
 pub use memory::Slice;
@@ -38,7 +37,7 @@ struct Scope {
     region: Region,
     /// The depth of the enclosing function's body, past which nothing is hoisted.
     floor: usize,
-    available: HashMap<Identity, Value>,
+    available: FxHashMap<Identity, Value>,
 }
 
 /// What the builder knows about a value.
@@ -165,7 +164,7 @@ impl Builder {
             self.facts[argument].depth = self.scopes.len();
         }
         let region = Region { arguments: arguments.clone(), operations: Vec::new() };
-        self.scopes.push(Scope { region, floor, available: HashMap::new() });
+        self.scopes.push(Scope { region, floor, available: FxHashMap::default() });
         arguments
     }
 

@@ -98,7 +98,7 @@ impl<'t> Parser<'t> {
     fn alias_or_dialect_attribute(&mut self) -> Parsed<Attribute> {
         let (offset, name) = (self.at, self.prefixed(b'#', "an attribute")?);
         if self.at == offset + name.len() && self.sees("<") {
-            let Some(length) = self.bracketed_length() else {
+            let Some(length) = self.bracketed_length(usize::MAX) else {
                 return invalid(self.at, "`<` has no `>`");
             };
             let body = Some(self.advance(length)[1..length - 1].to_owned());

@@ -187,10 +187,10 @@ impl<'t> Parser<'t> {
         self.between(open, close, |this| this.until(close, item))
     }
 
-    /// The length of the text from here to the `>` that closes its first `<`.
-    pub(super) fn bracketed_length(&self) -> Option<usize> {
+    /// The length of the text from here to the `>` that closes its first `<`, up to `limit`.
+    pub(super) fn bracketed_length(&self, limit: usize) -> Option<usize> {
         let (mut depth, mut previous, mut is_quoted) = (0usize, 0, false);
-        for (position, &byte) in self.rest().iter().enumerate() {
+        for (position, &byte) in self.rest().iter().take(limit).enumerate() {
             match byte {
                 b'"' if previous != b'\\' => is_quoted = !is_quoted,
                 b'<' if !is_quoted => depth += 1,

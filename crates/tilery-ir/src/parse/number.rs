@@ -113,7 +113,12 @@ impl Parser<'_> {
             word @ ("true" | "false") => Spelling::Boolean(self.advance(word.len()) == "true"),
             _ => {
                 let sign = if self.eat("-") { -1 } else { 1 };
-                self.digits(sign)?
+                match self.digits(sign)? {
+                    Spelling::Decimal(0) | Spelling::Hexadecimal(0) if sign < 0 => {
+                        return invalid(offset, "an integer zero has no sign");
+                    }
+                    spelling => spelling,
+                }
             }
         };
         Ok(Number { offset, spelling })

@@ -5,6 +5,11 @@ use super::{Parsed, Parser, fail, invalid, unsupported};
 use crate::print::type_text;
 use crate::{Attribute, Extent, MemRefType, Scalar, StridedLayout, Type, Value, VectorType};
 
+const MAX_MEMREF_RANK: usize = 64;
+
+/// How far to look ahead for the end of a type that may have been read before.
+const MAX_REMEMBERED: usize = 256;
+
 fn scalar_named(name: &str) -> Option<Scalar> {
     let width = |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|it| (1..=64).contains(it));
     match name {
@@ -126,7 +131,7 @@ impl Parser<'_> {
 
     /// A module spells the same few memref types over and over.
     fn remembered_memref_type(&mut self) -> Parsed<Type> {
-        let text = &self.text[self.at..][..self.bracketed_length().unwrap_or(0)];
+        let text = &self.text[self.at..][..self.bracketed_length(MAX_REMEMBERED).unwrap_or(0)];
         if let Some(&ty) = self.types.get(text) {
             self.advance(text.len());
             return Ok(ty);
@@ -144,6 +149,9 @@ impl Parser<'_> {
         self.expect_all(&["memref", "<"])?;
         let is_unranked = self.eat("*");
         let sizes = if is_unranked { self.times().map(|()| Vec::new()) } else { self.sizes() }?;
+        if sizes.len() > MAX_MEMREF_RANK {
+            return fail(TooLarge, start, format!("a memref has at most {MAX_MEMREF_RANK} axes"));
+        }
         let (offset, cell) = (self.at, self.ty()?);
         let Some(element) = cell.element() else {
             return unsupported(offset, "a memref of memrefs");

@@ -245,10 +245,7 @@ impl Printer<'_> {
         self.text(" }");
         self.attributes(&op);
         self.colon(&[op.mask()]);
-        if !op.results.is_empty() {
-            self.text(" -> ");
-            self.types_of(&op.results);
-        }
+        self.arrow(&self.module.types_of(&op.results));
     }
 
     fn region(&mut self, region: &Region) {

@@ -126,12 +126,8 @@ impl Verifier<'_> {
             symbols.iter().all(|&symbol| self.facts[symbol].role == Role::Symbol),
             "takes as a symbol only a value that is fixed throughout the nest"
         );
-        self.dimensions(dims)
-    }
-
-    fn dimensions(&self, values: &[Value]) -> Check {
         require!(
-            values.iter().all(|&value| self.facts[value].role >= Role::Dimension),
+            dims.iter().all(|&dim| self.facts[dim].role >= Role::Dimension),
             "takes as a dimension only a symbol, an `affine.for` counter or an `affine.apply` of them"
         );
         Ok(())
@@ -140,7 +136,7 @@ impl Verifier<'_> {
     fn subscripts(&self, base: Value, map: AffineMap, arguments: &[Value]) -> Check {
         let (rank, count) = (self.module.ranked_memref_of(base)?.rank(), map.results().len());
         require!(count == rank, "needs {rank} subscripts, not {count}");
-        self.dimensions(arguments)
+        self.roles(map, arguments)
     }
 }
 

@@ -7,6 +7,8 @@ use crate::ops::{
 };
 use crate::{Effect, Form, Module, Operation, Scalar, Type, Value, VectorType};
 
+const MAX_RESULTS: usize = 1 << 16;
+
 /// Whether the number of results is up to the operation's own rules.
 pub(super) fn has_any_results(kind: OpKind) -> bool {
     use OpKind::{AffineIf, Call, If, Mask, StridedMetadata, Unregistered, While};
@@ -65,6 +67,7 @@ impl Module {
             Vector::Reduction(op) => vec![self.vector_of(op.source())?.element.into()],
             Vector::ToElements(op) => {
                 let source = self.vector_of(op.source())?;
+                require!(source.lanes() <= MAX_RESULTS, "gives at most {MAX_RESULTS} results");
                 vec![source.element.into(); source.lanes()]
             }
             Vector::Interleave(op) => vec![self.interleaved(op.lhs())?],

@@ -69,8 +69,7 @@ impl Module {
         };
         self.expect_indices("dynamic sizes", op.field(0), unknown(&memref.sizes))?;
         self.expect_indices("symbols", op.field(1), symbols)?;
-        require!(op.field::<Option<i64>>(2).unwrap_or(0) >= 0, "cannot have a negative alignment");
-        Ok(())
+        power_of_two(op.field(2))
     }
 
     pub(super) fn access(

@@ -47,6 +47,9 @@ pub struct VerifyError {
     place: String,
 }
 
+/// The most types that a message spells out.
+const MAX_LISTED: usize = 32;
+
 type Check<T = ()> = Result<T, String>;
 
 impl Module {
@@ -102,7 +105,10 @@ impl Module {
     }
 
     fn expect_all(&self, role: &str, values: &[Value], expected: &[Type]) -> Check {
-        let text = |types: &[Type]| list(types.iter().map(|&ty| self.text(ty)));
+        let text = |types: &[Type]| match types.len() {
+            ..=MAX_LISTED => list(types.iter().map(|&ty| self.text(ty))),
+            count => format!("{} and {} more", self.text(types[0]), count - 1),
+        };
         require!(
             values.iter().map(|&value| self.type_of(value)).eq(expected.iter().copied()),
             "needs {role} to be ({}), not ({})",
@@ -142,6 +148,7 @@ impl<'a> Verifier<'a> {
     fn declare(&mut self, operation: &'a Operation) -> Check {
         if is_symbol(operation) {
             let symbol: &String = operation.field(0);
+            require!(!symbol.is_empty(), "needs a name");
             require!(self.symbols.insert(symbol, operation).is_none(), "defines `@{symbol}` again");
         }
         Ok(())
@@ -206,6 +213,7 @@ impl<'a> Verifier<'a> {
             Type::Vector(vector) => !vector.shape().contains(&0),
             Type::MemRef(id) => self.module[id].is_well_formed(),
         };
+        let is_valid = is_valid && ty.element().is_none_or(|it| (1..=64).contains(&it.bits()));
         require!(is_valid, "has the invalid type {}", self.module.text(ty));
         Ok(())
     }

@@ -3,7 +3,8 @@
 use super::Check;
 use super::vector::rows_and_bits;
 use crate::ops::{
-    MaskOperation, TransferReadOperation, TransferWriteOperation, VectorDialectOperation as Vector,
+    MaskOperation, OpKind, TransferReadOperation, TransferWriteOperation,
+    VectorDialectOperation as Vector,
 };
 use crate::{AffineMap, Module, Operation, Scalar, Type, Value, VectorType};
 
@@ -126,7 +127,7 @@ impl Module {
         };
         let yields_results = terminator.operands().eq(masked.results.iter().copied());
         require!(yields_results, "must yield the results of the masked operation");
-        let takes_pass_thru = masked.kind == crate::ops::OpKind::Gather;
+        let takes_pass_thru = masked.kind == OpKind::TransferRead;
         require!(
             op.pass_thru().is_none() || takes_pass_thru,
             "takes no pass-through for `{}`",
