@@ -201,6 +201,12 @@ declare_dialects! {
             upper_map: AffineMap as "upperBoundMap", upper_arguments: [Value],
             step: i64, body: Region
         } + { inits: [Value] }
+        /// Has no reductions. [`AffineParallelOperation::bounds`] sorts the maps' results by axis.
+        AffineParallel AffineParallelOperation "affine.parallel" Nests Custom BY_HAND {
+            lower_map: AffineMap as "lowerBoundsMap", lower_groups: [i64] as "lowerBoundsGroups",
+            upper_map: AffineMap as "upperBoundsMap", upper_groups: [i64] as "upperBoundsGroups",
+            steps: [i64], arguments: [Value], body: Region
+        }
         /// Both regions end in a terminator, even if the text has no `else`.
         AffineIf AffineIfOperation "affine.if" Nests Custom BY_HAND
             { condition: IntegerSet, arguments: [Value], then_region: Region, else_region: Region }
@@ -439,6 +445,24 @@ impl SubViewOperation<'_> {
     }
 }
 
+impl<'a> AffineParallelOperation<'a> {
+    /// The lower and the upper map of one axis, each with its arguments, as `affine.for` has them.
+    pub fn bounds(self, axis: usize) -> [(AffineMap, &'a [Value]); 2] {
+        let split = self.arguments().split_at_checked(self.lower_map().inputs());
+        let (lower, upper) = split.unwrap_or_default();
+        let sides = [
+            (self.lower_map(), self.lower_groups(), lower),
+            (self.upper_map(), self.upper_groups(), upper),
+        ];
+        sides.map(|(map, groups, arguments)| {
+            let [start, end] =
+                [axis, axis + 1].map(|end| groups.iter().take(end).sum::<i64>() as usize);
+            let results = map.results().get(start..end).unwrap_or_default();
+            (AffineMap::new(map.dims(), map.symbols(), results), arguments)
+        })
+    }
+}
+
 impl<'a> AffineDialectOperation<'a> {
     /// Those of an access, or of `affine.apply`, `min` or `max`.
     pub fn map_and_arguments(self) -> Option<(AffineMap, &'a [Value])> {
@@ -450,7 +474,10 @@ impl<'a> AffineDialectOperation<'a> {
             Self::AffineStore(op) => (op.map(), op.arguments()),
             Self::AffineVectorLoad(op) => (op.map(), op.arguments()),
             Self::AffineVectorStore(op) => (op.map(), op.arguments()),
-            Self::AffineFor(_) | Self::AffineIf(_) | Self::AffineYield(_) => return None,
+            Self::AffineFor(_)
+            | Self::AffineParallel(_)
+            | Self::AffineIf(_)
+            | Self::AffineYield(_) => return None,
         })
     }
 }

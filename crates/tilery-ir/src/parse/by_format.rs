@@ -52,7 +52,7 @@ impl Parser<'_> {
                 Piece::AppliedMap(at) | Piece::Subscripts(at) => {
                     let is_applied = matches!(piece, Piece::AppliedMap(_));
                     let (map, arguments) =
-                        if is_applied { self.applied_map() } else { self.subscripts() }?;
+                        if is_applied { self.applied_map() } else { self.subscripts("[") }?;
                     draft.fill(at, Field::Map(map));
                     draft.fill(at + 1, Field::Operands(arguments));
                 }
@@ -129,21 +129,31 @@ impl Parser<'_> {
         Ok(arguments)
     }
 
-    /// `[%i + 1, symbol(%n)]`.
-    fn subscripts(&mut self) -> Parsed<(AffineMap, Vec<Value>)> {
-        if !self.sees("[") {
-            return self.expected("`[`");
+    /// `[%i + 1, symbol(%n)]`, in the brackets that `open` begins.
+    pub(super) fn subscripts(&mut self, open: &str) -> Parsed<(AffineMap, Vec<Value>)> {
+        if !self.sees(open) {
+            return self.expected(&format!("`{open}`"));
         }
         let start = self.at;
-        let (map, names, length) =
-            self.affine_result(AffineMap::parse_subscripts(&self.text[start..]))?;
+        let (subscripts, length) = self.subscripts_in(&self.text[start..], start)?;
+        self.at = start;
+        self.advance(length);
+        Ok(subscripts)
+    }
+
+    /// The subscripts that `text` begins with, and their length. It stands at `start`.
+    pub(super) fn subscripts_in(
+        &mut self,
+        text: &str,
+        start: usize,
+    ) -> Parsed<((AffineMap, Vec<Value>), usize)> {
+        self.at = start;
+        let (map, names, length) = self.affine_result(AffineMap::parse_subscripts(text))?;
         let mut arguments = Vec::new();
         for name in names {
             self.at = start + name.start;
             arguments.push(self.operand()?);
         }
-        self.at = start;
-        self.advance(length);
-        Ok((map, arguments))
+        Ok(((map, arguments), length))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::generic::constant_type;
-use super::region::{Argument, Name};
+use super::region::Argument;
 use super::{Parsed, Parser, invalid, unsupported};
 use crate::ops::OpKind;
 use crate::{AffineExpr, AffineMap, Attribute, Field, Region, Type, Value};
@@ -23,7 +23,7 @@ impl<'t> Parser<'t> {
             }
             OpKind::AffineIf => self.affine_if(draft),
             OpKind::While => self.while_loop(draft),
-            OpKind::Parallel => self.parallel(draft),
+            OpKind::Parallel | OpKind::AffineParallel => self.parallel(draft),
             OpKind::Mask => self.mask(draft),
             OpKind::Contract => self.contract(draft),
             kind => unreachable!("`{}` has a format", kind.name()),
@@ -171,7 +171,12 @@ impl<'t> Parser<'t> {
         Ok(self.list("(", ")", binding)?.into_iter().unzip())
     }
 
-    fn loop_body(&mut self, draft: &mut Draft, arguments: &[Argument<'t>], end: OpKind) -> Parsed {
+    pub(super) fn loop_body(
+        &mut self,
+        draft: &mut Draft,
+        arguments: &[Argument<'t>],
+        end: OpKind,
+    ) -> Parsed {
         let body = self.region(arguments)?.terminated(end, draft.operation.location);
         draft.set("body", body);
         self.attributes(draft)
@@ -205,19 +210,6 @@ impl<'t> Parser<'t> {
         self.expect("do")?;
         draft.set("after", self.region(&[])?);
         if self.eat("attributes") { draft.take(self.dictionary()?) } else { Ok(()) }
-    }
-
-    fn parallel(&mut self, draft: &mut Draft) -> Parsed {
-        let counters: Vec<Name> = self.list("(", ")", Self::name)?;
-        for (before, field) in [("=", "lowers"), ("to", "uppers"), ("step", "steps")] {
-            self.expect(before)?;
-            draft.set(field, self.list("(", ")", Self::operand)?);
-        }
-        if self.sees("init") {
-            return unsupported(self.at, "a reduction in `scf.parallel`");
-        }
-        let arguments: Vec<_> = counters.into_iter().map(|name| (name, Type::INDEX)).collect();
-        self.loop_body(draft, &arguments, OpKind::Reduce)
     }
 
     /// A lone masked operation yields its results without naming them.

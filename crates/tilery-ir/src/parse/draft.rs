@@ -14,6 +14,9 @@ use crate::{
 /// Marks the places of the operands in MLIR's list of static indices.
 const DYNAMIC: i64 = i64::MIN;
 
+/// Of an `affine.parallel`, whose group sizes are a tensor in the generic form.
+const MAX_AXES: u32 = 64;
+
 /// Attributes that change an operation's meaning in a way that no field can hold.
 const UNSUPPORTED: [(OpKind, &str); 2] =
     [(OpKind::For, "unsignedCmp"), (OpKind::TruncF, "roundingmode")];
@@ -222,6 +225,12 @@ fn integer(attribute: &Attribute) -> Option<i64> {
 pub(super) fn integers(attribute: &Attribute) -> Option<Vec<i64>> {
     match attribute {
         Attribute::Array(items) => each(items, integer),
+        Attribute::Tensor(shape, Scalar::I32, Literal(all)) => match shape[..] {
+            [count @ ..=MAX_AXES] => {
+                Some(all.iter().cycle().take(count as usize).map(|&it| it as i64).collect())
+            }
+            _ => None,
+        },
         Attribute::Numbers(ty, all) => {
             all.iter().map(|&bits| integer(&Attribute::Number(*ty, bits))).collect()
         }

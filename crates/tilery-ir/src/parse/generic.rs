@@ -4,7 +4,7 @@ use super::draft::{Draft, integers};
 use super::region::{operation_named, unknown_operation};
 use super::{Parsed, Parser, invalid, unsupported};
 use crate::ops::OpKind;
-use crate::{Attribute, Field, Location, NamedAttribute, Operation, Region, Type, Value};
+use crate::{Attribute, Field, Location, NamedAttribute, Operation, Region, Scalar, Type, Value};
 
 /// MLIR's own dialects are never unregistered, and these are the ones that are partly here.
 fn is_in_known_dialect(name: &str) -> bool {
@@ -30,6 +30,11 @@ impl Parser<'_> {
         let segments = segments.into_iter().find_map(|name| remove(&mut attributes, name));
         if draft.operation.kind == OpKind::Poison {
             remove(&mut attributes, "value");
+        }
+        if draft.operation.kind == OpKind::AffineParallel
+            && remove(&mut attributes, "reductions") != Some(Attribute::Array(Vec::new()))
+        {
+            return unsupported(draft.offset, "a reduction in a parallel loop");
         }
         place_regions(&mut draft, regions)?;
         self.typed_attributes(&mut draft, &attributes)?;
@@ -124,6 +129,7 @@ fn place_operands(draft: &mut Draft, operands: &[Value], segments: Option<&Attri
     let mut fields: Vec<_> =
         draft.operation.fields.iter_mut().filter(|it| it.is_operands()).collect();
     let singles = fields.iter().filter(|field| is_single(field)).count();
+    let segments = segments.filter(|sizes| matches!(sizes, Attribute::Numbers(Scalar::I32, _)));
     let sizes = if fields.len() - singles > 1 {
         let Some(sizes) = segments.and_then(integers).filter(|it| it.len() == fields.len()) else {
             let message = format!("`{name}` needs {} `operandSegmentSizes`", fields.len());

@@ -13,6 +13,7 @@ mod function;
 mod generic;
 mod location;
 mod number;
+mod parallel;
 mod region;
 mod types;
 

@@ -18,7 +18,10 @@ impl Printer<'_> {
                 Piece::ResultTypes => self.result_types(&self.module.types_of(&op.results)),
                 Piece::Symbol(at) => self.symbol(op.field::<&String>(at)),
                 Piece::AppliedMap(at) => self.applied_map(op.field(at), op.field(at + 1)),
-                Piece::Subscripts(at) => self.subscripts(op.field(at), op.field(at + 1)),
+                Piece::Subscripts(at) => {
+                    let subscripts = self.subscripts(op.field(at), op.field(at + 1));
+                    self.show(format_args!("[{subscripts}]"));
+                }
                 Piece::Attributes => self.attributes(op),
                 Piece::Optional { anchor, ref pieces } => {
                     if !op.has_default(anchor) {
@@ -66,14 +69,12 @@ impl Printer<'_> {
         }
     }
 
-    fn subscripts(&mut self, map: AffineMap, arguments: &[Value]) {
+    pub(super) fn subscripts(&self, map: AffineMap, arguments: &[Value]) -> String {
         let operand = |f: &mut std::fmt::Formatter, position: usize| {
             let mut name = String::new();
             arguments.get(position).inspect(|&&value| self.names.write(&mut name, value));
             f.write_str(&name)
         };
-        let subscripts = map.results().iter().map(|it| it.display_with(&operand, map.dims()));
-        let subscripts = super::list(subscripts);
-        self.show(format_args!("[{subscripts}]"));
+        super::list(map.results().iter().map(|it| it.display_with(&operand, map.dims())))
     }
 }

@@ -1,13 +1,13 @@
 //! Prints the operations whose custom form no format describes. Their names are already written.
 
 use super::Printer;
-use super::tokens::quoted;
+use super::tokens::{list, quoted};
 use crate::ops::{
-    AffineDialectOperation as Affine, AffineForOperation, ArithDialectOperation as Arith,
-    DialectOperation as Dialect, ForOperation, FuncDialectOperation as Func, FuncOperation,
-    GlobalOperation, MaskOperation, MemRefDialectOperation as MemRef, OpKind, ParallelOperation,
-    PrefetchOperation, ScfDialectOperation as Scf, VectorDialectOperation as Vector,
-    WhileOperation,
+    AffineDialectOperation as Affine, AffineForOperation, AffineParallelOperation,
+    ArithDialectOperation as Arith, DialectOperation as Dialect, ForOperation,
+    FuncDialectOperation as Func, FuncOperation, GlobalOperation, MaskOperation,
+    MemRefDialectOperation as MemRef, OpKind, ParallelOperation, PrefetchOperation,
+    ScfDialectOperation as Scf, VectorDialectOperation as Vector, WhileOperation,
 };
 use crate::{
     AffineExpr, AffineMap, Attribute, NamedAttribute, Operation, Region, Type, Value, Visibility,
@@ -31,6 +31,7 @@ impl Printer<'_> {
                 self.colon(&typed[usize::from(is_whole)..]);
             }
             Dialect::Affine(Affine::AffineFor(op)) => self.affine_for(op),
+            Dialect::Affine(Affine::AffineParallel(op)) => self.affine_parallel(op),
             Dialect::Affine(Affine::AffineIf(branch)) => {
                 self.text(" ");
                 self.set(branch.condition());
@@ -133,6 +134,25 @@ impl Printer<'_> {
             self.show(format_args!(" step {}", op.step()));
         }
         self.carried(&op, op.body(), op.inits());
+        self.region(op.body());
+        self.attributes(&op);
+    }
+
+    fn affine_parallel(&mut self, op: AffineParallelOperation) {
+        let side = |side: usize, extreme| {
+            list((0..op.steps().len()).map(|axis| {
+                let (map, arguments) = op.bounds(axis)[side];
+                let bound = self.subscripts(map, arguments);
+                if map.results().len() == 1 { bound } else { format!("{extreme}({bound})") }
+            }))
+        };
+        let ranges = format!(") = ({}) to ({})", side(0, "max"), side(1, "min"));
+        self.text(" (");
+        self.values(&op.body().arguments);
+        self.text(&ranges);
+        if op.steps().iter().any(|&step| step != 1) {
+            self.show(format_args!(" step ({})", list(op.steps())));
+        }
         self.region(op.body());
         self.attributes(&op);
     }

@@ -1,13 +1,13 @@
 //! Rules of the `affine` dialect.
 //!
 //! A symbol keeps one value throughout a nest: it is defined directly in the function, or computed
-//! purely from other symbols. A dimension is a symbol, the counter of an `affine.for`, or an
+//! purely from other symbols. A dimension is a symbol, the counter of an affine loop, or an
 //! `affine.apply` of dimensions.
 
 use super::{Check, Verifier};
 use crate::ops::{
-    AffineDialectOperation as Affine, AffineForOperation, AllocOperation, DimOperation, OpKind,
-    SubViewOperation,
+    AffineDialectOperation as Affine, AffineForOperation, AffineParallelOperation, AllocOperation,
+    DimOperation, OpKind, SubViewOperation,
 };
 use crate::{AffineMap, Effect, Operation, Type, Value};
 
@@ -82,6 +82,7 @@ impl Verifier<'_> {
             }
             Affine::AffineMin(_) | Affine::AffineMax(_) => has_results(op.as_operation().field(0))?,
             Affine::AffineFor(op) => self.affine_for(op)?,
+            Affine::AffineParallel(op) => self.affine_parallel(op)?,
             Affine::AffineIf(branch) => {
                 self.roles(branch.condition().map(), branch.arguments())?;
                 module.no_arguments(&branch)?;
@@ -119,6 +120,26 @@ impl Verifier<'_> {
         self.module.loop_arguments(op.body(), Type::INDEX, op.inits())
     }
 
+    fn affine_parallel(&self, op: AffineParallelOperation) -> Check {
+        let (rank, inputs) = (op.steps().len(), op.lower_map().inputs());
+        self.module.expect_indices("counters", &op.body().arguments, rank)?;
+        require!(op.steps().iter().all(|&step| step > 0), "needs positive steps");
+        let (lower, upper) = op.arguments().split_at(inputs.min(op.arguments().len()));
+        for (map, groups, arguments) in
+            [(op.lower_map(), op.lower_groups(), lower), (op.upper_map(), op.upper_groups(), upper)]
+        {
+            let results = map.results().len() as i64;
+            let are_bounds = groups.iter().all(|size| (1..=results).contains(size))
+                && groups.iter().sum::<i64>() == results;
+            require!(
+                groups.len() == rank && are_bounds,
+                "needs bounds for each of its {rank} counters"
+            );
+            self.roles(map, arguments)?;
+        }
+        Ok(())
+    }
+
     fn roles(&self, map: AffineMap, arguments: &[Value]) -> Check {
         self.module.expect_indices("arguments", arguments, map.inputs())?;
         let (dims, symbols) = arguments.split_at(map.dims());
@@ -128,7 +149,7 @@ impl Verifier<'_> {
         );
         require!(
             dims.iter().all(|&dim| self.facts[dim].role >= Role::Dimension),
-            "takes as a dimension only a symbol, an `affine.for` counter or an `affine.apply` of them"
+            "takes as a dimension only a symbol, an affine loop's counter or an `affine.apply` of them"
         );
         Ok(())
     }

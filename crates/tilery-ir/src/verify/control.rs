@@ -106,7 +106,9 @@ impl Module {
             }
             OpKind::While => (OpKind::ScfYield, self.types_of(parent.field(0))),
             OpKind::Parallel => (OpKind::Reduce, results),
-            OpKind::AffineFor | OpKind::AffineIf => (OpKind::AffineYield, results),
+            OpKind::AffineFor | OpKind::AffineIf | OpKind::AffineParallel => {
+                (OpKind::AffineYield, results)
+            }
             OpKind::Mask => (OpKind::Yield, results),
             _ => (OpKind::ScfYield, results),
         };

@@ -44,6 +44,7 @@ impl Module {
             }
             K::Load | K::AffineLoad => vec![self.ranked_memref_of(operand(0)?)?.cell()],
             K::For | K::AffineFor | K::Parallel => carried(),
+            K::AffineParallel => Vec::new(),
             K::Alloc | K::Alloca => return Ok(None),
             kind if has_any_results(kind) => return Ok(None),
             kind if matches!(kind.effect(), Effect::Acts | Effect::Terminator) => Vec::new(),

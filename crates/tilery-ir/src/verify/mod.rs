@@ -183,7 +183,12 @@ impl<'a> Verifier<'a> {
         for &argument in &region.arguments {
             self.define(argument, None).map_err(|message| module.error(parent, message))?;
         }
-        if let (OpKind::AffineFor, Some(&counter)) = (parent.kind, region.arguments.first()) {
+        let counters = match parent.kind {
+            OpKind::AffineFor => 1,
+            OpKind::AffineParallel => region.arguments.len(),
+            _ => 0,
+        };
+        for &counter in region.arguments.iter().take(counters) {
             self.facts[counter].role = Role::Dimension;
         }
         for (position, operation) in region.operations.iter().enumerate() {

@@ -66,6 +66,10 @@ func.func @loops(%a: i32, %n: index) {
   %0 = scf.for %i = %a to %a step %a iter_args(%x = %n) -> index : i32 {
     scf.yield %x : index
   }
+  affine.parallel (%i, %j) = (0, max(%n - 1, 2)) to ((symbol(%n) + 1) floordiv 2, min(%0, 9)) step (1, 3) {
+    affine.for %k = 0 to affine_map<(i, j) -> (i + j)>(%i, %j) {
+    }
+  }
   scf.parallel (%i, %j) = (%n, %n) to (%0, %0) step (%n, %n) {
   }
   return

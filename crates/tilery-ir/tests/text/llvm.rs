@@ -69,6 +69,13 @@ fn execute(text: &str) -> (Verdict, String) {
     if let Err(error) = module.interpret(entry, &mut [], &mut ours) {
         return (Verdict::RanDifferently, error.to_string());
     }
+    if let Ok(core) = module.lower() {
+        let mut lowered = String::new();
+        let outcome = core.interpret(entry, &mut [], &mut lowered);
+        if lowered != ours {
+            return (Verdict::RanDifferently, format!("{ours}\nlowered, {outcome:?}:\n{lowered}"));
+        }
+    }
     let returns = module.function(entry).is_some_and(|it| !it.result_types().is_empty());
     let theirs = native_output(text, entry, if returns { "i32" } else { "void" });
     // The runner also prints what the entry returns.
