@@ -1,7 +1,9 @@
 //! MLIR's affine expressions and typed operations, with no LLVM to install.
 //!
-//! A [`Module`] is a tree of [`Operation`]s over [`Value`]s. Its `Display` is text that MLIR 22
-//! reads, [`ops`] declares the operations, and a [`Builder`] is the way to make one:
+//! A [`Module`] is a tree of [`Operation`]s over [`Value`]s, and [`ops`] declares the operations.
+//! [`Module::parse`] reads MLIR 22's text and `Display` writes it; [`Module::verify`] checks a
+//! module, [`Module::interpret`] runs it, and [`Module::lower`] reduces it to a small core.
+//! A [`Builder`] is the short way to make one:
 //!
 //! ```
 //! use tilery_ir::{Builder, MemRefType, Scalar, Type, Visibility};

@@ -64,7 +64,9 @@ impl Draft {
                 self.operation.attributes.push((name, attribute));
                 continue;
             };
-            match convert(&self.operation.fields[position], attribute) {
+            let attribute =
+                Some(attribute).filter(|it| kind == OpKind::Constant || has_mlirs_type(&name, it));
+            match attribute.and_then(|it| convert(&self.operation.fields[position], it)) {
                 Some(_) if self.has(position) => {
                     return invalid(offset, format!("`{name}` is given twice"));
                 }
@@ -125,6 +127,25 @@ impl Parser<'_> {
         operation.attributes.sort_by(|a, b| a.0.cmp(&b.0));
         operation.results = self.module.new_values(&results);
         Ok(operation)
+    }
+}
+
+/// MLIR has several spellings for a flag, an integer and a list of them, and fixes one for each
+/// attribute.
+fn has_mlirs_type(name: &str, attribute: &Attribute) -> bool {
+    let is_unit = matches!(name, "isExact" | "constant");
+    let is_array = matches!(name, "offsets" | "sizes" | "strides" | "steps");
+    match *attribute {
+        Attribute::Unit => is_unit || name == "initial_value",
+        Attribute::Number(ty, _) if name == "step" => ty == Scalar::Index,
+        Attribute::Number(ty, _) if name == "localityHint" => ty == Scalar::I32,
+        Attribute::Number(ty, _) => !is_unit && matches!(ty, Scalar::I1 | Scalar::I64),
+        Attribute::Numbers(ty, _) => !is_array && ty == Scalar::I64,
+        Attribute::Array(ref items) => items.iter().all(|item| match *item {
+            Attribute::Number(ty, _) => ty == if is_array { Scalar::I64 } else { Scalar::I1 },
+            _ => true,
+        }),
+        _ => true,
     }
 }
 
