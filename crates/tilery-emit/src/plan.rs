@@ -2,7 +2,9 @@
 
 use indexmap::IndexMap;
 use tilery_ir::ops::{CallOperation, FuncOperation};
-use tilery_ir::{HOOK_PREFIX, LowerError, Module, Operation, Type, VerifyError, Visibility};
+use tilery_ir::{
+    HOOK_PREFIX, LowerError, Module, Operation, OperationError, Type, VerifyError, Visibility,
+};
 
 const MAX_CALL_DEPTH: usize = 256;
 
@@ -60,6 +62,16 @@ impl<'m> Plan<'m> {
         self.callers.push(symbol);
         for operation in operations {
             if let Some(callee) = self.unvisited_callee(operation) {
+                if callee.is_declaration() {
+                    let message =
+                        format!("the function `{}` is declared, but has no body", callee.symbol());
+                    return Err(LowerError::from(OperationError::new(
+                        self.module,
+                        operation,
+                        message,
+                    ))
+                    .into());
+                }
                 self.visit(callee)?;
             }
         }

@@ -1,4 +1,4 @@
-//! Tilery's front ends: NumPy source to array programs.
+//! Tilery's front ends: NumPy source and MLIR's affine loops to array programs.
 //!
 //! [`python::trace`] follows one call of a function and gives a [`Program`], together with a
 //! [`Signature`] that says which other calls the program is right for. It reads the function and
@@ -13,6 +13,7 @@ mod environment;
 mod error;
 mod event;
 mod memory;
+pub mod mlir;
 pub mod python;
 mod signature;
 mod text;

@@ -71,6 +71,7 @@ mod field;
 mod format;
 mod interpret;
 mod lanes;
+mod link;
 mod lower;
 mod module;
 mod operation;

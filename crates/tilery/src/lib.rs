@@ -41,6 +41,8 @@ mod frame;
 mod host;
 mod jit;
 mod kernels;
+#[cfg(feature = "command")]
+mod mlir;
 mod pipeline;
 mod tune;
 

@@ -46,16 +46,20 @@ pub fn emit(program: &Program, target: Target, fastmath: bool) -> Result<String,
 }
 
 impl Setting {
-    fn optimise(&self, program: &Program, schedule: Schedule) -> Result<Module, Error> {
+    pub fn optimise(&self, program: &Program, schedule: Schedule) -> Result<Module, Error> {
         contain("the optimiser", || Ok(tilery_opt::optimise(program, &self.options(schedule))?))
     }
 
     pub fn c(&self, program: &Program, schedule: Schedule) -> Result<String, Error> {
         let module = self.optimise(program, schedule)?;
-        let options = tilery_emit::Options::for_vector_bytes(self.host.vector_bytes);
+        let options = self.c_options();
         let write =
             || tilery_emit::c(&module, &options).map_err(|error| Error::Bug(error.to_string()));
         contain("the C back end", write)
+    }
+
+    pub fn c_options(&self) -> tilery_emit::Options {
+        tilery_emit::Options::for_vector_bytes(self.host.vector_bytes)
     }
 
     pub fn build(&self, c: &str) -> Result<Kernel, Error> {

@@ -4,8 +4,8 @@ use super::{Bounds, Lowerer, Outcome};
 use crate::lanes::{self, Machine};
 use crate::ops::{
     AffineDialectOperation as Affine, AffineIfOperation, ArithDialectOperation as Arith,
-    CfDialectOperation as Cf, DialectOperation, FuncDialectOperation as Func, FuncOperation,
-    OpKind, ParallelOperation, ScfDialectOperation as Scf, WhileOperation,
+    CallOperation, CfDialectOperation as Cf, DialectOperation, FuncDialectOperation as Func,
+    FuncOperation, OpKind, ParallelOperation, ScfDialectOperation as Scf, WhileOperation,
 };
 use crate::{IntPredicate, Operation, OperationError, Region, Scalar, Type, Value, Visibility};
 
@@ -57,11 +57,8 @@ impl<'m> Lowerer<'m> {
             }
             DialectOperation::Func(Func::Call(op)) => {
                 let callee = FuncOperation::try_from(self.symbols[op.callee().as_str()]);
-                if callee.is_ok_and(|it| it.is_declaration()) {
-                    let name = op.callee();
-                    return Err(
-                        format!("the function `{name}` is declared, but has no body").into()
-                    );
+                if let Some(callee) = callee.ok().filter(|it| it.is_declaration()) {
+                    return self.call_declared(op, callee);
                 }
                 self.call(op.callee(), op.arguments(), op.results());
             }
@@ -82,6 +79,37 @@ impl<'m> Lowerer<'m> {
         let (arguments, types) = (self.spread(arguments), self.spread_types(results));
         let spread = push!(self, CallOperation { callee: callee, arguments: arguments }, &types);
         self.collect(results, &spread);
+    }
+
+    /// A function that is defined elsewhere keeps its type.
+    fn call_declared(&mut self, op: CallOperation, callee: FuncOperation<'m>) -> Outcome {
+        if !op
+            .operands()
+            .chain(op.results().iter().copied())
+            .all(|it| self.source.has_core_type(it))
+        {
+            return Err("a function with no body can only take and give core types"
+                .to_owned()
+                .into());
+        }
+        let [arguments, results] = [op.arguments(), op.results()].map(|values| {
+            self.source
+                .types_of(values)
+                .into_iter()
+                .map(|ty| self.whole_type(ty))
+                .collect::<Vec<_>>()
+        });
+        if self.globals.insert(callee.symbol()) {
+            let module = self.b.module_mut();
+            let body = Region { arguments: module.new_values(&arguments), operations: Vec::new() };
+            let function =
+                FuncOperation::builder(module, self.location).symbol(callee.symbol()).body(body);
+            let function =
+                function.result_types(results).visibility(Visibility::Private).build(&[]);
+            module.operations.push(function.into());
+        }
+        self.unchanged(op.as_operation().clone());
+        Ok(())
     }
 
     fn scf(&mut self, op: Scf<'m>) -> Outcome {

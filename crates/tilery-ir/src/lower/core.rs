@@ -2,8 +2,8 @@
 
 use super::narrow::is_native;
 use crate::ops::{
-    DialectOperation, FuncDialectOperation as Func, MemRefDialectOperation as MemRef, OpKind,
-    ScfDialectOperation as Scf, VectorDialectOperation as Vector,
+    DialectOperation, MemRefDialectOperation as MemRef, OpKind, ScfDialectOperation as Scf,
+    VectorDialectOperation as Vector,
 };
 use crate::{MAX_LANES, Mixed, Module, Operation, Punctuation, Scalar, Type, Value};
 
@@ -17,7 +17,7 @@ impl Module {
     /// | `arith`, `math` | all but `minnumf`, `maxnumf`, `ceildivsi`, `ceildivui`, `fptoui`, `index_castui`, `rsqrt`, `round` |
     /// | `affine` | `apply`, `min`, `max` |
     /// | `memref` | all but `alloca`, `copy` |
-    /// | `scf`, `func`, `cf` | loops over one `index`, branches, calls of functions with bodies, `assert` |
+    /// | `scf`, `func`, `cf` | loops over one `index`, branches, calls, `assert` |
     pub fn is_core(&self) -> bool {
         let mut is_core = true;
         self.walk(&mut |operation| {
@@ -29,7 +29,7 @@ impl Module {
         is_core
     }
 
-    fn has_core_type(&self, value: Value) -> bool {
+    pub(super) fn has_core_type(&self, value: Value) -> bool {
         match self.type_of(value) {
             Type::Scalar(scalar) => is_native(scalar),
             Type::Vector(vector) => {
@@ -48,7 +48,6 @@ impl Module {
         match operation.typed() {
             DialectOperation::Builtin(_) => false,
             DialectOperation::Vector(op) => self.is_core_vector(op),
-            DialectOperation::Func(self::Func::Func(op)) => !op.is_declaration(),
             DialectOperation::Scf(Scf::For(op)) => self.type_of(op.step()) == Type::INDEX,
             DialectOperation::Scf(Scf::Parallel(op)) => op.steps().len() == 1,
             DialectOperation::MemRef(MemRef::Global(op)) => op.initial_value().is_some(),

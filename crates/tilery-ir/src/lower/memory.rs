@@ -3,7 +3,7 @@
 use super::values::{Buffer, Lane, cut};
 use super::{Lowerer, Outcome};
 use crate::lanes::{Machine, Row};
-use crate::ops::{AllocOperation, GlobalOperation, MemRefDialectOperation as MemRef};
+use crate::ops::{AllocOperation, GlobalOperation, MemRefDialectOperation as MemRef, OpKind};
 use crate::{IntPredicate, Operation, Scalar, Value, Visibility};
 
 /// The part of a row that one piece covers.
@@ -50,9 +50,10 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    /// Writes an operation on scalars and memrefs as it is, but for its values.
-    fn unchanged(&mut self, mut operation: Operation) {
+    /// Writes an operation on memrefs and core types as it is, but for its values.
+    pub(super) fn unchanged(&mut self, mut operation: Operation) {
         let parent = operation.operands().find_map(|it| self.buffers.get(&it)).cloned();
+        let parent = parent.filter(|_| operation.kind() != OpKind::Call);
         for operand in operation.operands_mut() {
             let memref = self.buffers.get(operand).map(|buffer| buffer.memref);
             *operand = memref.unwrap_or_else(|| self.scalar(*operand));

@@ -24,7 +24,7 @@ mod values;
 use std::collections::{HashMap, HashSet};
 
 use self::values::{Buffer, Lane};
-use crate::ops::{CallOperation, FuncOperation, GlobalOperation};
+use crate::ops::{CallOperation, FuncOperation};
 use crate::{Builder, Location, Module, Operation, OperationError, Type, Value, Visibility};
 
 /// Why a module cannot be lowered.
@@ -72,20 +72,12 @@ impl Module {
             function.as_operation().walk(&mut |operation| {
                 let callee = CallOperation::try_from(operation).map(|it| it.callee());
                 let callee = callee.ok().filter(|callee| seen.insert(callee));
-                pending.extend(callee.and_then(|callee| self.function(callee)));
+                let callee = callee.and_then(|callee| self.function(callee));
+                pending.extend(callee.filter(|callee| !callee.is_declaration()));
             });
         }
         lowerer.at(entry.as_operation(), |lowerer| lowerer.entry(entry))?;
         Ok(lowerer.b.finish()?)
-    }
-
-    /// The function or global of each name.
-    pub(crate) fn symbols(&self) -> HashMap<&str, &Operation> {
-        let name = |operation| {
-            let global = GlobalOperation::try_from(operation).map(|it| it.symbol());
-            global.or(FuncOperation::try_from(operation).map(|it| it.symbol())).ok()
-        };
-        self.operations.iter().filter_map(|it| Some((name(it)?.as_str(), it))).collect()
     }
 }
 
@@ -101,7 +93,7 @@ struct Lowerer<'m> {
     location: Location,
     lanes: HashMap<Value, Vec<Lane>>,
     buffers: HashMap<Value, Buffer>,
-    /// Those that the new module has.
+    /// The globals and declarations that the new module has.
     globals: HashSet<&'m str>,
 }
 

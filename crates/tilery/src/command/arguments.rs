@@ -5,8 +5,9 @@ use std::sync::PoisonError;
 
 use clap::Args;
 use tilery_front::python::script::Excerpt;
+use tilery_runtime::{MAX_THREADS, default_threads};
 
-use super::{Result, npy, wrong};
+use super::{Result, mlir, npy, wrong};
 use crate::host::{Heap, Passed, TopLevel, Value};
 use crate::{Error, Kernel};
 
@@ -17,7 +18,7 @@ pub struct Function {
     function: String,
     /// Allow arithmetic that is faster, but changes the last bits of results
     #[arg(long)]
-    fastmath: bool,
+    pub fastmath: bool,
 }
 
 #[derive(Args)]
@@ -37,12 +38,27 @@ pub struct Given {
 }
 
 impl Function {
-    pub fn kernel(&self) -> Result<Kernel> {
+    /// The file, and the name after it.
+    fn parts(&self) -> (&Path, Option<&str>) {
         let whole = Path::new(&self.function);
-        let kernel = match self.function.rsplit_once(':').filter(|_| !whole.is_file()) {
-            Some((file, name)) => Kernel::from_file(file, name)?,
-            None => {
-                let names = TopLevel::of_file(whole)?.function_names();
+        let parts = self.function.rsplit_once(':').filter(|_| !whole.is_file());
+        parts.map_or((whole, None), |(file, name)| (Path::new(file), Some(name)))
+    }
+
+    /// The function, if its file is MLIR.
+    pub fn mlir(&self) -> Result<Option<mlir::Named>> {
+        let (file, name) = self.parts();
+        mlir::is_mlir(file).then(|| mlir::Named::read(file, name)).transpose()
+    }
+
+    pub fn kernel(&self) -> Result<Kernel> {
+        let kernel = match self.parts() {
+            (file, _) if mlir::is_mlir(file) => {
+                return wrong("only `tilery run`, `emit` and `opt` take MLIR files");
+            }
+            (file, Some(name)) => Kernel::from_file(file, name)?,
+            (file, None) => {
+                let names = TopLevel::of_file(file)?.function_names();
                 return wrong(format!(
                     "name a function, as in {}:FUNC. The file defines {names}",
                     self.function
@@ -54,6 +70,14 @@ impl Function {
 }
 
 impl Threads {
+    pub fn count(&self) -> Result<usize> {
+        match self.threads {
+            Some(count @ 1..=MAX_THREADS) => Ok(count),
+            Some(_) => wrong(format!("--threads must be from 1 to {MAX_THREADS}")),
+            None => Ok(default_threads()?),
+        }
+    }
+
     pub fn of(&self, kernel: Kernel) -> Result<Kernel> {
         match self.threads {
             Some(count) => kernel.threads(count),

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use tilery_front::ArrayRef;
 use tilery_program::{DType, Scalar};
+use tilery_runtime::default_threads;
 
 use super::arguments::{Function, Given};
-use super::{Result, files, say, wrong};
+use super::{Result, files, mlir, wrong};
 use crate::host::{Array, Value};
 use crate::{Error, Kernel, Target};
 
@@ -48,26 +49,34 @@ Types:
 Sizes and numbers stay run-time values. A comment at the top of the output says how to call the
 code, and what it assumes of them.
 
-Example:
-  tilery emit heat.py:heat 'u=f64[:,:]' alpha=f64 steps=i64 --to c -o heat.c";
+Examples:
+  tilery emit heat.py:heat 'u=f64[:,:]' alpha=f64 steps=i64 --to c -o heat.c
+  tilery emit jacobi.mlir:jacobi --to c";
 
 impl Emit {
     pub fn execute(self) -> Result<()> {
-        let kernel = self.function.kernel()?;
-        let given = typical_call(&kernel, &self.arguments)?;
-        let inputs = [&given.files[..], &kernel.top.files()].concat();
-        files::check(self.output.as_slice(), &inputs, "Choose another file")?;
         let target = match self.to {
             Language::C => Target::C,
             Language::Mlir => Target::Mlir,
         };
-        let source = kernel.export(target, &given.passed())?;
-        match self.output.filter(|path| path.as_os_str() != "-") {
-            Some(path) => {
-                files::write(vec![(path, Box::new(|file| file.write_all(source.as_bytes())))])
+        let check = |inputs: &[PathBuf]| {
+            files::check(self.output.as_slice(), inputs, "Choose another file")
+        };
+        let source = if let Some(named) = self.function.mlir()? {
+            if let Some(first) = self.arguments.first() {
+                return wrong(format!(
+                    "an MLIR function has its own types, so leave out `{first}`"
+                ));
             }
-            None => say(&source),
-        }
+            check(std::slice::from_ref(&named.path))?;
+            named.export(target, &mlir::setting(default_threads()?, self.function.fastmath)?)?
+        } else {
+            let kernel = self.function.kernel()?;
+            let given = typical_call(&kernel, &self.arguments)?;
+            check(&[&given.files[..], &kernel.top.files()].concat())?;
+            kernel.export(target, &given.passed())?
+        };
+        files::write_text(self.output, &source)
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{self, Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::{Result, stopping, wrong};
+use super::{Result, say, stopping, wrong};
 use crate::Error;
 
 /// A file's path, and what writes its contents.
@@ -81,6 +81,14 @@ pub fn write(outputs: Vec<Output>) -> Result<()> {
         draft.persist(resolve(&path)).map_err(|failure| cannot_write(&path, failure.error))?;
     }
     Ok(())
+}
+
+/// To standard output if there is no path, or it is `-`.
+pub fn write_text(path: Option<PathBuf>, text: &str) -> Result<()> {
+    match path.filter(|path| path.as_os_str() != "-") {
+        Some(path) => write(vec![(path, Box::new(|file| file.write_all(text.as_bytes())))]),
+        None => say(text),
+    }
 }
 
 fn draft(

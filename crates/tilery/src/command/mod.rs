@@ -7,7 +7,9 @@ mod emit;
 mod explain;
 mod files;
 mod isl;
+mod mlir;
 mod npy;
+mod opt;
 mod picture;
 mod plan;
 mod progress;
@@ -34,10 +36,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a function of a Python file on .npy files
+    /// Run a function of a Python or MLIR file on .npy files
     Run(run::Run),
     /// Write a function as C or MLIR
     Emit(emit::Emit),
+    /// Tile and vectorise the affine loops of an MLIR file
+    Opt(opt::Opt),
     /// Show what is fused, tiled and vectorised, and why not
     Explain(explain::Explain),
     /// Search for a faster schedule, and remember it
@@ -78,6 +82,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = stopping::supervise(|| match command {
         Command::Run(run) => run.execute(),
         Command::Emit(emit) => emit.execute(),
+        Command::Opt(opt) => opt.execute(),
         Command::Explain(explain) => explain.execute(),
         Command::Tune(tune) => tune.execute(),
         Command::Bench(bench) => bench.execute(),

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use tilery_runtime::{Progress, RunError};
+use tilery_runtime::{Listener, Progress, RunError};
 
 use super::arguments::{Function, Given, Threads};
 use super::files::{self, Output};
+use super::mlir::{self, Runner};
 use super::plan::{Plan, advance, flatten, names, names_to_draw};
 use super::progress::Bar;
 use super::view::{Camera, View};
@@ -30,6 +31,9 @@ pub struct Run {
     force: bool,
     #[command(flatten)]
     threads: Threads,
+    /// Run an MLIR function in the interpreter, which needs no C compiler
+    #[arg(long)]
+    interpret: bool,
     /// Call the function N times, each going on from the last
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     frames: Option<u64>,
@@ -48,24 +52,47 @@ Values:
 
 Examples:
   tilery run heat.py:heat u=@u.npy alpha=0.1 steps=1000 -o out
-  tilery run heat.py:heat u=@u.npy alpha=0.1 steps=20 --frames 50 --gif heat.gif";
+  tilery run heat.py:heat u=@u.npy alpha=0.1 steps=20 --frames 50 --gif heat.gif
+  tilery run jacobi.mlir:jacobi A=@a.npy B=@b.npy steps=100 -o out";
 
 impl Run {
     pub fn execute(self) -> Result<()> {
+        if let Some(mut named) = self.function.mlir()? {
+            let ((kernel, given), plan) = (named.arguments(&self.arguments)?, named.plan()?);
+            let setting = || mlir::setting(self.threads.count()?, self.function.fastmath);
+            self.check_places(&kernel, &given, &plan)?;
+            let runner = Runner::new(named, &given, (!self.interpret).then(setting).transpose()?)?;
+            return self
+                .calls(&kernel, given, plan, &|given, listener| runner.call(given, listener));
+        } else if self.interpret {
+            return wrong("--interpret is for MLIR files");
+        }
         let kernel = self.threads.of(self.function.kernel()?)?;
-        let mut given = Given::parse(&kernel, &self.arguments, |_| Ok(None))?;
-        let mut plan = Plan::of(&kernel, &given)?;
-        let feed = self.feed(&kernel, &given, &plan)?;
+        let given = Given::parse(&kernel, &self.arguments, |_| Ok(None))?;
+        let plan = Plan::of(&kernel, &given)?;
+        self.calls(&kernel, given, plan, &|given, listener| {
+            flatten(&kernel.run(&given.passed(), listener)?)
+        })
+    }
+
+    /// `run` makes one call, and gives what it returns.
+    fn calls(
+        &self,
+        kernel: &Kernel,
+        mut given: Given,
+        mut plan: Plan,
+        run: &dyn Fn(&mut Given, Listener) -> Result<Vec<Value>>,
+    ) -> Result<()> {
+        let feed = self.feed(kernel, &given, &plan)?;
         let expected = names(&given, &plan.results);
-        let outputs = self.check_places(&kernel, &given, &plan)?;
-        let mut camera = self.view.camera(&kernel, (&expected, &outputs), self.frames)?;
+        let outputs = self.check_places(kernel, &given, &plan)?;
+        let mut camera = self.view.camera(kernel, (&expected, &outputs), self.frames)?;
         drop(expected);
 
         let calls = self.frames.unwrap_or(1);
         let mut bar = Bar::new(calls);
         for call in 1..=calls {
-            let returned = kernel.run(&given.passed(), &mut |signal| bar.hear(signal))?;
-            plan.results = flatten(&returned)?;
+            plan.results = run(&mut given, &mut |signal| bar.hear(signal))?;
             if let Some(camera) = &mut camera {
                 camera.shoot(&names_to_draw(&given, &plan.results, &feed), call == calls)?;
             }
@@ -78,7 +105,7 @@ impl Run {
         }
         drop(bar);
         // The data may have decided what is returned.
-        let outputs = self.check_places(&kernel, &given, &plan)?;
+        let outputs = self.check_places(kernel, &given, &plan)?;
         self.save(plan.outputs(&given, &names(&given, &plan.results)), camera.as_ref())?;
         self.note_leftovers(&given, &outputs);
         Ok(())

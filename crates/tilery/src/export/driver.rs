@@ -9,10 +9,11 @@ use tilery_program::{ArrayId, DType, Scalar};
 use super::{Interface, Slot, extents};
 use crate::host::Array;
 
+pub(super) const RUNTIME: &str = include_str!("runtime.h");
 /// The room for an event's numbers in `runtime.h`.
 const MAX_NUMBERS: usize = 64;
 
-fn c_type(dtype: DType) -> String {
+pub(super) fn c_type(dtype: DType) -> String {
     let name = match (dtype.kind(), dtype.part().bytes()) {
         ('b', _) => "_Bool",
         ('f' | 'c', 4) => "float",
@@ -71,8 +72,8 @@ impl Interface<'_> {
         }
         body.push(format!("const u64 words[] = {{\n    {}\n  }};", self.words().join(",\n    ")));
         body.push("return run_kernel(words);".into());
-        let (runtime, events) = (include_str!("runtime.h"), self.events());
-        format!("{runtime}\n{events}\n{} {{\n  {}\n}}\n", self.prototype(), body.join("\n  "))
+        let events = self.events();
+        format!("{RUNTIME}\n{events}\n{} {{\n  {}\n}}\n", self.prototype(), body.join("\n  "))
     }
 
     /// As [`cells::pass_arrays`](crate::cells::pass_arrays) orders them: in each group, the

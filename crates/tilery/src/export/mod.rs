@@ -3,6 +3,8 @@
 
 mod driver;
 mod formula;
+#[cfg(feature = "command")]
+pub mod module;
 
 use std::collections::BTreeSet;
 
@@ -37,19 +39,31 @@ pub fn source(call: &mut Call, target: Target, fastmath: bool) -> Result<String,
     let traced = call.trace()?;
     let code = pipeline::emit(&traced.program, target, fastmath)?;
     let interface = Interface::new(call, &traced);
-    let comment = |lines: Vec<String>| -> String {
-        // A name may hold anything, and a backslash would carry the comment on to the next line.
-        let plain = |line: &String| line.replace(|c: char| c.is_control() || c == '\\', "_");
-        lines
-            .iter()
-            .map(|line| format!("// {}", plain(line)).trim_end().to_owned() + "\n")
-            .collect()
-    };
     Ok(match target {
         Target::Program => code,
         Target::Mlir => comment(interface.mlir_notes()) + "\n" + &code,
         Target::C => format!("{}\n{code}\n{}", comment(interface.c_notes()), interface.driver()),
     })
+}
+
+fn comment(lines: Vec<String>) -> String {
+    // A name may hold anything, and a backslash would carry the comment on to the next line.
+    let plain = |line: &String| line.replace(|c: char| c.is_control() || c == '\\', "_");
+    lines.iter().map(|line| format!("// {}", plain(line)).trim_end().to_owned() + "\n").collect()
+}
+
+fn c_heading(name: &str, prototype: &str) -> Vec<String> {
+    vec![
+        format!("`{name}`, compiled by Tilery. Build it with:"),
+        "  cc -O2 -march=native -ffp-contract=off -fopenmp -c FILE.c    (link with -fopenmp -lm)"
+            .into(),
+        "It needs a CPU with the vector instructions of the one that it was made for, and runs on"
+            .into(),
+        "one thread without -fopenmp. It gives null, or what went wrong:".into(),
+        String::new(),
+        format!("  {prototype};"),
+        String::new(),
+    ]
 }
 
 /// The arguments that a program may write, by their position in the call.
@@ -117,15 +131,7 @@ impl<'a> Interface<'a> {
     }
 
     fn c_notes(&self) -> Vec<String> {
-        let mut lines = vec![
-            format!("`{}`, compiled by Tilery. Build it with:", self.traced.program.name),
-            "  cc -O2 -march=native -ffp-contract=off -fopenmp -c FILE.c    (link with -fopenmp -lm)".into(),
-            "It needs a CPU with the vector instructions of the one that it was made for, and runs on".into(),
-            "one thread without -fopenmp. It gives null, or what went wrong:".into(),
-            String::new(),
-            format!("  {};", self.prototype()),
-            String::new(),
-        ];
+        let mut lines = c_heading(&self.traced.program.name, &self.prototype());
         lines.extend(self.parameters().into_iter().map(|slot| self.describe(slot, true)));
         lines.push("Each array is dense, and followed by the length of each axis.".into());
         lines.extend(self.contract(true));
