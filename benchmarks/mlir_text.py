@@ -1,7 +1,7 @@
 """Times parsing, verifying and printing 100,000 operations, against mlir-opt.
 
-    cargo build --release -p tilery-ir --example reprint
-    python benchmarks/mlir_text.py target/release/examples/reprint
+cargo build --release -p tilery-ir --example reprint
+python benchmarks/mlir_text.py target/release/examples/reprint
 """
 
 import statistics
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 OPERATIONS = 100_000
@@ -36,12 +37,14 @@ def nest(k: int) -> list[str]:
 
 def chain(k: int) -> list[str]:
     names = ["%x" if k == 0 else f"%s{10 * k - 1}", *(f"%s{10 * k + i}" for i in range(10))]
-    return [f"{new} = arith.addf {old}, %x : f32" for old, new in zip(names, names[1:])]
+    return [f"{new} = arith.addf {old}, %x : f32" for old, new in pairwise(names)]
 
 
 def module(part, functions: int) -> str:
     body = "\n".join(line for k in range(OPERATIONS // 10 // functions) for line in part(k))
-    return "".join(f"func.func @f{i}({ARGUMENTS}) {{\n{body}\nreturn\n}}\n" for i in range(functions))
+    return "".join(
+        f"func.func @f{i}({ARGUMENTS}) {{\n{body}\nreturn\n}}\n" for i in range(functions)
+    )
 
 
 def timed(command: list[str]) -> tuple[float, bytes]:
@@ -53,17 +56,23 @@ def timed(command: list[str]) -> tuple[float, bytes]:
 def compare(name: str, path: Path, reprint: str) -> None:
     pairs = []
     for _ in range(ROUNDS):
-        (ours, printed), (theirs, expected) = timed([reprint, str(path)]), timed(["mlir-opt-22", str(path)])
+        (ours, printed), (theirs, expected) = (
+            timed([reprint, str(path)]),
+            timed(["mlir-opt-22", str(path)]),
+        )
         assert printed == expected, f"{name}: the outputs differ"
         pairs.append((ours, theirs, theirs / ours))
-    ours, theirs, ratio = map(statistics.median, zip(*pairs))
+    ours, theirs, ratio = map(statistics.median, zip(*pairs, strict=True))
     print(f"{name:32} tilery-ir {ours:.3f} s   mlir-opt {theirs:.3f} s   {ratio:.1f}x")
 
 
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    modules = {"vector nests in 100 functions": module(nest, 100), "arith.addf in one function": module(chain, 1)}
+    modules = {
+        "vector nests in 100 functions": module(nest, 100),
+        "arith.addf in one function": module(chain, 1),
+    }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "module.mlir")
         for name, text in modules.items():

@@ -102,3 +102,7 @@ pub use operation::{
 pub use parse::{MAX_NESTING, ParseError, ParseErrorKind, ParseOptions};
 pub use types::{Extent, MemRefId, MemRefType, Scalar, StridedLayout, Type, VectorType};
 pub use verify::VerifyError;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/ir.md")]
+struct Guide;
