@@ -248,7 +248,9 @@ impl<M: Machine> Steps<'_, M> {
                 return Err("a memref cannot be printed".into());
             };
             let to = match from {
-                Scalar::Index | Scalar::I1 | Scalar::Signed(1) | Scalar::Unsigned(_) => Scalar::Index,
+                Scalar::Index | Scalar::I1 | Scalar::Signed(1) | Scalar::Unsigned(_) => {
+                    Scalar::Index
+                }
                 _ if from.is_float() => Scalar::F64,
                 _ => Scalar::I64,
             };

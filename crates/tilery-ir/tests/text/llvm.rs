@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use tilery_ir::Module;
+
 use crate::cases;
 use crate::oracle::{self, Verdict};
 
@@ -69,22 +71,27 @@ fn execute(text: &str) -> (Verdict, String) {
     if let Err(error) = module.interpret(entry, &mut [], &mut ours) {
         return (Verdict::RanDifferently, error.to_string());
     }
-    if let Ok(core) = module.lower() {
-        let mut lowered = String::new();
-        let outcome = core.interpret(entry, &mut [], &mut lowered);
-        if lowered != ours {
-            return (Verdict::RanDifferently, format!("{ours}\nlowered, {outcome:?}:\n{lowered}"));
-        }
-    }
     let returns = module.function(entry).is_some_and(|it| !it.result_types().is_empty());
     let theirs = native_output(text, entry, if returns { "i32" } else { "void" });
     // The runner also prints what the entry returns.
     let theirs: Vec<_> = theirs.lines().map(without_address).collect();
     let expected = &theirs[..theirs.len().saturating_sub(returns.into())];
     if ours.lines().map(without_address).eq(expected.iter().cloned()) {
-        return (Verdict::Ran, String::new());
+        return execute_lowered(&module, entry, &ours);
     }
     (Verdict::RanDifferently, format!("ours:\n{ours}\ntheirs:\n{}", expected.join("\n")))
+}
+
+fn execute_lowered(module: &Module, entry: &str, expected: &str) -> (Verdict, String) {
+    let mut printed = String::new();
+    let core = module.lower().map_err(|error| error.to_string());
+    let run =
+        |core: Module| core.interpret(entry, &mut [], &mut printed).map_err(|it| it.to_string());
+    match core.and_then(run) {
+        Ok(_) if printed == expected => (Verdict::Ran, String::new()),
+        Err(error) if expected.starts_with(&printed) => (Verdict::RanUnlowered, error),
+        _ => (Verdict::RanDifferently, format!("{expected}\nlowered:\n{printed}")),
+    }
 }
 
 fn without_address(line: &str) -> String {

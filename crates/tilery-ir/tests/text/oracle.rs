@@ -53,8 +53,10 @@ pub enum Verdict {
     Rejected,
     /// Both reject it, but we point at another operation than the one that the test marks.
     RejectedElsewhere,
-    /// The interpreter prints what `mlir-runner` does.
+    /// The interpreter prints what `mlir-runner` does, before lowering and after.
     Ran,
+    /// It does so before, but lowering or the lowered run stops with an error.
+    RanUnlowered,
     /// It needs an operation or a type that we do not have.
     LeftOut,
     WronglyAccepted,
