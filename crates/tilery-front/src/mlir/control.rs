@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use tilery_ir::ops::{
-    AffineDialectOperation as Affine, AffineIfOperation, ScfDialectOperation as Scf,
+    AffineDialectOperation as Affine, AffineIfOperation, AffineParallelOperation,
+    ScfDialectOperation as Scf,
 };
-use tilery_ir::{AffineOperator, Region, Type, Value};
+use tilery_ir::{AffineMap, AffineOperator, Region, Type, Value};
 use tilery_program::{
     Access, Array, ArrayId, BinaryOp, Carried, Comparison, DType, Expr, ExprId, Index, Loop, Node,
     Storage, Var,
@@ -22,6 +23,15 @@ struct Body<'m> {
     region: &'m Region,
     inits: &'m [Value],
     results: &'m [Value],
+    /// Which of the region's arguments it counts, and the loop that has the later ones.
+    axis: usize,
+    parallel: Option<AffineParallelOperation<'m>>,
+}
+
+impl<'m> Body<'m> {
+    fn new(region: &'m Region, inits: &'m [Value], results: &'m [Value]) -> Self {
+        Self { region, inits, results, axis: 0, parallel: None }
+    }
 }
 
 impl<'m> Reader<'_, 'm> {
@@ -38,13 +48,16 @@ impl<'m> Reader<'_, 'm> {
                 return self.store(op.value(), op.base(), op.map(), op.arguments());
             }
             Affine::AffineFor(op) => {
-                let lower = self.extreme(BinaryOp::Maximum, op.lower_map(), op.lower_arguments());
-                let upper = self.extreme(BinaryOp::Minimum, op.upper_map(), op.upper_arguments());
-                return self.count(
-                    [lower, upper],
-                    op.step(),
-                    Body { region: op.body(), inits: op.inits(), results },
-                );
+                let ends = [
+                    (op.lower_map(), op.lower_arguments()),
+                    (op.upper_map(), op.upper_arguments()),
+                ];
+                return self.between(ends, op.step(), Body::new(op.body(), op.inits(), results));
+            }
+            Affine::AffineParallel(op) => {
+                return self
+                    .axes(Body { parallel: Some(op), ..Body::new(op.body(), &[], &[]) }, 0)
+                    .map(drop);
             }
             Affine::AffineIf(op) => return self.affine_if(op),
             _ => return Err("it works on vectors".into()),
@@ -62,11 +75,7 @@ impl<'m> Reader<'_, 'm> {
                 let step = if let Number::Affine(step) = step { step.as_constant() } else { None };
                 let step =
                     step.filter(|&step| step > 0).ok_or("its step is not a positive constant")?;
-                self.count(
-                    [lower, upper],
-                    step,
-                    Body { region: op.body(), inits: op.inits(), results },
-                )
+                self.count([lower, upper], step, Body::new(op.body(), op.inits(), results))
             }
             Scf::If(op) => {
                 let condition = self.expr(op.condition());
@@ -96,6 +105,25 @@ impl<'m> Reader<'_, 'm> {
         self.numbers.insert(value, number);
     }
 
+    /// Reads the loops over the axes from `axis` on, or if there are none, the region.
+    fn axes(&mut self, body: Body<'m>, axis: usize) -> Read<Vec<Value>> {
+        let Some(op) = body.parallel.filter(|op| axis < op.steps().len()) else {
+            return self.region(body.region);
+        };
+        self.between(op.bounds(axis), op.steps()[axis], Body { axis, ..body }).map(|()| Vec::new())
+    }
+
+    fn between(
+        &mut self,
+        [lower, upper]: [(AffineMap, &[Value]); 2],
+        step: i64,
+        body: Body<'m>,
+    ) -> Read {
+        let lower = self.extreme(BinaryOp::Maximum, lower.0, lower.1);
+        let upper = self.extreme(BinaryOp::Minimum, upper.0, upper.1);
+        self.count([lower, upper], step, body)
+    }
+
     fn count(&mut self, [lower, upper]: [Number; 2], step: i64, body: Body<'m>) -> Read {
         ranges::small(step.into()).ok_or("its step is over 2^31")?;
         let lower = Number::Affine(self.index(lower));
@@ -117,7 +145,7 @@ impl<'m> Reader<'_, 'm> {
             }
         };
         let ends = if step == 1 && body.inits.is_empty() {
-            self.cuts(body.region, &lower, &count)
+            self.cuts(body, &lower, &count)
         } else {
             vec![count]
         };
@@ -133,15 +161,15 @@ impl<'m> Reader<'_, 'm> {
 
     /// The ends of the parts of a loop in which no `affine.if` on its edges changes its mind. It is
     /// assumed to be long enough for them all.
-    fn cuts(&mut self, body: &'m Region, lower: &Number, count: &Index) -> Vec<Index> {
+    fn cuts(&mut self, body: Body<'m>, lower: &Number, count: &Index) -> Vec<Index> {
         let (mut early, mut late, mut branches) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-        for operation in &body.operations {
+        for operation in &body.region.operations {
             operation.walk(&mut |inner| branches.extend(AffineIfOperation::try_from(inner)));
         }
         let counter = Var::Loop(self.new_name());
         let position =
             self.combine(AffineOperator::Add, lower.clone(), Number::Affine(Index::var(counter)));
-        self.numbers.insert(body.arguments[0], position);
+        self.numbers.insert(body.region.arguments[body.axis], position);
         let unknown = Number::Computed(self.add(Expr::Constant(0_i64.into()), DType::I64));
         for op in branches {
             let known = |value| self.numbers.get(value).unwrap_or(&unknown).clone();
@@ -180,10 +208,10 @@ impl<'m> Reader<'_, 'm> {
     }
 
     fn repeat(&mut self, first: Number, step: i64, count: Index, body: Body<'m>) -> Read {
-        let Body { region, inits, results } = body;
+        let Body { region, inits, results, axis, .. } = body;
         if count.as_constant() == Some(1) && inits.is_empty() {
-            self.numbers.insert(region.arguments[0], first);
-            return self.region(region).map(drop);
+            self.numbers.insert(region.arguments[axis], first);
+            return self.axes(body, axis + 1).map(drop);
         }
         let (id, mut cells, mut carried) = (self.new_name(), Vec::new(), Vec::new());
         let counter = self.combine(
@@ -191,7 +219,7 @@ impl<'m> Reader<'_, 'm> {
             first,
             Number::Affine(Index::var(Var::Loop(id)) * step),
         );
-        self.numbers.insert(region.arguments[0], counter);
+        self.numbers.insert(region.arguments[axis], counter);
         for (at, (&init, &argument)) in inits.iter().zip(&region.arguments[1..]).enumerate() {
             if let Some(&initial) = self.arrays.get(&init) {
                 let variable = self.carry(initial, &carried)?;
@@ -207,7 +235,7 @@ impl<'m> Reader<'_, 'm> {
         }
         self.loops.push((id, count.clone()));
         let nodes = self.apart(|this| {
-            let yielded = this.region(region)?;
+            let yielded = this.axes(body, axis + 1)?;
             carried.iter_mut().for_each(|(at, name)| name.next = this.arrays[&yielded[*at]]);
             this.assign_all(&cells, &yielded);
             Ok(())

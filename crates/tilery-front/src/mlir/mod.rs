@@ -358,7 +358,9 @@ impl<'m> Reader<'_, 'm> {
                 self.arithmetic(operation)?
             }
             _ => {
-                return Err("only arithmetic, loads, stores, loops and branches can be tiled".into());
+                return Err(
+                    "only arithmetic, loads, stores, loops and branches can be tiled".into()
+                );
             }
         };
         self.numbers.insert(operation.results()[0], number);

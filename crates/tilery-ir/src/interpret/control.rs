@@ -5,9 +5,9 @@ use crate::lanes::{self, Lanewise, scalar};
 use crate::ops::{
     AffineDialectOperation as Affine, ArithDialectOperation as Arith, CallOperation,
     CfDialectOperation as Cf, DialectOperation, FuncDialectOperation as Func, FuncOperation,
-    ParallelOperation, ScfDialectOperation as Scf, WhileOperation,
+    ScfDialectOperation as Scf, WhileOperation,
 };
-use crate::{HOOK_PREFIX, Operation, Region, Scalar, Type, Value};
+use crate::{AffineMap, HOOK_PREFIX, Operation, Region, Scalar, Type, Value};
 
 impl<'m> Interpreter<'m, '_> {
     /// Gives the operands of the terminator.
@@ -117,7 +117,13 @@ impl<'m> Interpreter<'m, '_> {
                 self.region(if is_true { op.then_region() } else { op.else_region() }, Vec::new())
             }
             Scf::While(op) => self.repeat(op),
-            Scf::Parallel(op) => self.parallel(op, &mut Vec::new()).map(|()| Vec::new()),
+            Scf::Parallel(op) => {
+                let axis = |k: usize| {
+                    [op.lowers(), op.uppers(), op.steps()].map(|all| self.integer(all[k]))
+                };
+                let bounds: Vec<_> = (0..op.steps().len()).map(axis).collect();
+                self.parallel(&bounds, op.body(), &mut Vec::new()).map(|()| Vec::new())
+            }
             Scf::Condition(_) | Scf::ScfYield(_) | Scf::Reduce(_) => {
                 unreachable!("it ends a region")
             }
@@ -145,18 +151,26 @@ impl<'m> Interpreter<'m, '_> {
         }
     }
 
-    fn parallel(&mut self, op: ParallelOperation<'m>, outer: &mut Vec<Held>) -> Outcome {
-        let axis = outer.len();
-        if axis == op.lowers().len() {
-            return self.region(op.body(), outer.clone()).map(drop);
-        }
-        let bounds = [op.lowers(), op.uppers(), op.steps()].map(|all| self.integer(all[axis]));
-        for counter in counters(bounds)? {
+    fn parallel(
+        &mut self,
+        bounds: &[[i64; 3]],
+        body: &'m Region,
+        outer: &mut Vec<Held>,
+    ) -> Outcome {
+        let Some(&axis) = bounds.get(outer.len()) else {
+            return self.region(body, outer.clone()).map(drop);
+        };
+        for counter in counters(axis)? {
             outer.push(Held::Lane(counter as u64));
-            self.parallel(op, outer)?;
+            self.parallel(bounds, body, outer)?;
             outer.pop();
         }
         Ok(())
+    }
+
+    fn range(&self, ends: [(AffineMap, &[Value]); 2], step: i64) -> Outcome<[i64; 3]> {
+        let [lower, upper] = ends.map(|(map, arguments)| self.evaluate(map, arguments));
+        Ok([lower?.into_iter().max().unwrap_or(0), upper?.into_iter().min().unwrap_or(0), step])
     }
 
     fn affine(&mut self, op: Affine<'m>) -> Outcome<Vec<Held>> {
@@ -169,13 +183,17 @@ impl<'m> Interpreter<'m, '_> {
             Affine::AffineLoad(op) => vec![self.load_cell(op.base(), &values)?],
             Affine::AffineStore(op) => self.store_cell(op.value(), op.base(), &values)?,
             Affine::AffineFor(op) => {
-                let lower = self.evaluate(op.lower_map(), op.lower_arguments())?.into_iter().max();
-                let upper = self.evaluate(op.upper_map(), op.upper_arguments())?.into_iter().min();
-                self.count(
-                    [lower.unwrap_or(0), upper.unwrap_or(0), op.step()],
-                    op.body(),
-                    op.inits(),
-                )?
+                let ends = [
+                    (op.lower_map(), op.lower_arguments()),
+                    (op.upper_map(), op.upper_arguments()),
+                ];
+                self.count(self.range(ends, op.step())?, op.body(), op.inits())?
+            }
+            Affine::AffineParallel(op) => {
+                let axes =
+                    op.steps().iter().enumerate().map(|(k, &step)| self.range(op.bounds(k), step));
+                let bounds = axes.collect::<Outcome<Vec<_>>>()?;
+                self.parallel(&bounds, op.body(), &mut Vec::new()).map(|()| Vec::new())?
             }
             Affine::AffineIf(op) => {
                 let holds = op.condition().contains(&self.integers(op.arguments()));

@@ -3,8 +3,9 @@
 //! A single cell must be inside each axis of its memref. The lanes of a vector may run past the end
 //! of a row, as they can in compiled code, but not out of their allocation.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::{Held, Interpreter};
 use crate::lanes::{self, Result, Row, positions};
@@ -79,7 +80,7 @@ enum Kind {
 
 #[derive(Default)]
 pub(super) struct Memory {
-    allocations: HashMap<u64, (Kind, Vec<u64>)>,
+    allocations: FxHashMap<u64, (Kind, Vec<u64>)>,
     made: u64,
     numbers: usize,
     /// The results of `memref.alloca` in the calls that are under way.
@@ -201,7 +202,7 @@ impl<'m> Interpreter<'m, '_> {
     pub(super) fn load_cell(&mut self, base: Value, indices: &[i64]) -> Result<Held> {
         let view = self.view(base);
         view.check_inside(indices)?;
-        Ok(self.memory.cell(&view, view.cell(indices.iter().copied()))?.to_vec().into())
+        Ok(self.memory.cell(&view, view.cell(indices.iter().copied()))?.as_ref().into())
     }
 
     /// It has no results.

@@ -110,8 +110,8 @@ enum Held {
     View(Rc<View>),
 }
 
-impl From<Vec<u64>> for Held {
-    fn from(lanes: Vec<u64>) -> Self {
+impl From<&[u64]> for Held {
+    fn from(lanes: &[u64]) -> Self {
         if let [only] = lanes[..] { Self::Lane(only) } else { Self::Lanes(lanes.into()) }
     }
 }
@@ -183,9 +183,11 @@ impl<'m, 'c> Interpreter<'m, 'c> {
             lanes.iter().map(|&bits| element.truncate(bits as i64)).collect()
         };
         match (ty, datum) {
-            (Type::Scalar(element), &Datum::Scalar(bits)) => Ok(fitted(element, &[bits]).into()),
+            (Type::Scalar(element), &Datum::Scalar(bits)) => {
+                Ok(fitted(element, &[bits])[..].into())
+            }
             (Type::Vector(vector), Datum::Vector(lanes)) if lanes.len() == vector.lanes() => {
-                Ok(fitted(vector.element, lanes).into())
+                Ok(fitted(vector.element, lanes)[..].into())
             }
             (Type::MemRef(id), Datum::MemRef { sizes, cells }) => {
                 let memref = &self.module[id];
@@ -250,7 +252,7 @@ impl Machine for Interpreter<'_, '_> {
     }
 
     fn bind(&mut self, value: Value, lanes: Vec<u64>) {
-        self.values[value] = lanes.into();
+        self.values[value] = lanes[..].into();
     }
 
     fn constant(bits: u64) -> u64 {

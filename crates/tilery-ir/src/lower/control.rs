@@ -5,9 +5,11 @@ use crate::lanes::{self, Machine};
 use crate::ops::{
     AffineDialectOperation as Affine, AffineIfOperation, ArithDialectOperation as Arith,
     CallOperation, CfDialectOperation as Cf, DialectOperation, FuncDialectOperation as Func,
-    FuncOperation, OpKind, ParallelOperation, ScfDialectOperation as Scf, WhileOperation,
+    FuncOperation, OpKind, ScfDialectOperation as Scf, WhileOperation,
 };
-use crate::{IntPredicate, Operation, OperationError, Region, Scalar, Type, Value, Visibility};
+use crate::{
+    AffineMap, IntPredicate, Operation, OperationError, Region, Scalar, Type, Value, Visibility,
+};
 
 impl<'m> Lowerer<'m> {
     pub(super) fn function(
@@ -123,7 +125,11 @@ impl<'m> Lowerer<'m> {
                 self.branch(condition, [op.then_region(), op.else_region()], op.results())
             }
             Scf::While(op) => self.repeat(op),
-            Scf::Parallel(op) => self.parallel(op),
+            Scf::Parallel(op) => {
+                let lists = [op.lowers(), op.uppers(), op.steps()].map(|it| self.scalars(it));
+                let axis = |k: usize| lists.each_ref().map(|all| all[k]);
+                self.parallel(&(0..op.steps().len()).map(axis).collect::<Vec<_>>(), op.body())
+            }
             Scf::Condition(_) | Scf::ScfYield(_) | Scf::Reduce(_) => {
                 unreachable!("it ends a region")
             }
@@ -182,15 +188,17 @@ impl<'m> Lowerer<'m> {
     }
 
     /// Only the first axis stays parallel.
-    fn parallel(&mut self, op: ParallelOperation<'m>) -> Outcome {
-        let [lowers, uppers, steps] =
-            [op.lowers(), op.uppers(), op.steps()].map(|it| self.scalars(it));
-        (0..steps.len()).for_each(|k| self.check_step([lowers[k], uppers[k], steps[k]]));
-        let outer = self.b.begin_parallel(lowers[0], uppers[0], steps[0]);
-        let inner = (1..steps.len()).map(|k| self.b.begin_for(lowers[k], uppers[k], steps[k], &[]));
+    fn parallel(&mut self, bounds: &[[Value; 3]], body: &'m Region) -> Outcome {
+        bounds.iter().for_each(|&axis| self.check_step(axis));
+        let Some((&[lower, upper, step], rest)) = bounds.split_first() else {
+            return self.region(body, &[]).map(drop);
+        };
+        let outer = self.b.begin_parallel(lower, upper, step);
+        let inner =
+            rest.iter().map(|&[lower, upper, step]| self.b.begin_for(lower, upper, step, &[]));
         let inner: Vec<_> = inner.collect();
         let counters: Vec<_> = [outer.iv].into_iter().chain(inner.iter().map(|it| it.iv)).collect();
-        self.region(op.body(), &counters)?;
+        self.region(body, &counters)?;
         inner.into_iter().rev().for_each(|begun| drop(self.b.end_for(begun, &[])));
         self.b.end_parallel(outer);
         Ok(())
@@ -212,10 +220,18 @@ impl<'m> Lowerer<'m> {
                 return Ok(());
             }
             Affine::AffineFor(op) => {
-                let lower = self.extreme(true, op.lower_map(), op.lower_arguments());
-                let upper = self.extreme(false, op.upper_map(), op.upper_arguments());
-                let bounds = [lower, upper, self.b.index(op.step())];
+                let ends = [
+                    (op.lower_map(), op.lower_arguments()),
+                    (op.upper_map(), op.upper_arguments()),
+                ];
+                let bounds = self.range(ends, op.step());
                 return self.count(bounds, op.body(), op.inits(), op.results());
+            }
+            Affine::AffineParallel(op) => {
+                let axes =
+                    op.steps().iter().enumerate().map(|(k, &step)| self.range(op.bounds(k), step));
+                let bounds: Vec<_> = axes.collect();
+                return self.parallel(&bounds, op.body());
             }
             Affine::AffineIf(op) => {
                 let condition = self.is_in_set(op);
@@ -227,7 +243,15 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    fn extreme(&mut self, is_max: bool, map: crate::AffineMap, arguments: &[Value]) -> Value {
+    fn range(&mut self, [lower, upper]: [(AffineMap, &[Value]); 2], step: i64) -> [Value; 3] {
+        [
+            self.extreme(true, lower.0, lower.1),
+            self.extreme(false, upper.0, upper.1),
+            self.b.index(step),
+        ]
+    }
+
+    fn extreme(&mut self, is_max: bool, map: AffineMap, arguments: &[Value]) -> Value {
         let arguments = self.scalars(arguments);
         if is_max { self.b.affine_max(map, &arguments) } else { self.b.affine_min(map, &arguments) }
     }

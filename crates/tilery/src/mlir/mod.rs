@@ -82,7 +82,9 @@ struct Rewriter<'a> {
 
 fn has_affine_loop(operation: &Operation) -> bool {
     let mut is_found = false;
-    operation.walk(&mut |inner| is_found |= inner.kind() == OpKind::AffineFor);
+    operation.walk(&mut |inner| {
+        is_found |= matches!(inner.kind(), OpKind::AffineFor | OpKind::AffineParallel)
+    });
     is_found
 }
 
@@ -114,7 +116,10 @@ impl<'a> Rewriter<'a> {
     fn block(&mut self, block: &'a [Operation]) -> Vec<Operation> {
         let (mut rewritten, mut nests) = (Vec::new(), Vec::<&Operation>::new());
         for operation in block {
-            let is_loop = matches!(operation.kind(), OpKind::AffineFor | OpKind::For);
+            let is_loop = matches!(
+                operation.kind(),
+                OpKind::AffineFor | OpKind::AffineParallel | OpKind::For
+            );
             if is_loop && has_affine_loop(operation) {
                 match self.source.read(&[operation], block) {
                     Ok(_) => {
