@@ -28,8 +28,11 @@ impl Parser<'_> {
         draft.results = self.signature(&operands)?;
         let segments = ["operandSegmentSizes", "operand_segment_sizes"];
         let segments = segments.into_iter().find_map(|name| remove(&mut attributes, name));
-        if draft.operation.kind == OpKind::Poison {
-            remove(&mut attributes, "value");
+        let is_poison = |value: Attribute| matches!(value, Attribute::Dialect { name, body: None } if name == "ub.poison");
+        if draft.operation.kind == OpKind::Poison
+            && !remove(&mut attributes, "value").is_none_or(is_poison)
+        {
+            return invalid(draft.offset, "the `value` of `ub.poison` must be `#ub.poison`");
         }
         if draft.operation.kind == OpKind::AffineParallel
             && remove(&mut attributes, "reductions") != Some(Attribute::Array(Vec::new()))
