@@ -184,12 +184,16 @@ def main() -> None:
         args.journal.write_text("\n".join(record()))
     lines = args.journal.read_text().splitlines() if args.journal else record()
     operations, program = [prepare(line) for line in lines], build_replay()
-    for operation, result in dict(zip(operations, replay(program, operations)[1], strict=True)).items():
+    for operation, result in dict(
+        zip(operations, replay(program, operations)[1], strict=True)
+    ).items():
         if not agrees(operation, result):
             sys.exit(f"isl disagrees: {operation} gave {result}")
     with tempfile.TemporaryDirectory() as directory:
         isl = Isl(Path(directory))
-        rounds = [(replay(program, operations)[0], isl.times(operations)) for _ in range(args.rounds)]
+        rounds = [
+            (replay(program, operations)[0], isl.times(operations)) for _ in range(args.rounds)
+        ]
     ours, theirs = np.median(rounds, axis=0).tolist()
     print(f"{islpy.isl_version().strip()}; every result agrees")
     report(operations, ours, theirs)

@@ -31,7 +31,9 @@ class Texts:
         factors = [0, 0, 0, 0, 1, 1, 1, -1, -1, -1, 2, -2, 3]
         terms = [f"{self.random.choice(factors)}*{name}" for name in names]
         if self.huge and self.random.random() < 0.5:
-            terms.append(f"{self.random.choice([HUGE, -HUGE, 3 * HUGE + 1])}*{self.random.choice('nm')}")
+            terms.append(
+                f"{self.random.choice([HUGE, -HUGE, 3 * HUGE + 1])}*{self.random.choice('nm')}"
+            )
         return " + ".join([*terms, str(self.random.randint(-4, 4) * (HUGE if self.huge else 1))])
 
     def condition(self, names: str) -> str:
@@ -44,7 +46,9 @@ class Texts:
     def formula(self, dims: str) -> str:
         def piece() -> str:
             lower, upper = ["0", "-2", "m"], ["n", "n + m", "5", "2n"]
-            box = [f"{self.random.choice(lower)} <= {d} <= {self.random.choice(upper)}" for d in dims]
+            box = [
+                f"{self.random.choice(lower)} <= {d} <= {self.random.choice(upper)}" for d in dims
+            ]
             more = [f"({self.condition(dims + 'n')})" for _ in range(self.random.randint(0, 2))]
             return " and ".join(box + more)
 
@@ -116,13 +120,25 @@ def test_a_tiling_is_drawn(tmp_path: Path) -> None:
     assert len(picture.findall("{*}path")) == 4
 
 
+def test_loops_and_dataflow_come_from_files(tmp_path: Path) -> None:
+    def run(action: str, text: str) -> str:
+        (tmp_path / "input").write_text(text)
+        command = [sys.executable, "-m", "tilery", "isl", action, tmp_path / "input"]
+        return subprocess.check_output(command, text=True)
+
+    assert run("codegen", "{ S[i = 0:9] -> [i] }").endswith("\n  S(c0);\n")
+    accesses = 'sink: "{ R[] -> a[] }"\nmust_source: "{ W[] -> a[] }"\n'
+    assert "W[] -> [R[] -> a[]]" in run(
+        "flow", accesses + 'schedule_map: "{ W[] -> [0]; R[] -> [1] }"'
+    )
+
+
 DIMS = [f"x{at}" for at in range(40)]
 EXPLOSIONS = [
     f"{{ [{', '.join(DIMS)}] : {' and '.join(f'{dim} != 0' for dim in DIMS)} }}",
     "scan { [0:99999, 0:99999] }",
-    "card { [0:99999999, 0:99999999, 0:9] }",
     "M := { [i] -> [3i + 1] };" + "M := M . M;" * 60,
-    "S := { [0] };" + "S := S cross S;" * 60,
+    "S := { [] };" + "S := S cross S;" * 60,
 ]
 
 

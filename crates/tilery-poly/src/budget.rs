@@ -48,7 +48,12 @@ impl Drop for Settlement {
 
 /// Runs a public operation under the open budget, or under a default one of its own.
 pub(crate) fn metered<T>(work: impl FnOnce() -> T) -> T {
-    if REMAINING.get().is_some() { work() } else { with_budget(DEFAULT_BUDGET, work) }
+    metered_by(DEFAULT_BUDGET, work)
+}
+
+/// As [`metered`], for an operation whose own budget is not the usual one.
+pub(crate) fn metered_by<T>(own: u64, work: impl FnOnce() -> T) -> T {
+    if REMAINING.get().is_some() { work() } else { with_budget(own, work) }
 }
 
 /// Runs optional work, and gives `None` if it needs more than `effort` operations.

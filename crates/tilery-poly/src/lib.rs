@@ -1,8 +1,21 @@
 //! Exact integer sets and maps, dataflow, schedule trees and loop generation.
 //!
-//! [`Set`] and [`Map`] are built from [`Affine`] conditions or read from [`notation`]. [`flow`]
+//! [`Set`] and [`Map`] are built from [`Affine`] conditions or read from [`notation`]. A [`Union`]
+//! holds them over different tuples, and a [`Function`] is a map with explicit outputs. [`flow`]
 //! finds the sources of reads, and [`ast`] turns a [`schedule`] into loops. An operation gives its
-//! exact result or an [`Error`]; [`with_budget`] limits how hard it may try.
+//! exact result or an [`Error`]; [`with_budget`] limits how hard it may try. Values never change,
+//! need no context, and are `Send + Sync`.
+//!
+//! ```
+//! use tilery_poly::{Map, Point, Set};
+//!
+//! let instances: Set = "[n] -> { S[t, i] : 0 <= t, i < n }".parse()?;
+//! let writes: Map = "{ S[t, i] -> A[i + t] }".parse()?;
+//! let last_writer = writes.intersect_domain(&instances)?.reverse().lexmax_function()?;
+//! let cell = Point::new([12]).with_param("n", 10);
+//! assert_eq!(last_writer.evaluate(&cell)?, Some(vec![9.into(), 3.into()]));
+//! # Ok::<(), tilery_poly::Error>(())
+//! ```
 
 #![forbid(unsafe_code)]
 

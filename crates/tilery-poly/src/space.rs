@@ -147,6 +147,11 @@ impl Tuple {
         self.rank
     }
 
+    /// Its dimensions and the tuples nested in it, counted together.
+    pub(crate) fn size(&self) -> usize {
+        self.halves().map_or(self.rank, |(first, second)| 2 + first.size() + second.size())
+    }
+
     /// The two tuples of a [pair](Self::pair).
     pub fn halves(&self) -> Option<(&Tuple, &Tuple)> {
         self.halves.as_deref().map(|(first, second)| (first, second))

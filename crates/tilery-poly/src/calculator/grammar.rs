@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Value;
 use super::operators::{self, PREFIXES};
 use crate::budget::spend_on_rows;
-use crate::notation::{Entry, Parser, Position, Token};
-use crate::{Error, Id, Result};
+use crate::notation::{Entry, Parser, Position, Token, VARIABLE_LIMIT};
+use crate::{Error, Id, Result, Set, Tuple};
 
 /// The infix operators, loosest first. The lexer spells `%` as `mod`.
 const LEVELS: [&[&str]; 4] = [
@@ -122,13 +122,30 @@ fn literal(parser: &mut Parser) -> Result<Value> {
 }
 
 fn located(position: Position, outcome: Result<Value>) -> Result<Value> {
-    outcome.map_err(|error| match error {
+    outcome.and_then(Value::within_limits).map_err(|error| match error {
         Error::Syntax { .. } => error,
         _ => position.error(error.to_string()),
     })
 }
 
 impl Value {
+    /// Pairing doubles a tuple, so a few lines could make one that fills the memory when printed.
+    fn within_limits(self) -> Result<Self> {
+        let largest = match &self {
+            Self::Sets(sets) => sets.iter().filter_map(Set::tuple).map(Tuple::size).max(),
+            Self::Maps(maps) => {
+                maps.iter().map(|map| map.input.size().max(map.output.size())).max()
+            }
+            _ => None,
+        };
+        if largest > Some(2 * VARIABLE_LIMIT) {
+            return Err(Error::Unsuitable(
+                "the result has too many dimensions and nested tuples".into(),
+            ));
+        }
+        Ok(self)
+    }
+
     /// What a copy of it costs.
     fn size(&self) -> usize {
         match self {

@@ -1,4 +1,4 @@
-//! isl's text notation for sets and maps, as their `FromStr` and `Display`.
+//! isl's text notation for sets, maps, functions and their unions, as their `FromStr` and `Display`.
 //!
 //! ```
 //! use tilery_poly::{Map, Set};
@@ -11,11 +11,11 @@
 //!
 //! | Part | Forms |
 //! |---|---|
-//! | object | `[n, m] -> { entry; entry }`, where the parameters are optional |
+//! | object | `[n, m = 0:9] -> { entry; entry }`, where the parameters are optional |
 //! | entry | `tuple`, `tuple -> tuple` or nothing, then optionally `: formula` |
-//! | tuple | `S[i, j]`, `[i + 1, j = 2i, 0:9, *]`, `[S[i] -> A[j]]` |
-//! | formula | `0 <= i, j < n`, `=`, `!=`, `true`, `false`, `not`, `and`, `or`, `implies`, `exists a, b : formula` |
-//! | expression | `+`, `-`, `2i`, `2*i`, `i/2`, `i mod 2`, `i // 2`, `floor`, `ceil`, `floord`, `ceild`, `min`, `max` |
+//! | tuple | `S[i, j]`, `[i + 1, j = 2i, 0:9, 1:, *]`, `[S[i] -> A[j]]` |
+//! | formula | `0 <= i, j < n`, `=`, `!=`, `i, j << a, b`, `true`, `false`, `not`, `and`, `or`, `implies`, `exists a, b : formula` |
+//! | expression | `+`, `-`, `2i`, `2*i`, `i/2`, `i mod 2`, `i // 2`, `floor`, `ceil`, `floord`, `ceild`, `min`, `max`, `2^64`, `(i < 0 ? -i : i)`, `(i : i > 0; 0 : i <= 0)` |
 //!
 //! `!`, `&&`, `||`, `/\`, `\/`, `%` and `[i/2]` for a floor are read too, and `#` starts a comment.
 //! A coefficient binds less tightly than `mod` and `//`: `3i mod 4` is `3 * (i mod 4)`.
@@ -47,16 +47,6 @@ pub const VARIABLE_LIMIT: usize = 1000;
 
 /// How many terms a dividend may have, with those inside its own divisions.
 pub const DIVIDEND_LIMIT: usize = 256;
-
-/// A union of sets, as one set for each tuple, in order of first appearance.
-pub fn parse_sets(text: &str) -> Result<Vec<Set>> {
-    entries(text)?.into_iter().map(Entry::into_set).collect()
-}
-
-/// A union of maps, as one map for each pair of tuples, in order of first appearance.
-pub fn parse_maps(text: &str) -> Result<Vec<Map>> {
-    entries(text)?.into_iter().map(Entry::into_map).collect()
-}
 
 /// A list of functions with one output each, as in the band of a schedule tree:
 /// `[n] -> L[{ S[i] -> [(i)]; T[] -> [(n)] }, { S[i] -> [(0)]; T[] -> [(1)] }]`.

@@ -210,14 +210,40 @@ impl Printer<'_> {
     }
 
     fn piece(&self, piece: &Conjunction) -> String {
-        join(piece.constraints().iter().map(|constraint| self.constraint(constraint)), " and ")
+        let (mut parts, mut rest) = (Vec::new(), piece.constraints());
+        while let Some((first, others)) = rest.split_first() {
+            let chain = others.first().and_then(|second| self.chain(first, second));
+            rest = &others[usize::from(chain.is_some())..];
+            parts.push(chain.unwrap_or_else(|| self.constraint(first)));
+        }
+        parts.join(" and ")
     }
 
-    /// The last term goes on the left.
+    /// `0 <= i < n`, if the two bound the same term from opposite sides.
+    fn chain(&self, first: &Constraint, second: &Constraint) -> Option<String> {
+        let (lower, upper) = if first.expr.descends() { (second, first) } else { (first, second) };
+        let ([term, above, low], [same, below, high]) = (self.sides(lower), self.sides(upper));
+        (term == same && above.starts_with('>') && below.starts_with('<'))
+            .then(|| format!("{low} {} {term} {below} {high}", above.replace('>', "<")))
+    }
+
     fn constraint(&self, constraint: &Constraint) -> String {
-        if let Some((dividend, divisor)) = constraint.as_divisibility() {
-            return format!("({}) mod {divisor} = 0", self.sum(&dividend));
+        let Some((dividend, divisor)) = constraint.as_divisibility() else {
+            return self.sides(constraint).join(" ");
+        };
+        format!("{} mod {divisor} = 0", self.operand(&dividend))
+    }
+
+    /// In parentheses, unless it is one variable.
+    fn operand(&self, sum: &Linear) -> String {
+        match sum.terms() {
+            [(_, factor)] if *factor == Int::ONE && sum.constant.is_zero() => self.sum(sum),
+            _ => format!("({})", self.sum(sum)),
         }
+    }
+
+    /// The last term, the relation and the rest.
+    fn sides(&self, constraint: &Constraint) -> [String; 3] {
         let flip = constraint.expr.descends();
         let is_strict = !constraint.is_equality
             && constraint.expr.constant == Int::MINUS_ONE
@@ -232,7 +258,7 @@ impl Printer<'_> {
             (false, true) => "<=",
             (true, true) => "<",
         };
-        format!("{} {relation} {}", self.sum(&(expr.clone() - &right)), self.sum(&-right))
+        [self.sum(&(expr.clone() - &right)), relation.into(), self.sum(&-right)]
     }
 
     fn sum(&self, sum: &Linear) -> String {
@@ -262,7 +288,7 @@ impl Printer<'_> {
             Var::In(position) => format!("{}{position}", self.input),
             Var::Out(position) => format!("{}{position}", self.output),
             Var::Floor(floor) => {
-                format!("floor(({})/{})", self.sum(&floor.dividend), floor.divisor)
+                format!("floor({}/{})", self.operand(&floor.dividend), floor.divisor)
             }
             Var::Local(_) => unreachable!("a local variable outlived its operation"),
         };

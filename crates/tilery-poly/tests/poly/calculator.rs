@@ -42,10 +42,10 @@ fn each_operator_has_its_meaning() {
 #[test]
 fn results_are_simple() {
     for (script, result) in [
-        ("coalesce { [0, 0]; [1, 2]; [2, 4] }", "{ [i0, i1] : i0 >= 0 and i0 <= 2 and i1 = 2i0 }"),
+        ("coalesce { [0, 0]; [1, 2]; [2, 4] }", "{ [i0, i1] : 0 <= i0 <= 2 and i1 = 2i0 }"),
         ("coalesce { [i] : i mod 2 = 0 or i mod 2 = 1 }", "{ [i0] }"),
-        ("aff { [i, 2i] : i mod 3 = 0 and i > 0 }", "{ [i0, i1] : i1 = 2i0 and (i0) mod 3 = 0 }"),
-        ("hull { [0]; [4] }", "{ [i0] : i0 >= 0 and i0 <= 4 }"),
+        ("aff { [i, 2i] : i mod 3 = 0 and i > 0 }", "{ [i0, i1] : i1 = 2i0 and i0 mod 3 = 0 }"),
+        ("hull { [0]; [4] }", "{ [i0] : 0 <= i0 <= 4 }"),
         ("{ [i, j] : i + j >= 0 and j > 0 } % { [i, 3] }", "{ [i0, i1] : i0 >= -3 }"),
         ("scan { [i, j] : 0 <= j < i < 3 }", "{ [1, 0]; [2, 0]; [2, 1] }"),
         ("sample [n] -> { S[i] -> T[i + 1] : i > n > 5 }", "[n] -> { S[7] -> T[8] : n = 6 }"),

@@ -54,7 +54,7 @@ fn only_single_valued_maps_are_functions() {
 
 #[test]
 fn lists_of_functions_are_read_back() {
-    let text = "[n] -> L[{ S[i0] -> [(i0)]; T[] -> [(n)] }, { S[i0] -> [(floor((i0)/2))] }]";
+    let text = "[n] -> L[{ S[i0] -> [(i0)]; T[] -> [(n)] }, { S[i0] -> [(floor(i0/2))] }]";
     assert_eq!(text.parse::<FunctionList>().unwrap().to_string(), text);
     let restricted: FunctionList = "([{ S[i] -> [i] }] : { S[i] : i > 0 })".parse().unwrap();
     assert_eq!(restricted.to_string(), "[{ S[i0] -> [(i0)] : i0 >= 1 }]");

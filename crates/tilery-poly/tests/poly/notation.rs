@@ -1,5 +1,5 @@
-use tilery_poly::notation::{DIVIDEND_LIMIT, NESTING_LIMIT, parse_maps, parse_sets};
-use tilery_poly::{Error, Id, Map, Set, Tuple};
+use tilery_poly::notation::{DIVIDEND_LIMIT, NESTING_LIMIT, VARIABLE_LIMIT};
+use tilery_poly::{Error, Id, Map, Set, Tuple, UnionMap, UnionSet};
 
 use crate::maps::{pairs, random_map};
 use crate::random::*;
@@ -21,7 +21,7 @@ fn printing_is_the_inverse_of_reading_on_its_own_output() {
         "[n] -> { : n >= 3 }",
         "{ S[] }",
         "{ S[i0] : false }",
-        "[n] -> { S[i0, i1] : i0 >= 0 and i0 < n and i1 = 2i0 - 1 }",
+        "[n] -> { S[i0, i1] : 0 <= i0 < n and i1 = 2i0 - 1 }",
         "{ [i0] : (i0 <= -1) or ((i0 + 3) mod 4 = 0) }",
         "{ N[S[i0] -> [[i1] -> A[i2]]] : i2 > i0 }",
         "[i0] -> { [i_0] : i_0 <= i0 }",
@@ -86,12 +86,12 @@ fn each_form_has_its_meaning() {
 
 #[test]
 fn unions_are_grouped_by_tuple() {
-    let sets = parse_sets("{ A[0]; B[]; A[1]; A[0, 0] }").unwrap();
+    let sets = Vec::from_iter("{ A[0]; B[]; A[1]; A[0, 0] }".parse::<UnionSet>().unwrap());
     let named = |name, rank| Tuple::named(Id::new(name), rank);
     let tuples: Vec<_> = sets.iter().map(|set| set.tuple().unwrap().clone()).collect();
     assert_eq!(tuples, [named("A", 1), named("B", 0), named("A", 2)]);
     assert_eq!(sets[0].is_equal(&"{ A[0:1] }".parse().unwrap()), Ok(true));
-    assert!(parse_maps("{ }").unwrap().is_empty());
+    assert_eq!("{ }".parse::<UnionMap>().unwrap().is_empty(), Ok(true));
 }
 
 #[test]
@@ -132,6 +132,8 @@ fn depth_and_size_are_limited() {
         let error = text.parse::<Set>().unwrap_err().to_string();
         assert!(error.ends_with(&format!("nests more than {NESTING_LIMIT} deep")), "{error}");
     }
+    let wide = format!("{{ [{}*] }}", "*, ".repeat(VARIABLE_LIMIT)).parse::<Set>().unwrap_err();
+    assert!(wide.to_string().ends_with(&format!("more than {VARIABLE_LIMIT} variables")), "{wide}");
     let remainders: String = (1..99).rev().map(|at| format!(" mod {}", 2 * at + 1)).collect();
     let error = format!("{{ [i, i{remainders}] }}").parse::<Set>().unwrap_err().to_string();
     assert!(error.ends_with(&format!("divides more than {DIVIDEND_LIMIT} terms")), "{error}");
@@ -149,7 +151,7 @@ fn damaged_text_is_read_or_refused_with_a_position() {
             damaged[at] = if rng.one_in(3) { "" } else { rng.pick(&words) };
         }
         let damaged = damaged.join(" ");
-        match parse_sets(&damaged) {
+        match damaged.parse::<UnionSet>() {
             Ok(sets) => sets.iter().for_each(|set| {
                 assert_eq!(set.is_equal(&set.to_string().parse().unwrap()), Ok(true))
             }),

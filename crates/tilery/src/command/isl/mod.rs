@@ -4,12 +4,13 @@ mod eval;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use tilery_poly::{DEFAULT_BUDGET, Error, with_budget};
+use tilery_poly::flow::Accesses;
+use tilery_poly::{Error, ast, with_budget};
 
-use super::{Result, wrong};
+use super::{Result, say, wrong};
 
 const LARGEST_INPUT: u64 = 8 << 20;
 
@@ -20,23 +21,47 @@ const EXCERPT: usize = 60;
 pub struct Isl {
     #[command(subcommand)]
     action: Action,
-    /// Give up after this many operations; the default is about a second of work
-    #[arg(long, global = true, value_name = "OPERATIONS", default_value_t = DEFAULT_BUDGET)]
-    budget: u64,
+    /// Give up after this many operations, of which fifty million take about a second
+    #[arg(long, global = true, value_name = "OPERATIONS")]
+    budget: Option<u64>,
 }
 
 #[derive(Subcommand)]
 enum Action {
     /// Calculate with sets and maps, or draw one
     Eval(eval::Eval),
+    /// Print the loops of a schedule as a C fragment
+    Codegen {
+        /// A schedule tree (.st), or a schedule map, a context and options (.in); `-` is standard input
+        file: PathBuf,
+    },
+    /// Print the dataflow dependences of some accesses
+    Flow {
+        /// Sinks, sources, kills and a schedule (.ai); `-` is standard input
+        file: PathBuf,
+    },
 }
 
 impl Isl {
     pub fn execute(self) -> Result<()> {
-        with_budget(self.budget, || match self.action {
+        let work = || match self.action {
             Action::Eval(eval) => eval.execute(),
-        })
+            Action::Codegen { file } => translate(&file, ast::codegen),
+            Action::Flow { file } => {
+                translate(&file, |text| Ok(text.parse::<Accesses>()?.relations()?.to_string()))
+            }
+        };
+        match self.budget {
+            Some(operations) => with_budget(operations, work),
+            None => work(),
+        }
     }
+}
+
+fn translate(path: &Path, work: fn(&str) -> tilery_poly::Result<String>) -> Result<()> {
+    let source = Source::read(path)?;
+    let text = work(&source.text).map_err(|error| source.explain(error))?;
+    say(&if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" })
 }
 
 /// A text, and what to call it in errors.
