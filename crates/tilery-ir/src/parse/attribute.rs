@@ -89,8 +89,11 @@ impl<'t> Parser<'t> {
     fn dense_array(&mut self) -> Parsed<Attribute> {
         self.expect_all(&["array", "<"])?;
         let ty = self.scalar_type()?;
-        let numbers =
-            if self.eat(":") { self.several(|this| this.number()?.bits(ty))? } else { Vec::new() };
+        let element = |this: &mut Self| match this.peek_word() {
+            "" if ty == Scalar::I1 => this.expected("`true` or `false`"),
+            _ => this.number()?.bits(ty),
+        };
+        let numbers = if self.eat(":") { self.several(element)? } else { Vec::new() };
         self.expect(">")?;
         Ok(Attribute::Numbers(ty, numbers))
     }

@@ -20,6 +20,7 @@ impl Parser<'_> {
             return unsupported(self.at, "a branch to another block");
         }
         let mut attributes = self.properties()?;
+        let property = attributes.first().map(|(name, _)| name.clone());
         let has_regions = self.sees("(");
         let regions =
             if has_regions { self.list("(", ")", |it| it.region(&[]))? } else { Vec::new() };
@@ -42,6 +43,12 @@ impl Parser<'_> {
         place_regions(&mut draft, regions)?;
         self.typed_attributes(&mut draft, &attributes)?;
         draft.take(attributes)?;
+        let op = &draft.operation;
+        if let Some(name) = property.filter(|name| op.attribute(name).is_some())
+            && !op.fields.iter().any(Field::is_attribute)
+        {
+            return invalid(draft.offset, format!("`{}` has no property `{name}`", op.full_name()));
+        }
         place_operands(&mut draft, &operands, segments.as_ref())?;
         Ok(draft)
     }
