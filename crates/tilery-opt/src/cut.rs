@@ -8,6 +8,11 @@ use crate::nest::Nest;
 const ROW_OVERHEAD: i64 = 96;
 /// The depth for which blocks are shaped. Small ones then limit the depth themselves.
 const SHAPING_DEPTH: i64 = 4;
+const BLOCKS_PER_WORKER: i64 = 4;
+/// A further block must have this many times the cells that are worth a thread.
+const GRAINS_PER_BLOCK: i64 = 32;
+const HALOS_PER_BLOCK: i64 = 16;
+const MIN_BLOCK_LENGTH: i64 = 16;
 /// A huge grid keeps this depth, though an interrupt then waits longer.
 const MIN_PROMPT_DEPTH: i64 = 4;
 
@@ -89,7 +94,8 @@ pub fn cut<I: Integers>(
     let workers = n.at_least(workers, 1);
     let (mut blocks, mut width) = (vec![one; grid.len()], n.of(nest.tile_cells));
     for k in chain + 1..grid.len() {
-        let (length, longest) = (n.at_least(grid[k], 1), n.of(nest.axes[k].longest));
+        let length = n.at_least(grid[k], 1);
+        let longest = if nest.axes[k].is_whole { length } else { n.of(nest.axes[k].longest) };
         blocks[k] = n.divide_up(length, longest);
         let longest = n.divide_up(length, blocks[k]);
         let padded = n.plus(longest, nest.overlap(k));
@@ -98,11 +104,13 @@ pub fn cut<I: Integers>(
     }
     let width = n.plus(width, -nest.overlap(chain));
     let width = n.at_least(width, (2 * nest.overlap(chain)).max(1));
-    blocks[chain] = workers;
-    if chain > 0 {
+    let width = if nest.axes[chain].is_whole { n.at_least(grid[chain], 1) } else { width };
+    blocks[0] = workers;
+    if chain > 0 && !nest.axes[chain].is_whole {
         blocks[chain] = along_chain(n, nest, grid, workers, width);
         blocks[0] = n.divide(workers, blocks[chain]);
     }
+    refine(n, nest, grid, &mut blocks, [workers, worthwhile, width]);
     let axis = |(k, mut blocks): (usize, I::Int)| {
         if nest.is_skewed {
             // The gaps on the two sides of a block must not meet.
@@ -121,6 +129,37 @@ pub fn cut<I: Integers>(
     let axes: Vec<_> = blocks.into_iter().enumerate().map(axis).collect();
     let share = n.divide(cells, workers);
     Cut { workers, deepest: deepest(n, nest, &axes, share), axes, width }
+}
+
+/// Gives each worker several blocks where that costs little, so that the others can take over from
+/// one that is held up.
+fn refine<I: Integers>(
+    n: &mut I,
+    nest: &Nest,
+    grid: &[I::Int],
+    blocks: &mut [I::Int],
+    [workers, worthwhile, width]: [I::Int; 3],
+) {
+    let (one, most, grains) = (n.of(1), n.of(BLOCKS_PER_WORKER), n.of(GRAINS_PER_BLOCK));
+    let each = n.multiply(workers, grains);
+    let wanted = n.divide(worthwhile, each);
+    let wanted = n.least(wanted, most);
+    let mut wanted = n.if_less([one, workers], wanted, one);
+    for k in (0..=nest.chain).rev().filter(|&k| !nest.axes[k].is_whole) {
+        // Tiles have halos along the chain anyway, so only the faces grow there.
+        let halos = match (nest.is_skewed, k == nest.chain) {
+            (true, _) => 2,
+            (false, true) => 2 * grid.len() as i64 + 1,
+            (false, false) => HALOS_PER_BLOCK,
+        };
+        let floor = if k == nest.chain { width } else { n.of(MIN_BLOCK_LENGTH) };
+        let shortest = n.at_least(floor, halos * nest.halo(k));
+        let all = n.multiply(shortest, blocks[k]);
+        let fitting = n.divide(grid[k], all);
+        let parts = n.least(fitting, wanted);
+        let parts = n.at_least(parts, 1);
+        (blocks[k], wanted) = (n.multiply(blocks[k], parts), n.divide(wanted, parts));
+    }
 }
 
 /// How many of the workers to line up along the chain, the rest going along the first axis, so

@@ -150,6 +150,8 @@ pub struct Axis {
     pub halo_per_level: i64,
     /// Where a reduction's first chunk starts. Tiles must not cut chunks.
     pub chunks_from: Option<Index>,
+    /// Whether it must not be cut.
+    pub is_whole: bool,
     /// Its length, if its ends are joined.
     pub period: Option<Index>,
 }

@@ -8,6 +8,13 @@ use tilery_program::{Access, Affine, Condition, Index, Term, Var};
 
 use crate::obstacle::{Attempt, Obstacle};
 
+const MAX_SHORT: i64 = 12;
+
+/// Whether rows of this length are too short to repay a vector loop.
+pub fn is_short(length: &Index) -> bool {
+    length.as_constant().is_some_and(|length| length <= MAX_SHORT)
+}
+
 pub fn axis(position: usize) -> Index {
     Index::var(Var::Axis(position))
 }

@@ -6,7 +6,7 @@ use tilery_program::{Access, ArrayId, Expr, Index, Program, Statement, Storage, 
 
 use crate::Machine;
 use crate::nest::{Axis, HIGH, LOW, Nest, ONE_ROW, Rows, Scan, Step, Style, Symbol};
-use crate::region::{Bounds, axis, mentions_axis, replacing};
+use crate::region::{Bounds, axis, is_short, mentions_axis, replacing};
 use crate::simplify::with_axes_in_order;
 
 const MAX_EDGE: i64 = 8;
@@ -32,6 +32,7 @@ pub fn parallel(
     let rows = if is_large { group_of_rows(&accesses, rank) } else { ONE_ROW };
     let style = match statement.reduction {
         Some(reduction) => Style::Chunks(reduction.op),
+        None if rank > 1 && is_short(&statement.extents[rank - 1]) => Style::Scalar,
         None if !accesses.iter().any(|it| is_contiguous(program, it, rank)) => Style::Scalar,
         None if is_large => jammed(program, machine, &statement.target, &accesses),
         None => Style::Masked,
@@ -184,6 +185,11 @@ fn nest(
     let (rank, mut axes) = (bounds.axes.len(), Vec::new());
     for (k, interval) in bounds.axes.iter_mut().enumerate() {
         axes.push(Axis { spans: vec![interval.clone()], longest: tile_cells, ..Axis::default() });
+        // The C compiler unrolls a short row if it knows the length.
+        if k > 0 && k + 1 == rank && style == Style::Scalar && is_short(&statement.extents[k]) {
+            axes[k].is_whole = true;
+            continue;
+        }
         interval.lower = vec![Symbol::Tile(k, LOW).index()];
         interval.upper = vec![Symbol::Tile(k, HIGH).index()];
     }

@@ -1,11 +1,13 @@
-//! The kernels of one program: the cost model's, and those that were tuned for a size.
+//! The kernels of one program: the cost model's, those that were tuned for a size, and those for
+//! large grids with very short rows.
 
+use std::collections::BTreeSet;
 use std::iter::successors;
 use std::sync::OnceLock;
 
 use tilery_front::Admitted;
 use tilery_opt::Schedule;
-use tilery_program::{Index, Node, Program, Var};
+use tilery_program::{Condition, Index, Node, Program, Storage, Var};
 use tilery_runtime::{Cache, Kernel, Note};
 
 use crate::Error;
@@ -14,14 +16,23 @@ use crate::pipeline::Setting;
 /// A tuned schedule serves grids with up to this many times more or fewer cells.
 const SIZE_RATIO: f64 = 2.0;
 const MAX_REMEMBERED: usize = 32;
+/// A large grid whose rows are no longer than this gets a kernel that knows their length.
+const MAX_NARROW: i64 = 12;
+const MIN_NARROW_CELLS: i64 = 1 << 16;
 
 pub struct Kernels {
+    pub program: Program,
     pub setting: Setting,
     /// Where tuned schedules are kept. A program with no loop has nothing to tune.
     note: Option<Note>,
     /// The distinct shapes of its arrays, by the largest of which a call's size is told.
     shapes: Vec<Vec<Index>>,
+    /// The distinct shapes of its arguments, each after the length of its rows.
+    rows: Vec<(Index, Vec<Index>)>,
     untuned: Choice,
+    /// What it knows of the rows, and the next kernels that know something else.
+    widths: Vec<Condition<Var>>,
+    other: OnceLock<Box<Kernels>>,
 }
 
 /// A link in a list that only grows, so that calls read it with no lock.
@@ -36,8 +47,14 @@ pub struct Choice {
 
 impl Kernels {
     pub fn new(program: &Program, setting: Setting) -> Self {
+        Self::with_widths(program, setting, Vec::new())
+    }
+
+    fn with_widths(program: &Program, setting: Setting, widths: Vec<Condition<Var>>) -> Self {
+        let mut program = program.clone();
+        program.assumptions.extend(widths.iter().cloned());
         let note =
-            has_loop(&program.body).then(|| Cache::from_env().note(&topic(program, &setting)));
+            has_loop(&program.body).then(|| Cache::from_env().note(&topic(&program, &setting)));
         let is_fixed = |shape: &Vec<Index>| {
             !shape.iter().any(|length| length.mentions(&|var| !matches!(var, Var::Param(_))))
         };
@@ -45,8 +62,28 @@ impl Kernels {
             program.arrays.values().map(|array| array.shape.clone()).filter(is_fixed).collect();
         shapes.sort();
         shapes.dedup();
-        let kernels = Self { setting, note, shapes, untuned: Choice::default() };
+        let arguments = program.arrays.values().filter(|it| it.storage == Storage::Argument);
+        let rows: BTreeSet<_> = (arguments.filter(|array| array.shape.len() > 1))
+            .filter_map(|it| Some((it.shape[*it.layout.order.last()?].clone(), it.shape.clone())))
+            .collect();
+        let (rows, (untuned, other)) = (rows.into_iter().collect(), Default::default());
+        let kernels = Self { program, setting, note, shapes, rows, untuned, widths, other };
         kernels.remembered().into_iter().for_each(|(cells, schedule)| kernels.add(cells, schedule));
+        kernels
+    }
+
+    /// These, or those for the call's narrow grids.
+    pub fn fitted(&self, call: &Admitted) -> &Self {
+        let narrow = |(row, shape): &(Index, Vec<Index>)| {
+            let width = call.dims([row])[0];
+            ((2..=MAX_NARROW).contains(&width) && cells(call, shape) >= MIN_NARROW_CELLS)
+                .then(|| row.equals(width))
+        };
+        let (widths, mut kernels) = (Vec::from_iter(self.rows.iter().filter_map(narrow)), self);
+        while kernels.widths != widths {
+            let new = || Self::with_widths(&self.program, self.setting.clone(), widths.clone());
+            kernels = kernels.other.get_or_init(|| Box::new(new()));
+        }
         kernels
     }
 
@@ -95,9 +132,12 @@ impl Kernels {
     }
 
     fn cells(&self, call: &Admitted) -> u64 {
-        let cells = |shape| call.dims(shape).into_iter().fold(1, i64::saturating_mul);
-        self.shapes.iter().map(cells).fold(1, i64::max) as u64
+        self.shapes.iter().map(|shape| cells(call, shape)).fold(1, i64::max) as u64
     }
+}
+
+fn cells(call: &Admitted, shape: &[Index]) -> i64 {
+    call.dims(shape).into_iter().fold(1, i64::saturating_mul)
 }
 
 impl Choice {

@@ -81,6 +81,7 @@ impl Tiling<'_> {
             halo,
             halo_per_level: self.skews.overlap(k, 2) - halo,
             chunks_from: None,
+            is_whole: false,
             period: self.jobs.periods[k].clone(),
         }
     }

@@ -35,6 +35,7 @@ use crate::obstacle::{Attempt, Obstacle};
 use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::forward::with_repeats;
+use crate::sweep::is_contiguous;
 use crate::work::{STAGE, operations};
 use crate::{Options, Schedule};
 
@@ -130,7 +131,13 @@ impl Fuser<'_> {
             return None;
         }
         let grid = place::place(program, self.aliases, &statements).ok()?;
-        if grid.circles.iter().any(Option::is_some) {
+        // Strided rows are best copied to scratch, once for many levels.
+        let is_strided = || {
+            grid.fields
+                .values()
+                .any(|it| !it.is_record && !is_contiguous(program, &it.home, grid.rank))
+        };
+        if grid.circles.iter().any(Option::is_some) || is_strided() {
             return None;
         }
         let Self { options, schedule, .. } = *self;
@@ -155,11 +162,7 @@ impl Fuser<'_> {
         let Self { aliases, options: Options { machine, .. }, schedule, request } = *self;
         let (timed, mut statements) = (request.levels.is_some(), request.statements.to_vec());
         if timed {
-            let space = Space::new(request.facts);
-            for statement in &mut statements {
-                *statement =
-                    colours::on_every_cell(program, &space, statement).unwrap_or(statement.clone());
-            }
+            statements = colours::on_every_cell(program, &Space::new(request.facts), &statements);
         }
         let grid = place::place(program, aliases, &statements)?;
         let mut guards = grid.roomy(program);

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 use tilery_program::{
-    Access, ArrayId, BinaryOp, Condition, DType, Expr, ExprId, Exprs, Index, Order, Origin,
+    Access, Array, ArrayId, BinaryOp, Condition, DType, Expr, ExprId, Exprs, Index, Order, Origin,
     Program, Statement, Storage, Var,
 };
 
@@ -18,7 +18,7 @@ use crate::alias::Aliases;
 use crate::liveness::defines_whole;
 use crate::nest::Symbol;
 use crate::obstacle::{Attempt, Obstacle};
-use crate::region::{Bounds, Interval, axis, mentions_axis};
+use crate::region::{Bounds, Interval, axis, is_short, mentions_axis};
 
 pub const MAX_OFFSET: i64 = 64;
 /// Arrays numbered from here up lie on the grid and have no memory yet.
@@ -82,7 +82,7 @@ impl Grid {
         self.fields.values().map(|field| field.dtype.bytes()).sum()
     }
 
-    /// That the statements span a few cells of each axis that has a boundary.
+    /// That the statements span a cell of each axis, and a few if some are boundary conditions.
     pub fn roomy(&self, program: &Program) -> Vec<Condition<Var>> {
         let is_size = |var: &Var| match *var {
             Var::Param(param) => {
@@ -95,12 +95,11 @@ impl Grid {
             let length =
                 |bounds: &Bounds| bounds.axes[k].upper[0].clone() - &bounds.axes[k].lower[0];
             let lengths: Vec<_> = self.statements.iter().map(|it| length(&it.bounds)).collect();
-            let whole = self.fields.values().map(|field| length(&field.extent));
-            let is_uniform = whole.chain(lengths.clone()).all(|other| other == lengths[0]);
+            let has_boundary = lengths.iter().any(|length| length.as_constant().is_some());
             let sized = lengths.iter().filter(|length| {
                 length.mentions(&is_size) && !length.mentions(&|var| !is_size(var))
             });
-            guards.extend(sized.map(|length| length.at_least(if is_uniform { 1 } else { 4 })));
+            guards.extend(sized.map(|length| length.at_least(if has_boundary { 4 } else { 1 })));
         }
         guards.sort();
         guards.dedup();
@@ -161,8 +160,13 @@ fn grid_axes(
     let leader =
         axes.iter().min_by_key(|&(&id, _)| program.arrays[id].storage == Storage::Temporary);
     let order: Vec<_> = leader.map_or(Vec::new(), |(&array, axes)| {
-        let layout = program.arrays[array].layout.order.iter();
-        layout.filter_map(|k| axes.iter().position(|own| own == k)).collect()
+        let Array { layout, shape, .. } = &program.arrays[array];
+        let mut order: Vec<_> = layout.order.iter().filter(|k| axes.contains(k)).collect();
+        // Vectors run along a longer axis if the rows would not fill them.
+        if let Some(long) = order.iter().rposition(|&&k| !is_short(&shape[k])) {
+            order[long..].rotate_left(1);
+        }
+        order.into_iter().filter_map(|k| axes.iter().position(|own| own == k)).collect()
     });
     axes.values_mut().for_each(|axes| *axes = order.iter().map(|&k| axes[k]).collect());
     Ok(axes)

@@ -180,8 +180,8 @@ impl<W> Jit<W> {
         variant: &'v Variant<W>,
         call: &Admitted,
     ) -> Result<(&'v Kernel, usize), C::Error> {
-        let kernels = self.kernels(variant)?;
-        let (choice, program, setting) = (kernels.choice(call), &variant.program, &kernels.setting);
+        let kernels = self.kernels(variant)?.fitted(call);
+        let (choice, Kernels { program, setting, .. }) = (kernels.choice(call), kernels);
         let kernel = match choice.built() {
             Some(kernel) => kernel,
             None => caller.blocking(|_| choice.build(program, setting))?,

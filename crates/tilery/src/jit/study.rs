@@ -64,7 +64,8 @@ impl<W> Jit<W> {
         look: impl FnOnce(&mut C, &Study<W>) -> Result<T, C::Error>,
     ) -> Result<T, C::Error> {
         self.with_variant(caller, |caller, variant, admitted, operands| {
-            look(caller, &Study { variant, kernels: self.kernels(variant)?, admitted, operands })
+            let kernels = self.kernels(variant)?.fitted(admitted);
+            look(caller, &Study { variant, kernels, admitted, operands })
         })
     }
 }
@@ -93,7 +94,7 @@ impl<W> Study<'_, W> {
         caller: &mut C,
         schedule: Schedule,
     ) -> Result<Report, C::Error> {
-        let (program, setting) = (&self.variant.program, &self.kernels.setting);
+        let Kernels { program, setting, .. } = self.kernels;
         let params: Vec<_> = program.params.keys().map(|id| Index::var(Var::Param(id))).collect();
         let params = self.admitted.dims(&params);
         caller.blocking(|_| setting.report(program, schedule, &params))
@@ -104,7 +105,7 @@ impl<W> Study<'_, W> {
         caller: &mut C,
         work: impl Send + FnOnce(&mut Rig) -> Result<T, Error>,
     ) -> Result<T, C::Error> {
-        let (Variant { program, signature, .. }, setting) = (self.variant, &self.kernels.setting);
+        let (Kernels { program, setting, .. }, signature) = (self.kernels, &self.variant.signature);
         let (copies, _blocks) = Copies::new(caller, (program, signature), self.operands)?;
         let (copies, reported) = (&copies, program.reported.len());
         let mut frame = Frame::new(caller, signature, self.admitted, &copies.operands, reported)?;

@@ -217,6 +217,10 @@ impl Body<'_> {
                 RowNode::Ramp(number, step) => {
                     ramp(b, self.uniforms[number], step, position.cell, *lanes)
                 }
+                RowNode::Pattern(number, step) => {
+                    let first = b.index(0);
+                    ramp(b, self.uniforms[number], step, first, *lanes)
+                }
                 RowNode::Load(row, offset) => {
                     let loaded = self.load(b, row, offset, position);
                     operators::from_memory(b, loaded, *dtype)

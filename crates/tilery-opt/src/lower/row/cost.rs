@@ -34,7 +34,7 @@ pub fn cost<'a>(
     let origin = kernel.stores.first().map_or(0, |store| store.1);
     let needed = kernel.needed(kernel.stores.iter().map(|store| store.2));
     let cost = |(node, _): &(RowNode, DType)| match *node {
-        RowNode::Uniform(_) => 0.0,
+        RowNode::Uniform(_) | RowNode::Pattern(..) => 0.0,
         RowNode::Shifted(_, lane) if lane % kernel.lanes == 0 => 0.25,
         RowNode::Shifted(..) => shuffle,
         RowNode::Load(_, offset) if (offset - origin) % kernel.lanes as i64 != 0 => unaligned,

@@ -216,8 +216,27 @@ impl Describer<'_> {
         RowNode::Shifted(number, (offset - oldest) as usize)
     }
 
+    /// The low bits of a position are the same in every vector of a padded row.
+    fn repeating(&self, position: usize, bits: usize) -> Option<RowNode> {
+        let (&RowNode::Ramp(first, step), &RowNode::Uniform(bits)) =
+            (&self.nodes[position].0, &self.nodes[bits].0)
+        else {
+            return None;
+        };
+        let Expr::Constant(bits) = self.survey.program.exprs[self.uniforms[bits].value] else {
+            return None;
+        };
+        (matches!(self.survey.step.style, Style::Padded { .. }) && bits.bits() < self.lanes as u64)
+            .then_some(RowNode::Pattern(first, step))
+    }
+
     /// Under `fastmath`, a sum or difference takes in a product.
-    fn operation(&mut self, operator: Operator, operands: Vec<usize>, dtype: DType) -> RowNode {
+    fn operation(&mut self, operator: Operator, mut operands: Vec<usize>, dtype: DType) -> RowNode {
+        if operator == Operator::Binary(BinaryOp::And)
+            && let Some(pattern) = self.repeating(operands[0], operands[1])
+        {
+            operands[0] = self.add(pattern, dtype);
+        }
         let subtracts = operator == Operator::Binary(BinaryOp::Subtract);
         let contracts = self.options.fastmath && self.options.machine.has_fma && dtype.is_float();
         if contracts && (subtracts || operator == Operator::Binary(BinaryOp::Add)) {

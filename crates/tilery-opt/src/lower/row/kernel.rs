@@ -15,6 +15,8 @@ pub enum RowNode {
     Uniform(usize),
     /// A scalar argument, plus this much for each cell of the row so far.
     Ramp(usize, i64),
+    /// The first vector of such a ramp.
+    Pattern(usize, i64),
     /// A row, and an offset along it.
     Load(usize, i64),
     /// A window, and the lane of its oldest vector at which to start.
@@ -113,7 +115,7 @@ impl RowKernel {
             lives.extend(self.stores.iter().map(|_| 0..count));
         }
         let is_own = |node: &RowNode| match *node {
-            RowNode::Uniform(_) => false,
+            RowNode::Uniform(_) | RowNode::Pattern(..) => false,
             RowNode::Shifted(_, lane) => lane % self.lanes != 0,
             _ => true,
         };
