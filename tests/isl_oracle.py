@@ -166,9 +166,16 @@ class Problem:
     def parameter_values(self):
         """Several choices in the context, mostly among those that leave some instance."""
         rng, busy, choices = random.Random(0), self.context & self.domain.params(), []
-        for allowed, low, high in [(self.context, -3, 3), (busy, 0, 4), (busy, 3, 9), (busy, 7, 15)]:
+        for allowed, low, high in [
+            (self.context, -3, 3),
+            (busy, 0, 4),
+            (busy, 3, 9),
+            (busy, 7, 15),
+        ]:
             if not allowed.is_empty():
-                values = self.nearest(allowed, {name: rng.randint(low, high) for name in self.names})
+                values = self.nearest(
+                    allowed, {name: rng.randint(low, high) for name in self.names}
+                )
                 choices += [values] if values not in choices else []
         return choices
 
@@ -195,7 +202,10 @@ def compare(text, fragment):
     """Checks our fragment for a schedule against isl's, and gives the cost of ours and of isl's."""
     problem = Problem(text)
     fragments = [fragment, problem.generate().to_C_str()]
-    codes, costs = [translate(own) for own in fragments], [Cost(own.count("\n")) for own in fragments]
+    codes, costs = (
+        [translate(own) for own in fragments],
+        [Cost(own.count("\n")) for own in fragments],
+    )
     for params in problem.parameter_values():
         ours, theirs = runs = [Run(code, params) for code in codes]
         if theirs.is_cut or ours.is_cut:

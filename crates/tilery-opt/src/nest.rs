@@ -54,6 +54,10 @@ pub enum Symbol {
     Level,
     /// Which image of a periodic axis a step is in: zero, or plus or minus the period.
     Shift(usize),
+    /// A row of the table of a step's points.
+    Entry,
+    /// That point's place in the user's index arrays.
+    Point,
     /// The iterations of a loop before its next event.
     Quiet,
     /// A sum of sizes that the nest's caller works out.
@@ -79,9 +83,15 @@ impl Symbol {
             Self::Level => (10, 0, 0),
             Self::Shift(axis) => (11, axis, 0),
             Self::Quiet => (12, 0, 0),
+            Self::Entry => (13, 0, 0),
+            Self::Point => (14, 0, 0),
             Self::Size(number) => return Var::Loop(LoopId::new(FIRST_SYMBOL - MAX_SIZES + number)),
         };
         Var::Loop(LoopId::new(FIRST_SYMBOL | kind << 16 | axis << 1 | side))
+    }
+
+    pub fn is_level(var: &Var) -> bool {
+        *var == Self::Level.var()
     }
 
     /// Whether a nest gives the variable its value.
@@ -196,6 +206,13 @@ pub enum Style {
     },
     /// Each chunk of the row is reduced to one cell.
     Chunks(BinaryOp),
+    /// Only some cells of the box, which a table lists in order along the first axis.
+    Points {
+        /// The first entry at or beyond a position on that axis.
+        first: Access,
+        /// An entry's position on each axis, and then its [`Symbol::Point`].
+        entry: Vec<Access>,
+    },
 }
 
 impl Style {

@@ -15,7 +15,7 @@ use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
 use crate::simplify::{for_each_node, for_each_statement, leading_statements, temporary};
-use crate::unroll::{self, Unrolled};
+use crate::unroll::{self, Lookups, Unrolled};
 use crate::{Error, Machine, Options, group, sweep};
 
 pub enum Plan {
@@ -45,6 +45,7 @@ pub struct LoopPlan {
 /// A nest for many iterations of a loop at once.
 pub struct Tiled {
     pub fused: Fused,
+    pub setup: Vec<Plan>,
     /// The iterations that make one of its levels.
     pub period: i64,
     /// Conditions that the loop's writes do not change. It takes the stretches in which none of
@@ -121,17 +122,18 @@ impl Planner<'_> {
     fn repeat(&mut self, repeat: &Loop, after: &Live) -> Result<LoopPlan, Error> {
         let inside = self.liveness().inside(repeat, after);
         let attempt = unroll::by_period(self.program, self.aliases, repeat).and_then(|unrolled| {
-            let Unrolled { statements, period, levels, events } = unrolled;
-            let live = if period == 1 && events.is_empty() { after } else { &inside.end };
-            Ok(Tiled {
-                fused: self.fuse(&statements, Some(levels), [live, &inside.end])?,
-                period,
-                events,
-            })
+            let Unrolled { statements, period, levels, events, lookups } = unrolled;
+            let (kept, levels) = (&inside.end, Some(levels));
+            let live = if period == 1 && events.is_empty() { after } else { kept };
+            let fused = self.fuse(&statements, (levels, &lookups), [live, kept])?;
+            Ok(Tiled { fused, setup: Vec::new(), period, events })
         });
         let mut origins = Vec::new();
         for_each_statement(&repeat.body, &mut |statement| origins.push(statement.origin));
-        let tiled = self.noted(attempt, origins, true);
+        let mut tiled = self.noted(attempt, origins, true);
+        if let Some(Tiled { fused, setup, .. }) = &mut tiled {
+            *setup = self.for_small_sizes(|this| this.list(&fused.setup, &Exits::default()))?;
+        }
         let outer_facts = self.facts.len();
         let counter = Index::var(Var::Loop(repeat.id));
         self.facts.push(counter.at_least(0));
@@ -189,7 +191,8 @@ impl Planner<'_> {
             let is_direct = group.iter().all(|it| it.extents.is_empty())
                 || matches!(group, [only] if !self.has_hazard(only));
             let live = &after[group.len() - 1];
-            let attempt = (!is_direct).then(|| self.fuse(group, None, [live; 2]));
+            let attempt =
+                (!is_direct).then(|| self.fuse(group, (None, &Lookups::new()), [live; 2]));
             let origins = group.iter().map(|statement| statement.origin).collect();
             if let Some(fused) = attempt.and_then(|attempt| self.noted(attempt, origins, false)) {
                 let otherwise = self.for_small_sizes(|this| this.separately(group))?;
@@ -210,10 +213,10 @@ impl Planner<'_> {
     fn fuse(
         &mut self,
         statements: &[Statement],
-        levels: Option<Index>,
+        (levels, lookups): (Option<Index>, &Lookups),
         [live, kept]: [&Live; 2],
     ) -> Attempt<Fused> {
-        let request = Request { statements, levels, live, kept, facts: &self.facts };
+        let request = Request { statements, levels, live, kept, lookups, facts: &self.facts };
         fuse::fuse(self.program, self.aliases, self.options, &mut self.routines, &request)
     }
 

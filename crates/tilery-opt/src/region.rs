@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use tilery_poly::{Dim, Extremum, Id, Set, Tuple};
-use tilery_program::{Access, Affine, Condition, Index, Term, Var};
+use tilery_program::{Access, Affine, Condition, Expr, ExprId, Exprs, Index, Term, Var};
 
 use crate::obstacle::{Attempt, Obstacle};
 
@@ -21,6 +21,15 @@ pub fn axis(position: usize) -> Index {
 
 pub fn mentions_axis(index: &Index) -> bool {
     index.mentions(&|var| matches!(var, Var::Axis(_)))
+}
+
+/// Whether some index in `value` mentions such a variable.
+pub fn mentions(exprs: &Exprs, value: ExprId, test: &impl Fn(&Var) -> bool) -> bool {
+    exprs.reachable(value).into_iter().any(|id| match &exprs[id] {
+        Expr::Index(index) => index.mentions(test),
+        Expr::Load(load) => load.indices.iter().any(|index| index.mentions(test)),
+        _ => false,
+    })
 }
 
 /// How much of its array a strided access reads at most.

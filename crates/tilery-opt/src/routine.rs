@@ -13,7 +13,7 @@ use tilery_program::{
     Storage, Term,
 };
 
-use crate::nest::{Loops, Nest, Scan, Step, Symbol};
+use crate::nest::{Loops, Nest, Scan, Step, Style, Symbol};
 use crate::region::Interval;
 
 /// A nest whose sizes are [`Symbol::Size`]s, with its loops.
@@ -87,7 +87,11 @@ fn steps(nest: &mut Nest) -> impl Iterator<Item = &mut Step> {
 }
 
 fn direct_accesses(step: &mut Step) -> impl Iterator<Item = &mut Access> {
-    [&mut step.target].into_iter().chain(&mut step.prefetch)
+    let tables = match &mut step.style {
+        Style::Points { first, entry } => entry.iter_mut().chain([first]).collect(),
+        _ => Vec::new(),
+    };
+    [&mut step.target].into_iter().chain(&mut step.prefetch).chain(tables)
 }
 
 fn ends(intervals: &mut [Interval]) -> impl Iterator<Item = &mut Index> {

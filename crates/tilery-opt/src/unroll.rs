@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tilery_program::{Access, ArrayId, ExprId, Index, Loop, Node, Program, Statement, Var};
+use tilery_program::{Access, ArrayId, ExprId, Index, Loop, LoopId, Node, Program, Statement, Var};
 
 use crate::alias::Aliases;
 use crate::nest::Symbol;
 use crate::obstacle::{Attempt, Obstacle};
-use crate::region::replacing;
+use crate::region::{axis, mentions, replacing};
 use crate::simplify::{rename, writes};
 
 const MAX_PERIOD: usize = 6;
@@ -21,14 +21,48 @@ pub struct Unrolled {
     /// The conditions of the branches that were left out. If there are any, the levels start from
     /// the loop's present iteration, with the arrays as they are named then.
     pub events: Vec<ExprId>,
+    /// A loop over points becomes a statement whose one axis counts them, and which must run in
+    /// order. These are the indices that it looks up, in terms of that axis.
+    pub lookups: Lookups,
+}
+
+pub type Lookups = BTreeMap<LoopId, ExprId>;
+
+/// If the loop only looks up indices and assigns to one cell, those indices and that statement.
+pub fn over_points(repeat: &Loop) -> Option<(Lookups, &Statement)> {
+    let (Node::Statement(statement), binds) = repeat.body.split_last()? else { return None };
+    let bound = |node: &Node| match *node {
+        Node::Bind { id, value } => Some((id, value)),
+        _ => None,
+    };
+    let lookups = binds.iter().map(bound).collect::<Option<Lookups>>()?;
+    let is_plain = statement.extents.is_empty() && statement.reduction.is_none();
+    (is_plain && !lookups.is_empty() && repeat.count.is_some() && repeat.carried.is_empty())
+        .then_some((lookups, statement))
 }
 
 pub fn by_period(program: &mut Program, aliases: &Aliases, repeat: &Loop) -> Attempt<Unrolled> {
-    let (mut body, mut events) = (Vec::new(), Vec::new());
+    let (mut body, mut events, mut lookups) = (Vec::new(), Vec::new(), Lookups::new());
     let written = writes(&repeat.body).into_keys().collect();
     for node in &repeat.body {
         match node {
-            Node::Statement(_) => body.push(node),
+            Node::Statement(_) => body.push(node.clone()),
+            Node::Loop(inner) => {
+                let (own, statement) = over_points(inner).ok_or(Obstacle::InnerControl)?;
+                let counted = replacing(Var::Loop(inner.id), axis(0));
+                for (id, value) in own {
+                    if !aliases.is_unchanged(program, value, &written) {
+                        return Err(Obstacle::InnerControl);
+                    }
+                    lookups.insert(id, program.exprs.substitute(value, &counted));
+                }
+                body.push(Node::Statement(Statement {
+                    extents: inner.count.iter().cloned().collect(),
+                    target: statement.target.substitute(&counted),
+                    value: program.exprs.substitute(statement.value, &counted),
+                    ..statement.clone()
+                }));
+            }
             Node::If { condition, otherwise, .. }
                 if otherwise.is_empty() && aliases.is_unchanged(program, *condition, &written) =>
             {
@@ -36,6 +70,11 @@ pub fn by_period(program: &mut Program, aliases: &Aliases, repeat: &Loop) -> Att
             }
             _ => return Err(Obstacle::InnerControl),
         }
+    }
+    let moves =
+        |var: &Var| matches!(var, Var::Loop(id) if *id == repeat.id || lookups.contains_key(id));
+    if lookups.values().any(|&value| mentions(&program.exprs, value, &moves)) {
+        return Err(Obstacle::InnerControl);
     }
     let phases = phases(repeat, events.is_empty()).ok_or(Obstacle::TooLarge)?;
     let (period, count) = (phases.len() as i64, repeat.count.clone().ok_or(Obstacle::Unbounded)?);
@@ -47,7 +86,7 @@ pub fn by_period(program: &mut Program, aliases: &Aliases, repeat: &Loop) -> Att
     for (phase, names) in (0..).zip(&phases) {
         let iteration = (Symbol::Start.index() + Symbol::Level.index()) * period + phase + &first;
         let at_phase = replacing(Var::Loop(repeat.id), iteration);
-        for mut node in body.iter().copied().cloned() {
+        for mut node in body.iter().cloned() {
             rename(&mut program.exprs, &mut node, &mut |access| Access {
                 array: names.get(&access.array).copied().unwrap_or(access.array),
                 indices: access.indices.clone(),
@@ -61,7 +100,7 @@ pub fn by_period(program: &mut Program, aliases: &Aliases, repeat: &Loop) -> Att
             });
         }
     }
-    Ok(Unrolled { statements, period, levels: iterations.floor_div(period), events })
+    Ok(Unrolled { statements, period, levels: iterations.floor_div(period), events, lookups })
 }
 
 /// What each variable names in each iteration of a period.

@@ -12,7 +12,7 @@
 //! See Wonnacott, "Using time skewing to eliminate idle time" (IPDPS 2000), and Grosser and others,
 //! "Split tiling for GPUs" (GPGPU 2013).
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
 use tilery_program::{Access, ArrayId, Expr, ExprId, Index, Program};
@@ -43,6 +43,8 @@ pub struct Tiling<'a> {
     pub schedule: Schedule,
     pub grid: &'a Grid,
     pub levels: Option<Index>,
+    /// The statements that only run at some points, with the style that says which.
+    pub sparse: BTreeMap<usize, Style>,
 }
 
 struct Sizes {
@@ -59,8 +61,9 @@ impl Tiling<'_> {
             (0..grid.rank).map(|k| [1, -1].map(|sign| self.skew(&dependences, k, sign))).collect();
         let mut steps: Vec<_> =
             (0..grid.statements.len()).map(|number| self.step(program, &skews, number)).collect();
-        let heavy: Vec<_> =
-            (0..steps.len()).filter(|&n| !grid.is_thin(&grid.statements[n].bounds)).collect();
+        let is_heavy =
+            |n: &usize| !self.sparse.contains_key(n) && !grid.is_thin(&grid.statements[*n].bounds);
+        let heavy: Vec<_> = (0..steps.len()).filter(is_heavy).collect();
         let all: Vec<_> = steps.iter().flat_map(|it| accesses(program, it)).cloned().collect();
         let all: Vec<_> = all.iter().collect();
         heavy.iter().for_each(|&n| self.restyle(program, &mut steps[n], &all));
@@ -157,7 +160,7 @@ impl Tiling<'_> {
             origin: statement.origin,
             timed,
             lags: outer.iter().map(|[up, _]| up.at(number, level.clone())).collect(),
-            style: Style::plain(&statement.bounds),
+            style: self.sparse.get(&number).cloned().unwrap_or(Style::plain(&statement.bounds)),
             prefetch: Vec::new(),
         }
     }

@@ -16,18 +16,22 @@ mod in_place;
 mod inline;
 mod jobs;
 mod place;
+mod points;
 mod prefetch;
 mod records;
 mod rings;
 mod sizes;
 mod skew;
+mod tables;
 mod torus;
 mod versions;
 
 use std::collections::BTreeSet;
 
-use tilery_program::{ArrayId, Condition, Index, Program, Statement, Term, Var};
+use tilery_program::{ArrayId, Condition, Index, Node, Program, Statement, Term, Var};
 
+use self::place::Field;
+use self::points::Lifted;
 use crate::alias::Aliases;
 use crate::liveness::Live;
 use crate::nest::Nest;
@@ -36,6 +40,7 @@ use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::forward::with_repeats;
 use crate::sweep::is_contiguous;
+use crate::unroll::Lookups;
 use crate::work::{STAGE, operations};
 use crate::{Options, Schedule};
 
@@ -49,6 +54,7 @@ pub struct Request<'a> {
     pub live: &'a Live,
     /// Those whose values matter after any one level.
     pub kept: &'a Live,
+    pub lookups: &'a Lookups,
     pub facts: &'a [Condition<Var>],
 }
 
@@ -59,6 +65,8 @@ pub struct Fused {
     pub guards: Vec<Condition<Var>>,
     /// The fewest cells that repay the copies.
     pub fewest_cells: i64,
+    /// What must run before the nest.
+    pub setup: Vec<Node>,
 }
 
 /// How many of the leading statements lie on one grid.
@@ -88,19 +96,23 @@ pub fn fuse(
     let fuser = Fuser { aliases, options, schedule, request };
     // Rows in scratch are aligned and never alias in the caches, which counts most on flat grids.
     let rank = request.statements.iter().map(|it| it.extents.len()).max();
-    let (guards, nest, bytes) =
-        match schedule.skewed.unwrap_or(request.levels.is_none() || rank > Some(2)) {
-            true => fuser.skewed(program).map_or_else(|| fuser.overlapped(program), Ok),
-            false => {
-                fuser.overlapped(program).or_else(|obstacle| fuser.skewed(program).ok_or(obstacle))
-            }
-        }?;
-    let nest = routines.invoke(program, nest)?;
-    Ok(Fused { nest, guards, fewest_cells: (options.machine.l1_bytes / bytes) as i64 })
+    let prefers_skewed = schedule.skewed.unwrap_or(request.levels.is_none() || rank > Some(2));
+    let Draft { nest, guards, bytes_per_cell, setup } = match prefers_skewed {
+        _ if !request.lookups.is_empty() => fuser.skewed(program).ok_or(Obstacle::InnerControl),
+        true => fuser.skewed(program).map_or_else(|| fuser.overlapped(program), Ok),
+        false => fuser.overlapped(program).or_else(|why| fuser.skewed(program).ok_or(why)),
+    }?;
+    let (nest, fewest_cells) =
+        (routines.invoke(program, nest)?, options.machine.l1_bytes / bytes_per_cell);
+    Ok(Fused { nest, guards, fewest_cells: fewest_cells as i64, setup })
 }
 
-/// A nest, with its guards before it and the bytes at each cell of its fields after.
-type Guarded = (Vec<Condition<Var>>, Nest, usize);
+struct Draft {
+    nest: Nest,
+    guards: Vec<Condition<Var>>,
+    bytes_per_cell: usize,
+    setup: Vec<Node>,
+}
 
 struct Fuser<'a> {
     aliases: &'a Aliases,
@@ -119,32 +131,39 @@ impl Fuser<'_> {
     }
 
     /// `None` unless every value can go straight to an array that is kept anyway.
-    fn skewed(&self, program: &mut Program) -> Option<Guarded> {
-        let (Request { kept, levels, .. }, space) = (self.request, self.space(&[]));
-        let statements = with_repeats(program, self.aliases, self.request.statements, kept);
+    fn skewed(&self, program: &mut Program) -> Option<Draft> {
+        let Self { aliases, options, schedule, request } = *self;
+        let (Request { kept, levels, lookups, .. }, space) = (request, self.space(&[]));
+        let Lifted { statements, sets, homes } = if lookups.is_empty() {
+            let statements = with_repeats(program, aliases, request.statements, kept);
+            Lifted { statements, ..Lifted::default() }
+        } else {
+            points::lift(program, aliases, request.statements, lookups)?
+        };
         let is_direct = |statement: &Statement| {
+            let array = statement.target.array;
             statement.reduction.is_none()
-                && self.is_among(statement.target.array, kept)
-                && !self.aliases.has_hazard(program, &space, statement)
+                && (self.is_among(array, kept) || !lookups.is_empty())
+                && !aliases.has_hazard(program, &space, statement)
         };
         if !statements.iter().all(is_direct) || !self.may_repeat(program, &statements) {
             return None;
         }
-        let grid = place::place(program, self.aliases, &statements).ok()?;
+        let mut grid = place::place(program, aliases, &statements).ok()?;
         // Strided rows are best copied to scratch, once for many levels.
-        let is_strided = || {
-            grid.fields
-                .values()
-                .any(|it| !it.is_record && !is_contiguous(program, &it.home, grid.rank))
-        };
-        if grid.circles.iter().any(Option::is_some) || is_strided() {
+        let is_strided = |it: &Field| !it.is_record && !is_contiguous(program, &it.home, grid.rank);
+        if grid.circles.iter().any(Option::is_some) || grid.fields.values().any(is_strided) {
             return None;
         }
-        let Self { options, schedule, .. } = *self;
-        let guards = grid.roomy(program);
-        let tiling = in_place::Tiling { options, schedule, grid: &grid, levels: levels.clone() };
+        for field in grid.fields.values_mut() {
+            field.home = homes.get(&field.home.array).unwrap_or(&field.home).clone();
+        }
+        let (mut guards, bytes_per_cell) = (grid.roomy(program), grid.bytes_per_cell());
+        let (sparse, setup) = tables::of(program, &grid, &sets, &mut guards);
+        let tiling =
+            in_place::Tiling { options, schedule, grid: &grid, levels: levels.clone(), sparse };
         let nest = tiling.nest(program, &self.space(&guards));
-        Some((guards, nest, grid.bytes_per_cell()))
+        Some(Draft { nest, guards, bytes_per_cell, setup })
     }
 
     /// Whether the arithmetic that `merged` repeats costs less than the buffers that it saves.
@@ -158,7 +177,7 @@ impl Fuser<'_> {
         after <= before + STAGE * (statements.len() - merged.len() + copies)
     }
 
-    fn overlapped(&self, program: &mut Program) -> Attempt<Guarded> {
+    fn overlapped(&self, program: &mut Program) -> Attempt<Draft> {
         let Self { aliases, options: Options { machine, .. }, schedule, request } = *self;
         let (timed, mut statements) = (request.levels.is_some(), request.statements.to_vec());
         if timed {
@@ -187,7 +206,7 @@ impl Fuser<'_> {
         }
         let tiling = assemble::Tiling { jobs: &jobs, skews: &skews, rings: &rings, sizes: &sizes };
         let nest = tiling.nest(program, machine, request.levels.clone())?;
-        Ok((guards, nest, grid.bytes_per_cell()))
+        Ok(Draft { nest, guards, bytes_per_cell: grid.bytes_per_cell(), setup: Vec::new() })
     }
 }
 

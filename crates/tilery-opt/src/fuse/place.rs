@@ -47,7 +47,7 @@ pub fn grid_reads(exprs: &Exprs, value: ExprId) -> Vec<(ArrayId, Vec<i64>)> {
 }
 
 pub fn mentions_level(index: &Index) -> bool {
-    index.mentions(&|var| *var == Symbol::Level.var())
+    index.mentions(&Symbol::is_level)
 }
 
 pub struct Field {
@@ -65,6 +65,8 @@ pub struct Field {
 pub struct Placed {
     pub field: ArrayId,
     pub bounds: Bounds,
+    /// Each of the statement's own axes in terms of the grid's.
+    pub own_axes: Vec<Index>,
     pub value: ExprId,
     pub origin: Origin,
 }
@@ -183,7 +185,7 @@ struct Placer<'a> {
 impl Placer<'_> {
     fn statement(&mut self, statement: &Statement) -> Attempt<()> {
         let Some(reduction) = statement.reduction else {
-            return self.assignment(statement).map(drop);
+            return self.assignment(statement);
         };
         let (target, rank) = (&statement.target, statement.extents.len());
         let last = self.axes[&target.array].last().filter(|_| reduction.order == Order::Chunk);
@@ -191,10 +193,11 @@ impl Placer<'_> {
             return Err(Obstacle::NotAStencil);
         }
         let cells = Statement { target: Access::identity(target.array, rank), ..statement.clone() };
-        let own_axes = self.assignment(&cells)?;
+        self.assignment(&cells)?;
         let placed = self.grid.statements.last().expect("it was placed");
         let field = &mut self.grid.fields[&placed.field];
-        (field.home, field.extent) = (target.substitute(&onto(&own_axes)), placed.bounds.clone());
+        (field.home, field.extent) =
+            (target.substitute(&onto(&placed.own_axes)), placed.bounds.clone());
         field.reduction = Some(reduction.op);
         Ok(())
     }
@@ -215,12 +218,17 @@ impl Placer<'_> {
             field,
             Field { home, dtype, extent: bounds.clone(), reduction: None, is_record: true },
         );
-        self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
+        self.grid.statements.push(Placed {
+            field,
+            bounds,
+            own_axes,
+            value,
+            origin: statement.origin,
+        });
         Ok(())
     }
 
-    /// Gives each of the statement's own axes in terms of the grid's.
-    fn assignment(&mut self, statement: &Statement) -> Attempt<Vec<Index>> {
+    fn assignment(&mut self, statement: &Statement) -> Attempt<()> {
         if statement.target.indices.iter().any(mentions_level) {
             return Err(Obstacle::MovingRegion);
         }
@@ -231,8 +239,14 @@ impl Placer<'_> {
         let (bounds, own_axes, value) =
             self.on_grid(statement, &loads, &self.position(&statement.target))?;
         let field = self.field(&statement.target);
-        self.grid.statements.push(Placed { field, bounds, value, origin: statement.origin });
-        Ok(own_axes)
+        self.grid.statements.push(Placed {
+            field,
+            bounds,
+            own_axes,
+            value,
+            origin: statement.origin,
+        });
+        Ok(())
     }
 
     /// A field that is read before it is written lies at the grid's origin.

@@ -158,13 +158,16 @@ impl Lowering<'_> {
     }
 
     /// Runs the nest if it applies, and gives the number of iterations that it ran.
-    fn tiled_iterations(&mut self, Tiled { fused, period, .. }: &Tiled) -> Value {
+    fn tiled_iterations(&mut self, Tiled { fused, setup, period, .. }: &Tiled) -> Value {
         let (none, applies) = (self.b.index(0), self.applies(fused));
         let levels =
             fused.nest.routine.nest.time.as_ref().map_or(none, |(levels, _)| self.index(levels));
         let has_levels = self.b.cmpi(IntPredicate::Sgt, levels, none);
         let runs = self.b.andi(applies, has_levels);
-        self.when(runs, |this| this.invoke(&fused.nest));
+        self.when(runs, |this| {
+            this.sequence(setup);
+            this.invoke(&fused.nest);
+        });
         let iterations = self.b.mul_const(levels, *period);
         self.b.select(runs, iterations, none)
     }

@@ -1,13 +1,14 @@
 //! The rows of a step at one position of the wavefront.
 
-use tilery_ir::{IntPredicate, Value};
-use tilery_program::{BinaryOp, Var};
+use tilery_ir::{IntPredicate, Scalar, Value};
+use tilery_program::{Access, BinaryOp, Var};
 
 use super::Lowering;
 use super::operators::{self, Operator};
 use super::row::{Call, Uniform, identity};
 use super::values::Walk;
 use crate::nest::{LOW, ONE_ROW, Rows, Step, Style, Symbol};
+use crate::region::axis;
 use crate::simplify::reductions::CHUNK;
 
 /// Along one axis, the rows of an instance or a part of them.
@@ -29,6 +30,9 @@ impl Lowering<'_> {
                 let first = this.index(&step.first_cell(k, rows));
                 this.vars.insert(Var::Axis(k), first);
             }
+            if let Style::Points { first, entry } = &step.style {
+                return this.points(step, rows, first, entry);
+            }
             let call = Call::of(this.program, this.options, step, rows);
             let jam = call.as_ref().map_or(ONE_ROW, |call| call.jam);
             let ranges = this.ranges(step, rows, jam);
@@ -43,6 +47,45 @@ impl Lowering<'_> {
             }
             this.walk = None;
         });
+    }
+
+    /// Runs the step at those of its points that lie in the instance.
+    fn points(&mut self, step: &Step, rows: Rows, first: &Access, entry: &[Access]) {
+        let mut ranges = Vec::new();
+        for (k, interval) in step.bounds.axes.iter().enumerate() {
+            let mut interval = interval.clone();
+            if k < step.lags.len() {
+                interval.lower.push(axis(k));
+                interval.upper.push(axis(k) + step.stride(k, rows));
+            }
+            ranges.push(self.interval(&interval));
+        }
+        let entries = ranges[0].map(|end| {
+            self.vars.insert(Var::Axis(0), end);
+            self.load_index(first)
+        });
+        self.count(Symbol::Entry.var(), entries, 1, |this| {
+            let mut is_inside = this.b.bool(true);
+            for (k, [low, high]) in ranges.into_iter().enumerate() {
+                let at = this.load_index(&entry[k]);
+                this.vars.insert(Var::Axis(k), at);
+                let tests = [(IntPredicate::Sge, low), (IntPredicate::Slt, high)];
+                for test in tests.map(|(predicate, end)| this.b.cmpi(predicate, at, end)) {
+                    is_inside = this.b.andi(is_inside, test);
+                }
+            }
+            this.when(is_inside, |this| {
+                let point = this.load_index(&entry[entry.len() - 1]);
+                this.vars.insert(Symbol::Point.var(), point);
+                this.assign(&step.target, step.value);
+            });
+        });
+    }
+
+    fn load_index(&mut self, access: &Access) -> Value {
+        let (memref, cell) = self.cell(access);
+        let loaded = self.b.load(memref, &cell);
+        self.b.index_cast(loaded, Scalar::Index)
     }
 
     /// The axes along which the instance needs a loop. Only padded groups may leave the box.

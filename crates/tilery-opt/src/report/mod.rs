@@ -63,8 +63,10 @@ pub struct Geometry {
     pub blocks: Vec<i64>,
     /// How many tiles a block has along each axis.
     pub tiles: Vec<i64>,
-    /// The cells that a tile reads beyond its own, on both sides together.
+    /// The cells that a tile reads beyond its own, on both sides together. A skewed tile leans
+    /// over half as many.
     pub halo: Vec<i64>,
+    pub is_skewed: bool,
     pub threads: usize,
 }
 

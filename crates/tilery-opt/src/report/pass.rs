@@ -72,7 +72,8 @@ impl Running<'_> {
     fn vectors(&self) -> Result<Vectors, Cause> {
         let nest = self.nest();
         let weight = |step: &&Step| {
-            let is_thin = step.bounds.axes.iter().any(|interval| interval.width().is_some());
+            let is_thin = matches!(step.style, Style::Points { .. })
+                || step.bounds.axes.iter().any(|interval| interval.width() == Some(1));
             let work = arithmetic(&self.program.exprs, step.value, true);
             (!is_thin, (work.flops + work.integer_operations) as u64)
         };

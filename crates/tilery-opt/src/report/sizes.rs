@@ -80,19 +80,25 @@ pub fn divide_up(length: i64, parts: i64) -> i64 {
 
 /// The blocks and tiles, and the levels in a time block.
 pub fn cut(nest: &Nest, grid: Vec<i64>, threads: usize, levels: Option<i64>) -> (Geometry, i64) {
-    let ones = vec![1; grid.len()];
+    let (ones, is_skewed) =
+        (vec![1; grid.len()], nest.is_skewed && (0..grid.len()).any(|k| nest.halo(k) > 0));
     let Some(grain) = nest.cells_per_thread else {
         let halo = vec![0; grid.len()];
-        return (Geometry { grid, blocks: ones.clone(), tiles: ones, halo, threads: 1 }, 1);
+        return (
+            Geometry { grid, blocks: ones.clone(), tiles: ones, halo, is_skewed, threads: 1 },
+            1,
+        );
     };
     let (cut, mut tiles) = (cut::cut(&mut Known, nest, &grid, threads as i64, grain), ones);
     tiles[nest.chain] = divide_up(cut.axes[nest.chain].longest_block, cut.width).max(1);
     let levels = levels.filter(|&levels| levels > 0);
     let depth =
         levels.map_or(cut.deepest, |levels| divide_up(levels, divide_up(levels, cut.deepest)));
-    let halo = nest.axes.iter().zip(&cut.axes).map(|(axis, cut)| cut.is_cut * axis.halo_at(depth));
+    let is_cut = |k: usize| cut.axes[k].is_cut > 0 || tiles[k] > 1;
+    let halo =
+        (0..grid.len()).map(|k| i64::from(is_cut(k)) * nest.axes[k].halo_at(depth)).collect();
     let blocks = cut.axes.iter().map(|axis| axis.blocks).collect();
-    (Geometry { grid, blocks, tiles, halo: halo.collect(), threads: cut.workers as usize }, depth)
+    (Geometry { grid, blocks, tiles, halo, is_skewed, threads: cut.workers as usize }, depth)
 }
 
 struct Known;

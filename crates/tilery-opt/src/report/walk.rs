@@ -208,7 +208,7 @@ impl<'a> Walk<'a> {
     fn tiled(
         &mut self,
         repeat: &'a LoopPlan,
-        Tiled { fused, period, events }: &Tiled,
+        Tiled { fused, period, events, .. }: &Tiled,
         steps: Option<i64>,
         items: &mut Vec<Item>,
     ) -> Work {

@@ -16,6 +16,7 @@ use super::{each_list, for_each_node, for_each_statement, rename, substitute, te
 use crate::alias::Aliases;
 use crate::liveness::defines_whole;
 use crate::region::replacing;
+use crate::unroll::over_points;
 
 /// The iterations whose scalars are tabulated at once.
 const STRETCH: i64 = 1024;
@@ -118,6 +119,7 @@ fn free_scalars(program: &Program, aliases: &Aliases, repeat: &Loop) -> Option<B
             it.extents.is_empty() && aliases.is_unchanged(program, it.value, &grids)
         }
         Node::Statement(it) => it.reduction.is_none(),
+        Node::Loop(inner) => over_points(inner).is_some_and(|it| !is_cell(&it.1.target.array)),
         Node::If { condition, then, otherwise } => {
             let mut is_plain =
                 otherwise.is_empty() && aliases.is_unchanged(program, *condition, &grids);

@@ -142,7 +142,7 @@ fn arrays(Pass { reads, writes, .. }: &Pass) -> String {
 }
 
 fn tiling(geometry: &Geometry) -> Vec<(&'static str, String)> {
-    let Geometry { grid, blocks, tiles, halo, threads } = geometry;
+    let Geometry { grid, blocks, tiles, halo, is_skewed, threads } = geometry;
     let (blocks, tiles): (i64, i64) = (blocks.iter().product(), tiles.iter().product());
     let shares = format!(
         "{} in {} for {}",
@@ -151,9 +151,11 @@ fn tiling(geometry: &Geometry) -> Vec<(&'static str, String)> {
         counted(*threads, "thread")
     );
     let mut facts = vec![("grid", shares)];
-    if blocks * tiles > 1 {
+    if blocks * tiles > 1 || *is_skewed {
         let mut text = format!("{} of {}", blocks * tiles, shape(&geometry.tile()));
-        if halo.iter().any(|&cells| cells > 0) {
+        if *is_skewed {
+            text += ", skewed and in place";
+        } else if halo.iter().any(|&cells| cells > 0) {
             let whole = geometry.tile().iter().zip(halo).map(|(a, b)| a + b).collect::<Vec<_>>();
             text += &format!(", or {} with the halo", shape(&whole));
         }

@@ -12,7 +12,8 @@ const HEIGHT: f64 = 150.0;
 const MAX_CUTS: i64 = 100;
 
 pub fn figures(geometry: &Geometry, time: Option<Time>) -> String {
-    let in_time = time.map(|time| through_time(geometry, time.depth)).unwrap_or_default();
+    let draw = if geometry.is_skewed { leaning } else { through_time };
+    let in_time = time.map(|time| draw(geometry, time.depth)).unwrap_or_default();
     format!("<div class=\"figures\">{}{in_time}</div>\n", from_above(geometry))
 }
 
@@ -30,7 +31,7 @@ impl Side {
             cells: geometry.grid[k].max(1),
             blocks: geometry.blocks[k],
             tiles: geometry.blocks[k] * geometry.tiles[k],
-            halo: geometry.halo[k],
+            halo: if geometry.is_skewed { 0 } else { geometry.halo[k] },
         })
     }
 
@@ -90,6 +91,35 @@ fn through_time(geometry: &Geometry, depth: i64) -> String {
         ),
     };
     figure(&svg, &below, &counted(depth, "step"), caption)
+}
+
+/// One block along the axis with the most tiles: those tiles, and the gaps at its ends.
+fn leaning(geometry: &Geometry, depth: i64) -> String {
+    let axes = 0..geometry.grid.len();
+    let axis = axes.max_by_key(|&k| (geometry.tiles[k], geometry.halo[k])).unwrap_or(0);
+    let (cells, tiles) = (geometry.grid[axis] / geometry.blocks[axis], geometry.tiles[axis]);
+    let lean = (geometry.halo[axis] as f64 / 2.0 / cells.max(1) as f64).min(0.5);
+    let (has_gaps, bars, mut svg) = (geometry.blocks[axis] > 1, depth.min(32), String::new());
+    let tiles = tiles.min(MAX_CUTS);
+    for bar in 0..bars {
+        let behind = lean * (bars - 1 - bar) as f64 / bars as f64;
+        let (gap, down) =
+            (if has_gaps { behind } else { 0.0 }, [bar as f64, 0.88].map(|it| it / bars as f64));
+        let edge = |tile: i64| match tile == tiles {
+            true => 1.0 - gap,
+            false => (tile as f64 / tiles as f64 - behind).max(gap),
+        };
+        svg += &rect("class=\"halo\"", [0.0, gap], down);
+        svg += &rect("class=\"halo\"", [1.0 - gap, gap], down);
+        for tile in 0..tiles {
+            let style =
+                format!("class=\"own\" fill-opacity=\"{}\"", [1.0, 0.55][tile as usize % 2]);
+            svg += &rect(&style, [edge(tile), edge(tile + 1) - edge(tile)], down);
+        }
+    }
+    let gaps = if has_gaps { " The gaps, in orange, are filled afterwards." } else { "" };
+    let caption = format!("One block through time, upwards. Each tile leans on the last.{gaps}");
+    figure(&svg, &counted(cells, "cell"), &counted(depth, "step"), &caption)
 }
 
 fn rect(attributes: &str, [x, width]: [f64; 2], [y, height]: [f64; 2]) -> String {

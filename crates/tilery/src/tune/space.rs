@@ -6,7 +6,7 @@ use tilery_runtime::Host;
 
 const DEPTHS: [u16; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128];
 /// In eighths of the level 2 cache.
-const SCRATCH: [u32; 9] = [1, 2, 4, 6, 8, 12, 16, 24, 32];
+const SCRATCH: [u32; 12] = [1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96];
 const ROW_CELLS: [u32; 12] = [64, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096, 8192];
 const ROWS: [u8; 4] = [1, 2, 4, 8];
 /// Changes by a smaller factor than this are lost in the noise, so they come last.
@@ -16,7 +16,9 @@ const TELLING_RATIO: f64 = 1.3;
 pub struct Space {
     depth: f64,
     row_cells: f64,
+    is_skewed: bool,
     l2_bytes: u32,
+    outer_bytes: u32,
     /// Greater depths than this are all alike.
     levels: i64,
 }
@@ -33,6 +35,8 @@ impl Space {
         Self {
             depth: time.map_or(2, |time| time.depth / time.period) as f64,
             row_cells: row.unwrap_or(512).max(1) as f64,
+            is_skewed: main.and_then(|pass| pass.geometry.as_ref()).is_some_and(|it| it.is_skewed),
+            outer_bytes: host.outer_bytes.min(64 << 20) as u32,
             l2_bytes: host.l2_bytes.min(64 << 20) as u32,
             levels: time.and_then(|time| Some(time.steps? / time.period)).unwrap_or(i64::MAX),
         }
@@ -50,7 +54,10 @@ impl Space {
             add(new.into(), depth, Schedule { depth: Some(new), ..of });
         }
         add(1.0, depth.clamp(2.0, 3.0), Schedule { depth: Some(0), ..Schedule::default() });
-        let scratch = of.scratch_bytes.unwrap_or(self.l2_bytes * 3 / 4).max(1);
+        let is_skewed = of.skewed.unwrap_or(self.is_skewed);
+        add(1.0, 1.5, Schedule { skewed: Some(!is_skewed), ..Schedule::default() });
+        let usual = if is_skewed { self.outer_bytes } else { self.l2_bytes * 3 / 4 };
+        let scratch = of.scratch_bytes.unwrap_or(usual).max(1);
         for new in SCRATCH.map(|eighths| self.l2_bytes / 8 * eighths) {
             add(new.into(), scratch.into(), Schedule { scratch_bytes: Some(new), ..of });
         }

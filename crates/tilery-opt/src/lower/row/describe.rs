@@ -80,7 +80,7 @@ impl Describer<'_> {
                 let is_whole = bytes == self.options.machine.vector_bytes;
                 Ending::Bounded { may_stream: streams_from.is_some() && is_whole }
             }
-            Style::Masked | Style::Scalar => Ending::Masked,
+            Style::Masked | Style::Scalar | Style::Points { .. } => Ending::Masked,
         }
     }
 

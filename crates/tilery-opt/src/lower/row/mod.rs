@@ -44,7 +44,8 @@ pub struct Call {
 impl Call {
     /// The cheapest that fits the registers; `None` for a step that cannot be vectorised.
     pub fn of(program: &Program, options: &Options, step: &Step, rows: Rows) -> Option<Self> {
-        let survey = Survey::of(program, step).filter(|_| !matches!(step.style, Style::Scalar))?;
+        let is_scalar = matches!(step.style, Style::Scalar | Style::Points { .. });
+        let survey = Survey::of(program, step).filter(|_| !is_scalar)?;
         let plain = describe(&survey, options, ONE_ROW, Reuse::NONE);
         if !matches!(step.style, Style::Padded { .. } | Style::Jammed { .. }) {
             return Some(plain);
