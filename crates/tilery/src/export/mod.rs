@@ -37,12 +37,21 @@ struct Interface<'a> {
 pub fn source(call: &mut Call, target: Target, fastmath: bool) -> Result<String, Error> {
     call.has_examples = true;
     let traced = call.trace()?;
+    let code = code(&traced, target, fastmath)?;
+    if target != Target::C {
+        return Ok(code);
+    }
+    let interface = Interface::of_call(call, &traced);
+    Ok(format!("{}\n{code}\n{}", comment(interface.c_notes()), interface.driver()))
+}
+
+/// The kernel alone. MLIR starts with a comment on how to call it.
+pub fn code(traced: &Traced, target: Target, fastmath: bool) -> Result<String, Error> {
     let code = pipeline::emit(&traced.program, target, fastmath)?;
-    let interface = Interface::new(call, &traced);
-    Ok(match target {
-        Target::Program => code,
-        Target::Mlir => comment(interface.mlir_notes()) + "\n" + &code,
-        Target::C => format!("{}\n{code}\n{}", comment(interface.c_notes()), interface.driver()),
+    Ok(if target == Target::Mlir {
+        comment(Interface::new(traced).mlir_notes()) + "\n" + &code
+    } else {
+        code
     })
 }
 
@@ -100,23 +109,41 @@ fn nodes(list: &[Node]) -> Vec<&Node> {
 }
 
 impl<'a> Interface<'a> {
-    fn new(call: &Call, traced: &'a Traced) -> Self {
-        let Traced { program, signature, .. } = traced;
-        let (mut slots, mut globals) = (Vec::new(), Vec::new());
-        for (id, array) in &program.arrays {
-            if array.storage == Storage::Result {
-                slots.push((Slot::Array(id), Some(usize::MAX)));
-            } else if let Some(&(_, object)) = signature.arguments.get(id.index()) {
-                slots.push((Slot::Array(id), call.argument(object)));
-                if let (None, Value::Array(array)) = (call.argument(object), call.object(object)) {
-                    globals.push((id, array.clone()));
-                }
-            }
+    /// With no positions in the call.
+    fn new(traced: &'a Traced) -> Self {
+        let program = &traced.program;
+        let is_passed = |&id: &ArrayId| {
+            matches!(program.arrays[id].storage, Storage::Argument | Storage::Result)
+        };
+        let arrays = program.arrays.keys().filter(is_passed).map(Slot::Array);
+        let slots = arrays.chain(program.inputs.keys().map(Slot::Number)).map(|slot| (slot, None));
+        Self {
+            traced,
+            slots: slots.collect(),
+            globals: Vec::new(),
+            assumptions: formula::assumptions(traced),
         }
-        let positions = call.number_arguments();
-        let inputs = program.inputs.keys().zip(&signature.inputs);
-        slots.extend(inputs.map(|(id, &operand)| (Slot::Number(id), positions[operand])));
-        Self { traced, slots, globals, assumptions: formula::assumptions(traced) }
+    }
+
+    fn of_call(call: &Call, traced: &'a Traced) -> Self {
+        let (mut this, signature, numbers) =
+            (Self::new(traced), &traced.signature, call.number_arguments());
+        for (slot, position) in &mut this.slots {
+            *position = match *slot {
+                Slot::Number(id) => numbers[signature.inputs[id.index()]],
+                Slot::Array(id) => {
+                    signature.arguments.get(id.index()).map_or(Some(usize::MAX), |&(_, object)| {
+                        if let (None, Value::Array(array)) =
+                            (call.argument(object), call.object(object))
+                        {
+                            this.globals.push((id, array.clone()));
+                        }
+                        call.argument(object)
+                    })
+                }
+            };
+        }
+        this
     }
 
     /// The slots that the C function takes, in order.
@@ -132,7 +159,7 @@ impl<'a> Interface<'a> {
 
     fn c_notes(&self) -> Vec<String> {
         let mut lines = c_heading(&self.traced.program.name, &self.prototype());
-        lines.extend(self.parameters().into_iter().map(|slot| self.describe(slot, true)));
+        lines.extend(self.parameters().into_iter().map(|slot| self.describe(slot)));
         lines.push("Each array is dense, and followed by the length of each axis.".into());
         lines.extend(self.contract(true));
         lines
@@ -141,7 +168,16 @@ impl<'a> Interface<'a> {
     fn mlir_notes(&self) -> Vec<String> {
         let name = &self.traced.program.name;
         let mut lines = vec![format!("`{name}`, compiled by Tilery. @kernel takes, in order:")];
-        lines.extend(self.slots.iter().map(|&(slot, at)| self.describe(slot, at.is_some())));
+        let Traced { program, signature, operands, .. } = self.traced;
+        let admitted = signature.admit(operands);
+        let example = |slot| match (slot, &admitted) {
+            (Slot::Number(id), _) => format!(", such as {}", self.value(id)),
+            (Slot::Array(id), Some(call)) => {
+                format!(", such as {:?}", call.dims(&program.arrays[id].shape))
+            }
+            (Slot::Array(_), None) => String::new(),
+        };
+        lines.extend(self.slots.iter().map(|&(slot, _)| self.describe(slot) + &example(slot)));
         let dtypes = self.traced.program.arrays.values().map(|array| array.dtype);
         if dtypes
             .chain(self.traced.program.inputs.values().map(|x| x.dtype))
@@ -158,15 +194,13 @@ impl<'a> Interface<'a> {
         lines
     }
 
-    fn describe(&self, slot: Slot, is_passed: bool) -> String {
+    fn describe(&self, slot: Slot) -> String {
         let program = &self.traced.program;
         let id = match slot {
             Slot::Array(id) => id,
             Slot::Number(id) => {
-                let value =
-                    if is_passed { String::new() } else { format!(" = {}", self.value(id)) };
                 return format!(
-                    "  {id}: {}, `{}`{value}",
+                    "  {id}: {}, `{}`",
                     program.inputs[id].dtype, program.inputs[id].name
                 );
             }
@@ -185,9 +219,8 @@ impl<'a> Interface<'a> {
         } else {
             format!("axes {order:?} from outermost")
         };
-        let global = if is_passed { "" } else { ", a global" };
         format!(
-            "  {id}: {}[{}], {order}, {role}{global}",
+            "  {id}: {}[{}], {order}, {role}",
             array.dtype,
             extents(id, array.shape.len()).join(", ")
         )

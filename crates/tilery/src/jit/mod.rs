@@ -17,7 +17,7 @@ use crate::explain::Texts;
 use crate::frame::{Events, Frame};
 use crate::kernels::Kernels;
 use crate::pipeline::Setting;
-use crate::{Error, Target, pipeline};
+use crate::{Error, Target, export, pipeline};
 
 /// Beyond this the oldest are dropped. Their kernels stay in the cache on disk.
 const MAX_VARIANTS: usize = 64;
@@ -88,8 +88,8 @@ impl<W> Jit<W> {
         caller: &mut C,
         target: Target,
     ) -> Result<String, C::Error> {
-        let (program, fastmath) = (self.trace(caller)?.0.program, self.options.fastmath);
-        caller.blocking(|_| pipeline::emit(&program, target, fastmath))
+        let (traced, fastmath) = (self.trace(caller)?.0, self.options.fastmath);
+        caller.blocking(|_| export::code(&traced, target, fastmath))
     }
 
     pub fn variant_count(&self) -> usize {
