@@ -50,18 +50,22 @@ func.func @main() {{
 
 
 def pipelines() -> list[list[str]]:
-    tiles = [[f"--affine-loop-tile=tile-sizes={size}"] for size in ("32,32", "16,512", "64,1024")]
-    vectors = [[f"--affine-super-vectorize=virtual-vector-size={lanes}"] for lanes in (4, 8, 32)]
-    jam = ["--affine-loop-unroll-jam=unroll-jam-factor=4", "--affine-scalrep"]
-    alone = [[], ["--affine-loop-fusion"], jam, *tiles, *vectors]
+    sizes = ("32,32", "16,512", "64,1024")
+    tiles = [[f"affine-loop-tile{{tile-sizes={size}}}"] for size in sizes]
+    vectors = [[f"affine-super-vectorize{{virtual-vector-size={lanes}}}"] for lanes in (4, 8, 32)]
+    jam = ["affine-loop-unroll-jam{unroll-jam-factor=4}", "affine-scalrep"]
+    alone = [[], ["affine-loop-fusion"], jam, *tiles, *vectors]
     return alone + [first + vectors[1] for first in (jam, *tiles)]
 
 
 def with_passes(sweeps: str, passes: list[str]) -> str:
     """The passes only tile an outermost nest, so they see the sweeps without the time loop."""
-    tuned = stock_mlir.opt(sweeps, "--canonicalize", *passes, "--canonicalize", "--cse")
+    pipeline = ",".join(["canonicalize", *passes, "canonicalize", "cse"])
+    tuned = stock_mlir.opt(sweeps, f"--pass-pipeline=builtin.module(func.func({pipeline}))")
     driver = f"""func.func @jacobi(%A: {GRID}, %B: {GRID}, %steps: index) {{
-      affine.for %t = 0 to %steps {{ func.call @sweeps(%A, %B, %t) : ({GRID}, {GRID}, index) -> () }}
+      affine.for %t = 0 to %steps {{
+        func.call @sweeps(%A, %B, %t) : ({GRID}, {GRID}, index) -> ()
+      }}
       return
     }}"""
     return tuned[: tuned.rindex("}")] + driver + MAIN + "}"
