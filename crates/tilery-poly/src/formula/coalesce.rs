@@ -23,6 +23,9 @@ use crate::budget::{TIDYING_EFFORT, attempt, metered, spend};
 use crate::int::Int;
 use crate::solver::Solver;
 
+/// Tilting tries every pair in earnest, so it is given up where the pieces are very many.
+const TILTING_EFFORT: u64 = 5_000_000;
+
 struct Piece {
     conjunction: Conjunction,
     oracle: Oracle,
@@ -36,7 +39,10 @@ impl Formula {
 
     /// As [`Self::coalesce`], and then with tilted constraints.
     pub fn coalesce_slanted(&self) -> Result<Self> {
-        metered(|| self.coalesce()?.fuse_pieces(true))
+        metered(|| {
+            let upright = self.coalesce()?;
+            Ok(attempt(TILTING_EFFORT, || upright.fuse_pieces(true))?.unwrap_or(upright))
+        })
     }
 
     fn fuse_pieces(&self, may_tilt: bool) -> Result<Self> {
@@ -46,7 +52,7 @@ impl Formula {
                 let Some(mut piece) = Piece::new(conjunction)? else { continue };
                 let (mut at, mut place) = (0, done.len());
                 while at < done.len() {
-                    spend(4)?;
+                    spend(3)?;
                     let fused =
                         attempt(TIDYING_EFFORT, || fuse(&mut done[at], &mut piece, may_tilt))?;
                     match fused.flatten() {

@@ -24,6 +24,8 @@ pub(crate) use tidy::tidy;
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use crate::budget::{charge, metered, spend, spend_on_rows};
 use crate::int::Int;
 use crate::linear::{Linear, Var};
@@ -116,7 +118,22 @@ impl Formula {
         })
     }
 
+    /// Whether every piece does nothing but give values to the same variables.
+    fn is_list_of_points(&self) -> bool {
+        self.pieces.array_windows().all(|[a, b]| {
+            let (a, b) = (a.constraints(), b.constraints());
+            let fixes = |it: &Constraint| it.is_equality && it.expr.size() == 1;
+            a.len() == b.len()
+                && a.iter()
+                    .zip(b)
+                    .all(|(a, b)| fixes(a) && fixes(b) && a.expr.is_parallel_to(&b.expr))
+        })
+    }
+
     pub fn make_disjoint(&self) -> Result<Self> {
+        if self.pieces.len() > 1 && self.is_list_of_points() {
+            return Ok(IndexSet::<_>::from_iter(&self.pieces).into_iter().cloned().collect());
+        }
         metered(|| {
             let (pieces, mut disjoint) = (self.without_empty_pieces()?.pieces, Self::default());
             for (at, piece) in pieces.iter().enumerate() {
