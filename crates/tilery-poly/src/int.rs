@@ -76,6 +76,16 @@ impl Int {
         self.negated_if(self.is_negative())
     }
 
+    /// Compares two numbers after negating those that `flips` says to.
+    #[inline(always)]
+    pub fn compare_flipped(&self, other: &Self, flips: [bool; 2]) -> Ordering {
+        let wide = |value: i64, flip: bool| if flip { -i128::from(value) } else { value.into() };
+        match (self, other) {
+            (Small(a), Small(b)) => wide(*a, flips[0]).cmp(&wide(*b, flips[1])),
+            _ => self.negated_if(flips[0]).compare_big(&other.negated_if(flips[1])),
+        }
+    }
+
     /// The floor of the quotient by a positive divisor.
     #[inline]
     pub fn floor_div(&self, divisor: &Self) -> Self {

@@ -213,22 +213,25 @@ impl Linear {
     }
 
     /// Orders expressions so that those whose terms are equal or opposite compare equal.
+    #[inline]
     pub fn compare_direction(&self, other: &Self) -> Ordering {
-        let flips = [self.descends(), other.descends()];
-        for ((a, x), (b, y)) in self.terms.iter().rev().zip(other.terms.iter().rev()) {
-            if a != b {
-                return a.cmp(b);
+        let (own, other) = (self.terms(), other.terms());
+        let (Some((a, x)), Some((b, y))) = (own.last(), other.last()) else {
+            return own.len().cmp(&other.len());
+        };
+        a.cmp(b).then_with(|| {
+            let flips = [x.is_negative(), y.is_negative()];
+            for (at, ((a, x), (b, y))) in own.iter().rev().zip(other.iter().rev()).enumerate() {
+                if at > 0 && a != b {
+                    return a.cmp(b);
+                }
+                let order = x.compare_flipped(y, flips);
+                if order.is_ne() {
+                    return order;
+                }
             }
-            let order = match flips {
-                [false, false] => x.cmp(y),
-                [true, true] => y.cmp(x),
-                [own, other] => x.negated_if(own).cmp(&y.negated_if(other)),
-            };
-            if order.is_ne() {
-                return order;
-            }
-        }
-        self.terms.len().cmp(&other.terms.len())
+            own.len().cmp(&other.len())
+        })
     }
 
     /// Whether the two differ by a constant.

@@ -177,6 +177,9 @@ macro_rules! set_like_operations {
         /// The same points, in pieces that do not overlap.
         pub fn make_disjoint(&self) -> Result<Self> {
             note("make_disjoint", &[self]);
+            if self.formula.pieces.len() <= 1 {
+                return Ok(self.clone());
+            }
             self.formula.make_disjoint().map(|formula| self.with(formula))
         }
     };

@@ -144,7 +144,7 @@ impl Formula {
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        metered(|| try_all(&self.pieces, Conjunction::is_empty))
+        Ok(self.pieces.is_empty() || metered(|| try_all(&self.pieces, Conjunction::is_empty))?)
     }
 
     pub fn is_subset(&self, other: &Self) -> Result<bool> {

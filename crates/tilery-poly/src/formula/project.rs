@@ -97,7 +97,7 @@ fn eliminate_one(constraints: Vec<Constraint>, pending: &mut Vec<Vec<Constraint>
             return Ok(());
         }
         let (_, splinters, _, _) = bounds.cost();
-        let narrowest = narrowest_local(&candidates, &mut solver)?;
+        let narrowest = narrowest_slab(&candidates, &constraints, &mut solver)?;
         let planes = narrowest.as_ref().map_or(usize::MAX, |(_, count)| *count);
         if splinters.min(planes) > FEW_PLANES
             && let Some(regions) = attempt(CUTTING_EFFORT, || by_cuts(&candidates, &constraints))?
@@ -116,9 +116,17 @@ fn eliminate_one(constraints: Vec<Constraint>, pending: &mut Vec<Vec<Constraint>
     Ok(())
 }
 
-/// The local with the fewest values, less its least value, and the number of those values.
-fn narrowest_local(locals: &[&Var], solver: &mut Solver) -> Result<Option<(Linear, usize)>> {
-    let mut ranges = Vec::new();
+/// The local, or the sum that two constraints bound, that has the fewest values: less its least
+/// value, and with the number of those values.
+fn narrowest_slab(
+    locals: &[&Var],
+    system: &[Constraint],
+    solver: &mut Solver,
+) -> Result<Option<(Linear, usize)>> {
+    let slabs = system.array_windows().map(|[a, b]| (&a.expr, &b.expr));
+    let slabs = slabs.filter(|(a, b)| has_local(a) && a.compare_direction(b).is_eq());
+    let mut ranges: Vec<_> =
+        slabs.map(|(a, b)| (a.clone(), (&a.constant + &b.constant + 1).to_count())).collect();
     for local in locals.iter().map(|&var| Linear::var(var.clone())) {
         if let (Some(least), Some(greatest)) = (solver.minimum(&local)?, solver.maximum(&local)?) {
             ranges.push((local - least.clone(), (greatest - least + 1).to_count()));

@@ -15,6 +15,7 @@ pub(super) struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
+    #[inline(always)]
     pub fn new(expr: &'a Linear) -> Self {
         Self { expr, is_flipped: false, constant: expr.constant.clone() }
     }
@@ -22,25 +23,17 @@ impl<'a> Side<'a> {
     /// One for an inequality and two for an equality. Those of a conjunction come in order.
     #[inline]
     pub fn all(constraints: &'a [Constraint]) -> impl Iterator<Item = Self> {
-        let (mut rest, mut opposite) = (constraints.iter(), None);
-        std::iter::from_fn(move || {
-            opposite.take().or_else(|| {
-                let Constraint { expr, is_equality } = rest.next()?;
-                opposite = is_equality.then(|| Self::new(expr).turned(0));
-                Some(Self::new(expr))
-            })
-        })
-    }
-
-    #[inline]
-    fn turned(&self, gap: i64) -> Self {
-        Self { expr: self.expr, is_flipped: !self.is_flipped, constant: -&self.constant - gap }
+        Sides { rest: constraints, is_second: false }
     }
 
     /// The points that it excludes.
     #[inline]
     pub fn complement(&self) -> Self {
-        self.turned(1)
+        Self {
+            expr: self.expr,
+            is_flipped: !self.is_flipped,
+            constant: Int::MINUS_ONE - &self.constant,
+        }
     }
 
     /// Moved out by one.
@@ -62,5 +55,26 @@ impl<'a> Side<'a> {
 
     pub fn to_constraint(&self) -> Constraint {
         Constraint::non_negative(self.to_linear())
+    }
+}
+
+struct Sides<'a> {
+    rest: &'a [Constraint],
+    /// Whether the first constraint is an equality that has given one side.
+    is_second: bool,
+}
+
+impl<'a> Iterator for Sides<'a> {
+    type Item = Side<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Side<'a>> {
+        let (Constraint { expr, is_equality }, others) = self.rest.split_first()?;
+        let is_flipped = self.is_second;
+        self.is_second = *is_equality && !is_flipped;
+        if !self.is_second {
+            self.rest = others;
+        }
+        Some(Side { expr, is_flipped, constant: expr.constant.negated_if(is_flipped) })
     }
 }
