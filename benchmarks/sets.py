@@ -23,8 +23,9 @@ from pathlib import Path
 from typing import Any
 
 import islpy
-import kernels
 import numpy as np
+
+import kernels
 import tilery
 from cases import CASES
 from programs import PROGRAMS

@@ -11,30 +11,37 @@ use std::sync::{Arc, OnceLock};
 #[derive(Clone)]
 pub struct Id(&'static Name);
 
-/// A node of a tree that branches on the bits of a hash. It only grows, so reading takes no lock.
 struct Name {
     /// The first bytes of the text, which decide most comparisons in one instruction.
     prefix: u64,
     text: Box<str>,
-    children: [OnceLock<Box<Name>>; 4],
 }
 
-static NAMES: OnceLock<Box<Name>> = OnceLock::new();
+/// A node of a tree that branches on the bits of a hash. It only grows, so reading takes no lock.
+struct Node {
+    name: Name,
+    children: [OnceLock<Box<Node>>; 4],
+}
+
+static NAMES: OnceLock<Box<Node>> = OnceLock::new();
 
 impl Id {
     pub fn new(name: &str) -> Self {
         let create = || {
             let bytes = std::array::from_fn(|at| name.as_bytes().get(at).copied().unwrap_or(0));
             let prefix = u64::from_be_bytes(bytes);
-            Box::new(Name { prefix, text: name.into(), children: Default::default() })
+            Box::new(Node {
+                name: Name { prefix, text: name.into() },
+                children: Default::default(),
+            })
         };
         let mut path = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
-        let mut node: &'static Name = NAMES.get_or_init(create);
-        while *node.text != *name {
+        let mut node: &'static Node = NAMES.get_or_init(create);
+        while *node.name.text != *name {
             node = node.children[path as usize % 4].get_or_init(create);
             path = path.rotate_right(2);
         }
-        Self(node)
+        Self(&node.name)
     }
 
     pub fn name(&self) -> &str {
