@@ -134,7 +134,7 @@ impl Fuser<'_> {
     fn skewed(&self, program: &mut Program) -> Option<Draft> {
         let Self { aliases, options, schedule, request } = *self;
         let (Request { kept, levels, lookups, .. }, space) = (request, self.space(&[]));
-        let Lifted { statements, sets, homes } = if lookups.is_empty() {
+        let Lifted { statements, sets, homes, mut setup } = if lookups.is_empty() {
             let statements = with_repeats(program, aliases, request.statements, kept);
             Lifted { statements, ..Lifted::default() }
         } else {
@@ -159,7 +159,7 @@ impl Fuser<'_> {
             field.home = homes.get(&field.home.array).unwrap_or(&field.home).clone();
         }
         let (mut guards, bytes_per_cell) = (grid.roomy(program), grid.bytes_per_cell());
-        let (sparse, setup) = tables::of(program, &grid, &sets, &mut guards);
+        let sparse = tables::of(program, &grid, &sets, &mut guards, &mut setup);
         let tiling =
             in_place::Tiling { options, schedule, grid: &grid, levels: levels.clone(), sparse };
         let nest = tiling.nest(program, &self.space(&guards));

@@ -8,9 +8,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
-use tilery_program::{Access, ArrayId, DType, Expr, ExprId, Index, Program, Statement, Term, Var};
+use tilery_program::{
+    Access, ArrayId, DType, Expr, ExprId, Index, LoopId, Node, Program, Statement, Term, Var,
+};
 
+use super::place::mentions_level;
 use super::records::records;
+use super::tables::{assign, for_each_point, point_loop};
 use crate::alias::Aliases;
 use crate::nest::Symbol;
 use crate::region::{mentions, replacing};
@@ -32,6 +36,8 @@ pub struct Lifted {
     pub sets: Vec<Option<PointSet>>,
     /// The fields that stand for a value at each point, and where those values are kept.
     pub homes: BTreeMap<ArrayId, Access>,
+    /// Fills lists with the cells that are looked up in arrays that never change.
+    pub setup: Vec<Node>,
 }
 
 /// `None` unless each value that a statement keeps for a point is only used at that point.
@@ -42,10 +48,15 @@ pub fn lift(
     lookups: &Lookups,
 ) -> Option<Lifted> {
     let rank = statements.iter().map(|it| it.extents.len()).max().filter(|&rank| rank > 1)?;
+    if statements.iter().any(|it| it.extents.iter().any(mentions_level)) {
+        return None;
+    }
     let written = statements.iter().map(|statement| statement.target.array).collect();
     let mut lifter = Lifter { program, lookups, rank, written, fields: IndexMap::new() };
-    let anchors = lifter.anchors(statements)?;
     let mut lifted = Lifted::default();
+    let listed = statements.iter().map(|it| lifter.with_fixed_cells_listed(it, &mut lifted.setup));
+    let statements = &listed.collect::<Vec<_>>();
+    let anchors = lifter.anchors(statements)?;
     for (statement, anchor) in statements.iter().zip(&anchors) {
         let on_grid = anchor.as_ref().map(|anchor| lifter.on_grid(statement, anchor));
         lifted.statements.push(on_grid.unwrap_or(Some(statement.clone()))?);
@@ -87,6 +98,38 @@ impl Lifter<'_> {
 
     fn is_indirect(&self, access: &Access) -> bool {
         access.indices.iter().any(|index| index.mentions(&|var| self.is_looked_up(var)))
+    }
+
+    fn with_fixed_cells_listed(
+        &mut self,
+        statement: &Statement,
+        setup: &mut Vec<Node>,
+    ) -> Statement {
+        let is_fixed = |it: &&Access| {
+            !self.written.contains(&it.array) && !it.indices.iter().any(mentions_level)
+        };
+        let loads = self.program.exprs.loads(statement.value);
+        let loads: Vec<_> =
+            loads.filter(|it| self.is_indirect(it)).filter(is_fixed).cloned().collect();
+        let (mut value, counted) =
+            (statement.value, replacing(Var::Axis(0), Index::var(Var::Loop(point_loop()))));
+        for load in loads {
+            let dtype = self.program.arrays[load.array].dtype;
+            let list = temporary(self.program, dtype, statement.extents.clone(), vec![0]);
+            let (exprs, cell) = (&mut self.program.exprs, Access::identity(list, 1));
+            let is_used = |id: &LoopId| {
+                load.indices.iter().any(|it| it.mentions(&|var| *var == Var::Loop(*id)))
+            };
+            let mut body: Vec<_> = (self.lookups.iter().filter(|(id, _)| is_used(id)))
+                .map(|(&id, &value)| Node::Bind { id, value: exprs.substitute(value, &counted) })
+                .collect();
+            let fetched = exprs.add(Expr::Load(load.substitute(&counted)), dtype);
+            body.push(assign(cell.substitute(&counted), fetched, Vec::new()));
+            setup.push(for_each_point(&statement.extents[0], body));
+            let (old, new) = (Expr::Load(load), exprs.add(Expr::Load(cell), dtype));
+            value = exprs.rewrite(value, |_, expr, _| (*expr == old).then_some(new));
+        }
+        Statement { value, ..statement.clone() }
     }
 
     /// The written arrays in which a statement at points keeps something for each.
@@ -131,8 +174,7 @@ impl Lifter<'_> {
             });
         }
         let set = PointSet { count: statement.extents.first()?.clone(), positions };
-        (cell.indices.len() == self.rank && !set.count.mentions(&Symbol::is_level))
-            .then_some(Anchor { set, cell })
+        (cell.indices.len() == self.rank).then_some(Anchor { set, cell })
     }
 
     fn lookup(&self, index: &Index) -> Option<ExprId> {

@@ -20,14 +20,15 @@ const FIRST_LOOP: usize = 3 << 28;
 /// the grid's edges, that would cost more than tiling saves.
 const POINTS_PER_CELL: i64 = 16;
 
-/// The style of each statement that runs at points, and the nodes that fill their tables.
+/// The style of each statement that runs at points. Adds the nodes that fill their tables.
 pub fn of(
     program: &mut Program,
     grid: &Grid,
     sets: &[Option<PointSet>],
     guards: &mut Vec<Condition<Var>>,
-) -> (BTreeMap<usize, Style>, Vec<Node>) {
-    let (mut styles, mut setup, mut known) = (BTreeMap::new(), Vec::new(), HashMap::new());
+    setup: &mut Vec<Node>,
+) -> BTreeMap<usize, Style> {
+    let (mut styles, mut known) = (BTreeMap::new(), HashMap::new());
     for (number, (set, placed)) in sets.iter().zip(&grid.statements).enumerate() {
         let Some(set) = set else { continue };
         let style = known.entry((set, &placed.bounds, &placed.own_axes)).or_insert_with(|| {
@@ -40,13 +41,13 @@ pub fn of(
         });
         styles.insert(number, style.clone());
     }
-    (styles, setup)
+    styles
 }
 
 /// The style of a step at these points, and the nodes that fill its tables. Points in one cell
 /// keep their order.
 fn sorted(program: &mut Program, set: &PointSet, placed: &Placed) -> (Style, Vec<Node>) {
-    let [point, line, slot] = [0, 1, 2].map(|n| LoopId::new(FIRST_LOOP + n));
+    let (point, [line, slot]) = (point_loop(), [1, 2].map(|n| LoopId::new(FIRST_LOOP + n)));
     let var = |id| Index::var(Var::Loop(id));
     let (rank, lines) = (placed.own_axes.len(), &placed.bounds.axes[0]);
     let (origin, length) = (&lines.lower[0], lines.upper[0].clone() - &lines.lower[0]);
@@ -83,20 +84,25 @@ fn sorted(program: &mut Program, set: &PointSet, placed: &Placed) -> (Style, Vec
     }
     placing.push(assign(cell(var(slot), rank), b.index(var(point)), Vec::new()));
     placing.push(b.increase(start(var(line) + 1), one));
-    let repeat = |count: &Index, body| {
-        Node::Loop(Loop { id: point, count: Some(count.clone()), carried: Vec::new(), body })
-    };
     let nodes = vec![
         assign(start(axis(0)), zero, vec![length.clone() + 2]),
-        repeat(&set.count, counting),
-        repeat(&length, summing),
-        repeat(&set.count, placing),
+        for_each_point(&set.count, counting),
+        for_each_point(&length, summing),
+        for_each_point(&set.count, placing),
     ];
     let entry = (0..=rank).map(|column| cell(Symbol::Entry.index(), column)).collect();
     (Style::Points { first: start(axis(0) - origin), entry }, nodes)
 }
 
-fn assign(target: Access, value: ExprId, extents: Vec<Index>) -> Node {
+pub fn point_loop() -> LoopId {
+    LoopId::new(FIRST_LOOP)
+}
+
+pub fn for_each_point(count: &Index, body: Vec<Node>) -> Node {
+    Node::Loop(Loop { id: point_loop(), count: Some(count.clone()), carried: Vec::new(), body })
+}
+
+pub fn assign(target: Access, value: ExprId, extents: Vec<Index>) -> Node {
     Node::Statement(Statement {
         extents,
         target,

@@ -24,7 +24,13 @@ impl Lowering<'_> {
     pub fn instance(&mut self, step: &Step, rows: Rows) {
         let along = step.lags.len();
         let cells = self.interval(&step.bounds.axes[along]);
-        let has_cells = self.b.cmpi(IntPredicate::Slt, cells[0], cells[1]);
+        let mut has_cells = self.b.cmpi(IntPredicate::Slt, cells[0], cells[1]);
+        // A group of rows may meet every bound of a box that is empty.
+        for (k, _) in step.across(rows).filter(|&(_, stride)| stride > 1) {
+            let [low, high] = self.interval(&step.bounds.axes[k]);
+            let has_rows = self.b.cmpi(IntPredicate::Slt, low, high);
+            has_cells = self.b.andi(has_cells, has_rows);
+        }
         self.when(has_cells, |this| {
             for k in 0..along {
                 let first = this.index(&step.first_cell(k, rows));
