@@ -40,6 +40,7 @@ mod set;
 mod solver;
 mod space;
 mod union;
+mod var;
 mod yaml;
 
 pub use affine::{Affine, Condition, Term};
