@@ -105,4 +105,5 @@ pub use verify::VerifyError;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/ir.md")]
+#[doc = include_str!("../../../docs/mlir.md")]
 struct Guide;

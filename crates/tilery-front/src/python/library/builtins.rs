@@ -167,8 +167,12 @@ fn better(t: &mut Tracer, item: &Value, best: &Value, beats: CmpOp) -> Result<Va
     }
     if let (Some(x), Some(y)) = (t.as_index(a.expr), t.as_index(b.expr)) {
         let sign = if beats == CmpOp::Gt { 1 } else { -1 };
-        if let Ok(winner) = t.at_least(x * sign, y * sign, "the extreme") {
-            return Ok(Number { expr: t.index_expr(winner * sign), ..*a }.into());
+        let (x, y) = (x * sign, y * sign);
+        match t.at_least(x.clone(), y.clone(), "the extreme") {
+            Ok(winner) => return Ok(Number { expr: t.index_expr(winner * sign), ..*a }.into()),
+            // A subscript that is clamped at the edges is then a constant offset.
+            Err(stop) if t.prefers_split(&x.at_least(y)) => return Err(stop),
+            Err(_) => {}
         }
     }
     let expr = match (dtype, beats) {

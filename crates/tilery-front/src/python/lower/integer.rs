@@ -3,9 +3,10 @@
 //! Sums and constant multiples stay affine. Anything else that is fixed for the run, such as
 //! `nx * ny` or `int(end / dt)`, becomes a parameter of its own.
 
+use cranelift_entity::EntityRef;
 use tilery_program::{BinaryOp, DType, Expr, ExprId, Index, Param, Var};
 
-use crate::python::loops::MAX_PERIOD;
+use crate::python::loops::{MAX_PEELED, MAX_PERIOD};
 use crate::python::stop::TYPE_ERROR;
 use crate::python::value::Number;
 use crate::python::{Result, Tracer, Value};
@@ -104,6 +105,38 @@ impl Tracer<'_> {
             _ => return None,
         };
         is_small(&result).then(|| self.index_expr(result))
+    }
+
+    /// `(i + 1) % n` and its kin in a loop over about `n` items. The loop is split where they wrap,
+    /// which leaves a stencil with constant offsets.
+    pub(super) fn wrapped_at_edges(&mut self, [a, b]: [ExprId; 2]) -> Result<Option<Index>> {
+        let x =
+            self.as_index(a).filter(|x| !self.facts.loops.is_empty() && !self.facts.is_bound(x));
+        let Some(x) = x.filter(|_| self.known(b).is_some()) else { return Ok(None) };
+        let n = self.index(&Number { expr: b, weak: true }.into()).ok();
+        let Some(n) = n.filter(|n| n.as_constant().is_none()) else { return Ok(None) };
+        // At sizes that are huge, unlike and multiples of every period, only a constant is small.
+        let huge = |var: &Var| {
+            if let Var::Param(param) = var { (6 * param.index() as i64 + 6) << 20 } else { 0 }
+        };
+        let is_near = |end: Index| {
+            let mut gaps = (0..3).filter_map(|k| (end.clone() - n.clone() * k).evaluate(&huge));
+            gaps.any(|gap| (-MAX_PEELED - 1..=MAX_PEELED).contains(&gap))
+        };
+        let ends = [self.facts.greatest(&x), -self.facts.greatest(&-x.clone())];
+        let room = [x.at_least(-n.clone()), x.below(n.clone() * 3)];
+        if !ends.into_iter().all(is_near) || !room.into_iter().all(|it| self.facts.holds(it)) {
+            return Ok(None);
+        }
+        let mut wrapped = x + &n;
+        loop {
+            match self.decide(wrapped.below(&n), "whether this index wraps") {
+                Ok(true) => return Ok(Some(wrapped)),
+                Ok(false) => wrapped = wrapped - &n,
+                Err(stop) if self.prefers_split(&wrapped.below(&n)) => return Err(stop),
+                Err(_) => return Ok(None),
+            }
+        }
     }
 
     /// An operand as an index. Beside a loop's index, a known integer is made a parameter, since

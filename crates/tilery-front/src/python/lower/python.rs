@@ -64,6 +64,11 @@ impl Tracer<'_> {
         if let Some(affine) = self.affine(op, [a, b]).or_else(|| self.low_bits(op, [a, b])) {
             return Ok(affine);
         }
+        if op == BinaryOp::Remainder
+            && let Some(wrapped) = self.wrapped_at_edges([a, b])?
+        {
+            return Ok(self.index_expr(wrapped));
+        }
         if matches!(op, BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply) {
             self.check_fits(op, [a, b])?;
         }
