@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -67,8 +68,21 @@ def jacobi_by_cells(a, b, steps):
         a, b = b, a
 
 
-def test_explicit_loops_are_tiled_in_time():
-    compiled = tilery.jit(jacobi_by_cells)
+def wrapped_and_clamped(a, b, steps):
+    n, m = a.shape
+    for _ in range(steps):
+        for i in range(n):
+            up, down = max(i - 1, 0), min(i + 1, n - 1)
+            for j in range(m):
+                b[i, j] = 0.25 * (a[up, j] + a[down, j] + a[i, (j - 1 + m) % m] + a[i, (j + 1) % m])
+        a, b = b, a
+
+
+@pytest.mark.parametrize("function", [jacobi_by_cells, wrapped_and_clamped])
+def test_explicit_loops_are_tiled_in_time(function):
+    for shape in np.ndindex(6, 6):
+        check(function, *fields(2, shape), 2)
+    compiled = tilery.jit(function)
     check(compiled, *fields(2, (23, 37)), 5)
     assert "a time-tiled loop" in str(compiled.explain(*fields(2, (2000, 2000)), 100))
 
@@ -134,3 +148,17 @@ def test_mistakes_are_explained(command):
         assert message in command(*arguments, status=1).stderr
     assert not Path("out.mlir").exists()
     assert "total.mlir:13:5: `vector.print`" in command("opt", "total.mlir").stderr
+
+
+def heat(u, alpha, steps):
+    for _ in range(steps):
+        u[1:-1, 1:-1] += alpha * (u[:-2, 1:-1] + u[2:, 1:-1] - 2 * u[1:-1, 1:-1])
+
+
+@pytest.mark.skipif(not stock_mlir.IS_INSTALLED, reason="needs mlir-22-tools")
+def test_the_manuals_commands_run(tmp_path):
+    manual = (JACOBI.parent.parent / "docs" / "mlir.md").read_text()
+    main, commands = re.search(r"```mlir\n(.*?)```.*?```sh\n(.*?)```", manual, re.DOTALL).groups()
+    module = tilery.jit(heat).emit("mlir", np.ones((64, 64)), 0.1, 100)
+    (tmp_path / "heat.mlir").write_text(module[: module.rindex("}")] + main + "}")
+    assert subprocess.check_output(commands, shell=True, cwd=tmp_path) == b"1\n"

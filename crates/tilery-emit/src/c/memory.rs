@@ -1,11 +1,13 @@
 //! The `memref` dialect, and the arithmetic from indices to addresses.
 
+use std::collections::HashSet;
+
 use tilery_ir::ops::{
     AllocOperation, DimOperation, GetGlobalOperation, GlobalOperation,
-    MemRefDialectOperation as MemRef, ReinterpretCastOperation, StridedMetadataOperation,
+    MemRefDialectOperation as MemRef, OpKind, ReinterpretCastOperation, StridedMetadataOperation,
     SubViewOperation,
 };
-use tilery_ir::{MemRefType, Mixed, Value};
+use tilery_ir::{MemRefType, Mixed, Operation, Value};
 
 use super::Writer;
 use super::shape::Shape;
@@ -16,7 +18,15 @@ use super::values::{ADDRESS, Binding, INDEX, Term, Variable, View, static_terms}
 impl<'m> Writer<'m> {
     pub fn memref(&mut self, op: MemRef) {
         match op {
+            MemRef::Alloc(op) if self.local_cells.contains(&op.results()[0]) => {
+                let address = self.compute(ADDRESS, "(char *)&(u64){0}");
+                self.bind_view(
+                    op.results()[0],
+                    View { address, sizes: Vec::new(), strides: Vec::new() },
+                );
+            }
             MemRef::Alloc(op) => self.alloc(op),
+            MemRef::Dealloc(op) if self.local_cells.contains(&op.memref()) => {}
             MemRef::Dealloc(op) => {
                 self.code.line(&format!("rt->dealloc(rt, {});", self.view(op.memref()).address));
             }
@@ -45,6 +55,17 @@ impl<'m> Writer<'m> {
             MemRef::ReinterpretCast(op) => self.reinterpret(op),
             MemRef::GetGlobal(op) => self.global(op),
             _ => unreachable!("lowering leaves only core operations"),
+        }
+    }
+
+    /// A single cell that its own block frees needs no allocation, and may stay in a register.
+    pub fn find_local_cells(&mut self, block: &[Operation]) {
+        let of_kind = |kind| block.iter().filter(move |operation| operation.kind() == kind);
+        let freed: HashSet<_> = of_kind(OpKind::Dealloc).flat_map(Operation::operands).collect();
+        for cell in of_kind(OpKind::Alloc).map(|alloc| alloc.results()[0]) {
+            if self.type_of_memref(cell).rank() == 0 && freed.contains(&cell) {
+                self.local_cells.insert(cell);
+            }
         }
     }
 

@@ -13,7 +13,7 @@ mod text;
 mod values;
 mod vector;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tilery_ir::ops::{CfDialectOperation, DialectOperation};
 use tilery_ir::{Module, Operation, Region, Value};
@@ -39,6 +39,7 @@ pub fn c(module: &Module, options: &Options) -> Result<String, Error> {
         definitions: Vec::new(),
         signatures: HashMap::new(),
         bindings: HashMap::new(),
+        local_cells: HashSet::new(),
         variable_types: Vec::new(),
         code: Code::default(),
         can_fail: false,
@@ -55,6 +56,8 @@ struct Writer<'m> {
     definitions: Vec<String>,
     signatures: HashMap<&'m str, Signature>,
     bindings: HashMap<Value, Binding>,
+    /// The allocations that are on the stack.
+    local_cells: HashSet<Value>,
     variable_types: Vec<String>,
     /// The body of the C function being written.
     code: Code,
@@ -67,6 +70,7 @@ impl Writer<'_> {
     fn region(&mut self, region: &Region) -> Vec<Value> {
         let (terminator, operations) =
             region.operations.split_last().expect("the verifier found a terminator");
+        self.find_local_cells(operations);
         operations.iter().for_each(|operation| self.operation(operation));
         terminator.operands().collect()
     }

@@ -48,6 +48,11 @@ func.func @control() {
   vector.print %last : i32
   memref.dealloc %copy : memref<3x4xi32>
 
+  %cells = memref.alloca() : memref<2xvector<3xindex>>
+  affine.store %sums, %cells[1] : memref<2xvector<3xindex>>
+  %cell = memref.load %cells[%c1] : memref<2xvector<3xindex>>
+  vector.print %cell : vector<3xindex>
+
   %large = arith.constant 999999.5 : f64
   %small = arith.constant 0.000123456789 : f32
   vector.print %large : f64 punctuation <comma>

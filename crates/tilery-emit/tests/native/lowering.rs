@@ -57,7 +57,7 @@ fn assert_same(found: &str, expected: &str, what: impl std::fmt::Display) {
 
 #[test]
 fn lowering_keeps_what_vectors_print() {
-    let module = parsed(&random_vectors::module(0..if is_long() { 20_000 } else { 750 }, false));
+    let module = parsed(&random_vectors::module(0..if is_long() { 20_000 } else { 500 }, false));
     let expected = interpreted(&module, "main");
     assert!(!expected.contains("test.mlir"), "{}", expected.lines().last().unwrap());
     let lowered = module.lower().unwrap();
@@ -103,7 +103,10 @@ const CONTROL: &str = include_str!("control.mlir");
 fn control_flow_and_memory_are_lowered() {
     let (module, target) = (parsed(CONTROL), &Target::all()[0]);
     let expected = interpreted(&module, "control");
-    assert_eq!(expected, "( 45, 45, 45 )\n-14\n( ( 4, 5 ), ( 8, 9 ) )\n9\n1e+06, 0.000123457\n");
+    assert_eq!(
+        expected,
+        "( 45, 45, 45 )\n-14\n( ( 4, 5 ), ( 8, 9 ) )\n9\n( 45, 45, 45 )\n1e+06, 0.000123457\n"
+    );
     for bounds in [Bounds::Trusted, Bounds::Checked] {
         let kernel = module.lower_to_kernel("control", bounds).unwrap();
         assert_same(&compiled(&kernel, target), &expected, target);

@@ -5,6 +5,7 @@ use crate::ops::{OpKind, VectorDialectOperation as Vector};
 use crate::{AffineMap, MemRefType, Scalar, Value};
 
 /// Cells in a line. Only those that the mask leaves on are touched.
+#[derive(Clone)]
 pub(crate) struct Row<Lane> {
     pub base: Value,
     pub start: Vec<Lane>,

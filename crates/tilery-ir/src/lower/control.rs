@@ -211,12 +211,12 @@ impl<'m> Lowerer<'m> {
             Affine::AffineMax(op) => self.extreme(true, op.map(), op.arguments()),
             Affine::AffineLoad(op) => {
                 let indices = self.results_of(op.map(), op.arguments());
-                self.load_cell(&self.buffers[&op.base()].clone(), &indices)
+                self.load_value(op.results()[0], op.base(), &indices);
+                return Ok(());
             }
             Affine::AffineStore(op) => {
-                let (indices, value) =
-                    (self.results_of(op.map(), op.arguments()), self.scalar(op.value()));
-                self.store_cell(value, &self.buffers[&op.base()].clone(), &indices);
+                let indices = self.results_of(op.map(), op.arguments());
+                self.store_value(op.value(), op.base(), &indices);
                 return Ok(());
             }
             Affine::AffineFor(op) => {

@@ -38,7 +38,9 @@ impl Module {
                     && vector.lanes() <= MAX_LANES
             }
             Type::MemRef(id) => {
-                is_native(self[id].element) && super::values::check_type(self, value).is_ok()
+                is_native(self[id].element)
+                    && self[id].vector.is_none()
+                    && super::values::check_type(self, value).is_ok()
             }
         }
     }

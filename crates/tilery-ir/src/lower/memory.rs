@@ -19,14 +19,20 @@ impl<'m> Lowerer<'m> {
         let buffer = |value| self.buffers[&value].clone();
         match op {
             MemRef::Load(op) => {
-                let (base, indices) = (buffer(op.base()), self.scalars(op.indices()));
-                let loaded = self.load_cell(&base, &indices);
-                self.bind_whole(op.results()[0], loaded, None);
+                let indices = self.scalars(op.indices());
+                self.load_value(op.results()[0], op.base(), &indices);
             }
             MemRef::Store(op) => {
-                let (base, indices) = (buffer(op.base()), self.scalars(op.indices()));
-                let value = self.scalar(op.value());
-                self.store_cell(value, &base, &indices);
+                let indices = self.scalars(op.indices());
+                self.store_value(op.value(), op.base(), &indices);
+            }
+            MemRef::Prefetch(op) if self.cell_lanes(op.base()).is_some() => {}
+            MemRef::ReinterpretCast(_) | MemRef::StridedMetadata(_) | MemRef::SubView(_)
+                if op.as_operation().operands().any(|it| self.cell_lanes(it).is_some()) =>
+            {
+                return Err("a view of a memref that holds vectors cannot be compiled"
+                    .to_owned()
+                    .into());
             }
             MemRef::Copy(op) => self.copy(&buffer(op.source()), &buffer(op.target())),
             MemRef::Alloca(op) => {
@@ -82,12 +88,57 @@ impl<'m> Lowerer<'m> {
         Ok(())
     }
 
-    pub(super) fn load_cell(&mut self, base: &Buffer, indices: &[Value]) -> Value {
+    fn cell_lanes(&self, memref: Value) -> Option<usize> {
+        self.source.memref_of(memref)?.cell().lanes()
+    }
+
+    /// The row itself, or if its cells are vectors, a row for each.
+    pub(super) fn plain_rows(&mut self, row: &Row<Lane>) -> Vec<Row<Lane>> {
+        let Some(lanes) = self.cell_lanes(row.base) else { return vec![row.clone()] };
+        let cell = |k: usize| {
+            let mut start = row.start.clone();
+            if let Some(axis) = row.axis {
+                let terms = [&start[axis..=axis], &[Lane::Constant(k as u64)]];
+                start[axis] = self.lanewise(OpKind::AddI.into(), [Scalar::Index; 2], &terms)[0];
+            }
+            start.push(Lane::Constant(0));
+            let mask = row.mask.as_ref().map(|mask| vec![mask[k]; lanes]);
+            Row { base: row.base, axis: Some(row.start.len()), start, cells: lanes, mask }
+        };
+        (0..row.cells).map(cell).collect()
+    }
+
+    /// The lanes of the cell at `indices`, if cells are vectors.
+    fn row_of_cell(&mut self, base: Value, indices: &[Value]) -> Option<Row<Lane>> {
+        self.cell_lanes(base)?;
+        let start = indices.iter().map(|&index| Lane::Scalar(index)).collect();
+        self.plain_rows(&Row { base, start, axis: None, cells: 1, mask: None }).pop()
+    }
+
+    pub(super) fn load_value(&mut self, result: Value, base: Value, indices: &[Value]) {
+        let Some(row) = self.row_of_cell(base, indices) else {
+            let loaded = self.load_cell(&self.buffers[&base].clone(), indices);
+            return self.bind_whole(result, loaded, None);
+        };
+        let mut lanes = vec![Lane::Constant(0); row.cells];
+        self.load_row(&row, &mut lanes);
+        self.bind(result, lanes);
+    }
+
+    pub(super) fn store_value(&mut self, value: Value, base: Value, indices: &[Value]) {
+        let Some(row) = self.row_of_cell(base, indices) else {
+            let value = self.scalar(value);
+            return self.store_cell(value, &self.buffers[&base].clone(), indices);
+        };
+        self.store_row(&row, &self.lanes(value));
+    }
+
+    fn load_cell(&mut self, base: &Buffer, indices: &[Value]) -> Value {
         self.check_cell(base, indices);
         self.b.load(base.memref, indices)
     }
 
-    pub(super) fn store_cell(&mut self, value: Value, base: &Buffer, indices: &[Value]) {
+    fn store_cell(&mut self, value: Value, base: &Buffer, indices: &[Value]) {
         self.check_cell(base, indices);
         self.b.store(value, base.memref, indices);
     }

@@ -174,7 +174,9 @@ impl<'m> Lowerer<'m> {
     fn room_for(&mut self, result: Type) -> Result<Type, String> {
         let (element, sizes) = match result {
             Type::Scalar(scalar) => (scalar, &[][..]),
-            Type::MemRef(id) if !self.source[id].sizes.contains(&None) => {
+            Type::MemRef(id)
+                if !self.source[id].sizes.contains(&None) && self.source[id].vector.is_none() =>
+            {
                 (self.source[id].element, &self.source[id].sizes[..])
             }
             _ => return Err("a kernel can only return scalars, and memrefs of static size".into()),

@@ -26,9 +26,13 @@ pub(super) fn check_type(module: &Module, value: Value) -> Result<()> {
     let problem = match module.memref_of(value) {
         None => return lanes::check_size(module.type_of(value)),
         Some(memref) if memref.is_unranked => "has no rank",
-        Some(memref) if memref.vector.is_some() => "holds vectors",
         Some(memref) if !memref.is_strided() => "is not strided",
-        Some(_) => return Ok(()),
+        Some(MemRefType { vector: Some(_), layout, map, .. })
+            if layout.is_some() || map.is_some() =>
+        {
+            "holds vectors, and has a layout,"
+        }
+        Some(memref) => return lanes::check_size(memref.cell()),
     };
     Err(format!("a memref that {problem} cannot be compiled"))
 }
@@ -109,12 +113,14 @@ impl Lowerer<'_> {
         values.iter().map(|&value| self.scalar(value)).collect()
     }
 
-    /// The new type of a scalar or a memref.
+    /// The new type of a scalar or a memref. Cells that are vectors become one more axis.
     pub(super) fn whole_type(&mut self, ty: Type) -> Type {
         match ty {
             Type::MemRef(id) => {
-                let memref = &self.source[id];
-                self.b.memref_type(MemRefType { element: held(memref.element), ..memref.clone() })
+                let mut memref = self.source[id].clone();
+                memref.element = held(memref.element);
+                memref.sizes.extend(memref.vector.take().map(|cell| Some(cell.lanes() as i64)));
+                self.b.memref_type(memref)
             }
             _ => ty.with_element(ty.element().map_or(Scalar::Index, held)),
         }
@@ -218,12 +224,16 @@ impl Machine for Lowerer<'_> {
     }
 
     fn load(&mut self, row: &Row<Lane>, lanes: &mut [Lane]) -> Result<()> {
-        self.load_row(row, lanes);
+        let rows = self.plain_rows(row);
+        let width = lanes.len() / rows.len();
+        rows.iter().zip(lanes.chunks_mut(width)).for_each(|(row, lanes)| self.load_row(row, lanes));
         Ok(())
     }
 
     fn store(&mut self, row: &Row<Lane>, lanes: &[Lane]) -> Result<()> {
-        self.store_row(row, lanes);
+        let rows = self.plain_rows(row);
+        let parts = rows.iter().zip(lanes.chunks(lanes.len() / rows.len()));
+        parts.for_each(|(row, lanes)| self.store_row(row, lanes));
         Ok(())
     }
 
