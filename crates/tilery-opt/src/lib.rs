@@ -25,6 +25,7 @@ mod region;
 pub mod report;
 mod routine;
 mod simplify;
+mod stretch;
 mod sweep;
 mod unroll;
 mod work;

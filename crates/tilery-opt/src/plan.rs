@@ -15,6 +15,7 @@ use crate::region::Space;
 use crate::routine::{Invocation, Routines};
 use crate::simplify::order::are_on_grid;
 use crate::simplify::{for_each_node, for_each_statement, leading_statements, temporary};
+use crate::stretch::{Stretched, stretch};
 use crate::unroll::{self, Lookups, Unrolled};
 use crate::{Error, Machine, Options, group, sweep};
 
@@ -104,7 +105,7 @@ impl Planner<'_> {
                     self.run(&run, &after[position..], &mut plans)?
                 }
                 Node::Statement(_) => plans.extend(self.separately(&run)?),
-                Node::Loop(repeat) => plans.push(Plan::Loop(Box::new(self.repeat(repeat, live)?))),
+                Node::Loop(repeat) => plans.extend(self.any_loop(repeat, live)?),
                 Node::If { condition, then, otherwise } => {
                     let exits = exits.ending_with(live.clone());
                     let then = self.list(then, &exits)?;
@@ -117,6 +118,30 @@ impl Planner<'_> {
             position += run.len().max(1);
         }
         Ok(plans)
+    }
+
+    /// Runs it in stretches if only those can be tiled.
+    fn any_loop(&mut self, repeat: &Loop, after: &Live) -> Result<Vec<Plan>, Error> {
+        let statements: Vec<_> =
+            repeat.body.iter().filter_map(Node::as_statement).cloned().collect();
+        if !self.is_small
+            && !self.is_always_small(&statements)
+            && unroll::by_period(self.program, self.aliases, repeat).is_err()
+        {
+            let (kept, cached) =
+                (self.liveness().inside(repeat, after).end, self.options.machine.outer_bytes);
+            if let Some(Stretched { nodes, tiled }) =
+                stretch(self.program, self.aliases, (repeat, &kept), cached)
+            {
+                let known = self.declined.len();
+                let plans = self.list(&nodes, &Exits::default().ending_with(after.clone()))?;
+                if is_tiled(&plans, tiled) {
+                    return Ok(plans);
+                }
+                self.declined.truncate(known);
+            }
+        }
+        Ok(vec![Plan::Loop(Box::new(self.repeat(repeat, after)?))])
     }
 
     fn repeat(&mut self, repeat: &Loop, after: &Live) -> Result<LoopPlan, Error> {
@@ -288,4 +313,13 @@ impl Planner<'_> {
         };
         Ok(Plan::Nest(self.routines.invoke(self.program, nest)?))
     }
+}
+
+fn is_tiled(plans: &[Plan], id: LoopId) -> bool {
+    plans.iter().any(|plan| match plan {
+        Plan::Loop(repeat) if repeat.id == id => repeat.tiled.is_some(),
+        Plan::Loop(repeat) => is_tiled(&repeat.body, id),
+        Plan::If(_, branches) => branches.iter().any(|branch| is_tiled(branch, id)),
+        _ => false,
+    })
 }

@@ -34,7 +34,7 @@ pub fn parallel(
         Some(reduction) => Style::Chunks(reduction.op),
         None if rank > 1 && is_short(&statement.extents[rank - 1]) => Style::Scalar,
         None if !accesses.iter().any(|it| is_contiguous(program, it, rank)) => Style::Scalar,
-        None if is_large => jammed(program, machine, &statement.target, &accesses),
+        None if is_large => jammed(program, machine, (&statement.target, rank), &accesses),
         None => Style::Masked,
     };
     let is_jammed = matches!(style, Style::Jammed { .. });
@@ -87,7 +87,7 @@ pub fn group_of_rows(accesses: &[&Access], rank: usize) -> Rows {
 pub fn jammed(
     program: &Program,
     machine: &Machine,
-    target: &Access,
+    (target, rank): (&Access, usize),
     accesses: &[&Access],
 ) -> Style {
     // The system has just cleared a new array's pages, which are therefore in cache.
@@ -95,7 +95,10 @@ pub fn jammed(
         matches!(program.arrays[target.array].storage, Storage::Argument | Storage::Carried);
     let is_alone = accesses.iter().filter(|it| it.array == target.array).count() == 1;
     let cached = machine.outer_bytes.max(CACHED_BYTES) / bytes_of_streams(program, accesses);
-    Style::Jammed { streams_from: (is_old && is_alone).then_some(cached as i64) }
+    let (along, layout) = (Var::Axis(rank - 1), &program.arrays[target.array].layout);
+    let step = layout.order.last().map(|&k| target.indices[k].coefficient(&along));
+    let is_dense = layout.unit_stride && step == Some(1);
+    Style::Jammed { streams_from: (is_old && is_alone && is_dense).then_some(cached as i64) }
 }
 
 /// The bytes at each cell of the arrays that move, and of their components.

@@ -104,7 +104,7 @@ pub fn by_period(program: &mut Program, aliases: &Aliases, repeat: &Loop) -> Att
 }
 
 /// What each variable names in each iteration of a period.
-fn phases(repeat: &Loop, from_start: bool) -> Option<Vec<BTreeMap<ArrayId, ArrayId>>> {
+pub fn phases(repeat: &Loop, from_start: bool) -> Option<Vec<BTreeMap<ArrayId, ArrayId>>> {
     let first = repeat
         .carried
         .iter()

@@ -85,6 +85,10 @@ pub fn for_each_node<'a>(nodes: &'a [Node], visit: &mut impl FnMut(&'a Node)) {
 }
 
 impl Node {
+    pub fn as_statement(&self) -> Option<&Statement> {
+        if let Self::Statement(statement) = self { Some(statement) } else { None }
+    }
+
     /// The expressions that it evaluates, leaving out the lists inside it.
     pub fn values(&self) -> &[ExprId] {
         match self {

@@ -183,7 +183,7 @@ impl Tiling<'_> {
         } else if self.levels.is_some() {
             step.style = Style::Jammed { streams_from: None };
         } else {
-            step.style = jammed(program, &self.options.machine, &step.target, all);
+            step.style = jammed(program, &self.options.machine, (&step.target, rank), all);
             step.prefetch =
                 upcoming(program, fetched(step, accesses(program, step).collect()), rank);
         }

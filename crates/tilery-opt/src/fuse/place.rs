@@ -213,10 +213,17 @@ impl Placer<'_> {
         let (bounds, own_axes, value) = self.on_grid(statement, &loads, &at)?;
         let (home, dtype) =
             (statement.target.substitute(&onto(&own_axes)), self.program.exprs.dtype(value));
-        let field = virtual_array(self.grid.fields.len());
+        let (field, reduction) =
+            (virtual_array(self.grid.fields.len()), statement.reduction.map(|it| it.op));
+        let along = Var::Axis(self.grid.rank - 1);
+        let is_chunked =
+            |it: &Index| it.coefficient(&along) == 0 && it.mentions(&|var| *var == along);
+        if reduction.is_some() && !home.indices.iter().any(is_chunked) {
+            return Err(Obstacle::NotAStencil);
+        }
         self.grid.fields.insert(
             field,
-            Field { home, dtype, extent: bounds.clone(), reduction: None, is_record: true },
+            Field { home, dtype, extent: bounds.clone(), reduction, is_record: true },
         );
         self.grid.statements.push(Placed {
             field,

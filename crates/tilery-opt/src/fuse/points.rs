@@ -14,11 +14,11 @@ use tilery_program::{
 
 use super::place::mentions_level;
 use super::records::records;
-use super::tables::{assign, for_each_point, point_loop};
+use super::tables::point_loop;
 use crate::alias::Aliases;
 use crate::nest::Symbol;
 use crate::region::{mentions, replacing};
-use crate::simplify::temporary;
+use crate::simplify::{Nodes, temporary};
 use crate::unroll::Lookups;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -124,8 +124,8 @@ impl Lifter<'_> {
                 .map(|(&id, &value)| Node::Bind { id, value: exprs.substitute(value, &counted) })
                 .collect();
             let fetched = exprs.add(Expr::Load(load.substitute(&counted)), dtype);
-            body.push(assign(cell.substitute(&counted), fetched, Vec::new()));
-            setup.push(for_each_point(&statement.extents[0], body));
+            body.push(Nodes::assign(&cell.substitute(&counted), fetched));
+            setup.push(Nodes::repeat(point_loop(), &statement.extents[0], body));
             let (old, new) = (Expr::Load(load), exprs.add(Expr::Load(cell), dtype));
             value = exprs.rewrite(value, |_, expr, _| (*expr == old).then_some(new));
         }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use tilery_program::{Access, ArrayId, Index, Program, Statement};
+use tilery_program::{Access, ArrayId, Index, Order, Program, Statement};
 
 use super::place::mentions_level;
 use crate::nest::Symbol;
@@ -19,7 +19,8 @@ pub fn records(program: &Program, statements: &[Statement]) -> BTreeSet<ArrayId>
         let (target, earlier) = (&statement.target, &targets[..position]);
         let clashes =
             earlier.iter().any(|other| other.array == target.array && !are_apart(other, target));
-        if clashes || !advances(target) || statement.reduction.is_some() {
+        let accumulates = statement.reduction.is_some_and(|it| it.order != Order::Chunk);
+        if clashes || !advances(target) || accumulates {
             records.remove(&target.array);
         }
         for load in program.exprs.loads(statement.value) {

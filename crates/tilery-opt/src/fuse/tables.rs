@@ -3,16 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cranelift_entity::EntityRef;
-use tilery_program::{
-    Access, BinaryOp, Condition, DType, Expr, ExprId, Index, Loop, LoopId, Node, Program,
-    Statement, Var,
-};
+use tilery_program::{Access, BinaryOp, Condition, DType, Index, LoopId, Node, Program, Var};
 
 use super::place::{Grid, Placed};
 use super::points::PointSet;
 use crate::nest::{Style, Symbol};
 use crate::region::{axis, replacing};
-use crate::simplify::temporary;
+use crate::simplify::{Nodes, temporary};
 
 /// The loops and bound indices made here are numbered from this up, among the internal ones.
 const FIRST_LOOP: usize = 3 << 28;
@@ -63,7 +60,7 @@ fn sorted(program: &mut Program, set: &PointSet, placed: &Placed) -> (Style, Vec
         array: table,
         indices: vec![row, (column as i64).into()],
     };
-    let mut b = Sorter(program);
+    let mut b = Nodes(program);
     let own_position = |k: usize| {
         let own = placed.own_axes.iter().position(|it| it.coefficient(&Var::Axis(k)) == 1);
         set.positions[own.expect("the statement spans the grid")]
@@ -72,23 +69,24 @@ fn sorted(program: &mut Program, set: &PointSet, placed: &Placed) -> (Style, Vec
     let positions: Vec<_> =
         (0..rank).map(|k| b.0.exprs.substitute(own_position(k), &at_point)).collect();
     let find_line = Node::Bind { id: line, value: positions[0] };
-    let [zero, one] = [0, 1].map(|value| b.index(value.into()));
+    let [zero, one] = [0, 1].map(|value| b.index(value));
     // The count of a line is kept two places on, and the end of those placed so far one place on.
-    let counting = vec![find_line.clone(), b.increase(start(var(line) + 2), one)];
-    let before = b.load(start(var(point) + 1));
-    let summing = vec![b.increase(start(var(point) + 2), before)];
-    let mut placing = vec![find_line, Node::Bind { id: slot, value: b.load(start(var(line) + 1)) }];
+    let counting = vec![find_line.clone(), b.increase(&start(var(line) + 2), one)];
+    let before = b.load(&start(var(point) + 1));
+    let summing = vec![b.increase(&start(var(point) + 2), before)];
+    let mut placing =
+        vec![find_line, Node::Bind { id: slot, value: b.load(&start(var(line) + 1)) }];
     for (k, position) in positions.into_iter().enumerate() {
         let shift = b.index(placed.bounds.axes[k].lower[0].clone());
-        placing.push(assign(cell(var(slot), k), b.add(position, shift), Vec::new()));
+        placing.push(Nodes::assign(&cell(var(slot), k), b.binary(BinaryOp::Add, position, shift)));
     }
-    placing.push(assign(cell(var(slot), rank), b.index(var(point)), Vec::new()));
-    placing.push(b.increase(start(var(line) + 1), one));
+    placing.push(Nodes::assign(&cell(var(slot), rank), b.index(var(point))));
+    placing.push(b.increase(&start(var(line) + 1), one));
     let nodes = vec![
-        assign(start(axis(0)), zero, vec![length.clone() + 2]),
-        for_each_point(&set.count, counting),
-        for_each_point(&length, summing),
-        for_each_point(&set.count, placing),
+        Nodes::fill(&start(axis(0)), zero, vec![length.clone() + 2]),
+        Nodes::repeat(point, &set.count, counting),
+        Nodes::repeat(point, &length, summing),
+        Nodes::repeat(point, &set.count, placing),
     ];
     let entry = (0..=rank).map(|column| cell(Symbol::Entry.index(), column)).collect();
     (Style::Points { first: start(axis(0) - origin), entry }, nodes)
@@ -96,39 +94,4 @@ fn sorted(program: &mut Program, set: &PointSet, placed: &Placed) -> (Style, Vec
 
 pub fn point_loop() -> LoopId {
     LoopId::new(FIRST_LOOP)
-}
-
-pub fn for_each_point(count: &Index, body: Vec<Node>) -> Node {
-    Node::Loop(Loop { id: point_loop(), count: Some(count.clone()), carried: Vec::new(), body })
-}
-
-pub fn assign(target: Access, value: ExprId, extents: Vec<Index>) -> Node {
-    Node::Statement(Statement {
-        extents,
-        target,
-        value,
-        reduction: None,
-        origin: Default::default(),
-    })
-}
-
-struct Sorter<'a>(&'a mut Program);
-
-impl Sorter<'_> {
-    fn index(&mut self, index: Index) -> ExprId {
-        self.0.exprs.add(Expr::Index(index), DType::I64)
-    }
-
-    fn load(&mut self, cell: Access) -> ExprId {
-        self.0.exprs.add(Expr::Load(cell), DType::I64)
-    }
-
-    fn add(&mut self, a: ExprId, b: ExprId) -> ExprId {
-        self.0.exprs.add(Expr::Binary(BinaryOp::Add, [a, b]), DType::I64)
-    }
-
-    fn increase(&mut self, cell: Access, by: ExprId) -> Node {
-        let old = self.load(cell.clone());
-        assign(cell, self.add(old, by), Vec::new())
-    }
 }

@@ -7,6 +7,7 @@ use super::{Cause, Missed};
 use crate::nest::Style;
 use crate::obstacle::Obstacle;
 use crate::plan::{Plan, Planned};
+use crate::simplify::hoist::is_stretch;
 use crate::simplify::reductions::is_internal;
 
 impl From<Obstacle> for Cause {
@@ -29,6 +30,9 @@ impl From<Obstacle> for Cause {
 pub fn of_loop(planned: &Planned, obstacle: Obstacle, body: &[Plan]) -> Missed {
     if !flattened(body).iter().any(|plan| matches!(plan, Plan::Nest(_))) {
         return Cause::SingleCells.into();
+    }
+    if flattened(body).iter().any(|it| matches!(it, Plan::Loop(inner) if is_stretch(inner.id))) {
+        return Cause::Stretches.into();
     }
     let is_always = |plan: &&Plan| !matches!(plan, Plan::If(..));
     let always: Vec<_> =

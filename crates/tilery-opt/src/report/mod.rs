@@ -100,6 +100,8 @@ pub struct Missed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     InnerLoop,
+    /// It only hands stretches of steps to a loop inside it.
+    Stretches,
     Branch,
     /// A `print`, a check or an exit in every step.
     Event,

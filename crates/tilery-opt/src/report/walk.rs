@@ -192,6 +192,7 @@ impl<'a> Walk<'a> {
         };
         let step = match untiled {
             Ok(tiled) => self.tiled(repeat, tiled, count, items),
+            Err(Missed { cause: Cause::Stretches, .. }) => self.list(&repeat.body, items),
             Err(untiled) => {
                 let mut body = Vec::new();
                 let step = self.list(&repeat.body, &mut body);

@@ -12,7 +12,10 @@ use tilery_program::{
     Program, Statement, Storage, Var,
 };
 
-use super::{each_list, for_each_node, for_each_statement, rename, substitute, temporary, writes};
+use super::reductions::is_internal;
+use super::{
+    Nodes, each_list, for_each_node, for_each_statement, rename_all, substitute, temporary, writes,
+};
 use crate::alias::Aliases;
 use crate::liveness::defines_whole;
 use crate::region::replacing;
@@ -21,7 +24,12 @@ use crate::unroll::over_points;
 /// The iterations whose scalars are tabulated at once.
 const STRETCH: i64 = 1024;
 /// The loops and bound indices made here are numbered from this up.
-const FIRST_LOOP: usize = 1 << 28;
+pub const FIRST_LOOP: usize = 1 << 28;
+
+/// Whether the loop runs a stretch of one of the user's.
+pub fn is_stretch(id: LoopId) -> bool {
+    id.index() >= FIRST_LOOP && !is_internal(id)
+}
 
 pub fn hoist_invariants(program: &mut Program, aliases: &Aliases) {
     each_list(program, &mut |program, nodes| {
@@ -88,9 +96,9 @@ fn take_invariants(program: &Program, aliases: &Aliases, repeat: &mut Loop) -> V
 /// The accesses of a loop that never runs may be outside their arrays.
 fn if_it_runs(program: &mut Program, repeat: &Loop, then: Vec<Node>) -> Vec<Node> {
     let Some(count) = repeat.count.clone().filter(|_| !then.is_empty()) else { return then };
-    let operands = [count, 0.into()].map(|index| program.exprs.add(Expr::Index(index), DType::I64));
-    let condition = program.exprs.add(Expr::Compare(Comparison::Greater, operands), DType::Bool);
-    vec![Node::If { condition, then, otherwise: Vec::new() }]
+    let mut b = Nodes(program);
+    let operands = [count, 0.into()].map(|index| b.index(index));
+    vec![b.when(Comparison::Greater, operands, then)]
 }
 
 /// This adds carried names, so aliases must be found again.
@@ -232,11 +240,4 @@ fn tabulated(
         grids.extend(reader);
     }
     (scalars, grids)
-}
-
-fn rename_all(program: &mut Program, nodes: &mut [Node], with: &mut impl FnMut(&Access) -> Access) {
-    for node in nodes {
-        rename(&mut program.exprs, node, with);
-        node.lists_mut().into_iter().for_each(|list| rename_all(program, list, with));
-    }
 }

@@ -3,7 +3,8 @@
 pub mod complex;
 mod components;
 pub mod forward;
-mod hoist;
+pub mod hoist;
+mod nodes;
 pub mod order;
 mod orient;
 mod params;
@@ -14,6 +15,7 @@ mod walk;
 
 use tilery_program::{Layout, Program, Storage};
 
+pub use self::nodes::Nodes;
 use self::reductions::Reductions;
 pub use self::walk::*;
 use crate::alias::Aliases;

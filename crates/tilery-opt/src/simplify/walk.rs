@@ -140,9 +140,16 @@ pub fn writes(nodes: &[Node]) -> BTreeMap<ArrayId, usize> {
 }
 
 pub fn leading_statements(nodes: &[Node]) -> Vec<Statement> {
-    let statement = |node: &Node| match node {
-        Node::Statement(statement) => Some(statement.clone()),
-        _ => None,
-    };
-    nodes.iter().map_while(statement).collect()
+    nodes.iter().map_while(Node::as_statement).cloned().collect()
+}
+
+pub fn rename_all(
+    program: &mut Program,
+    nodes: &mut [Node],
+    with: &mut impl FnMut(&Access) -> Access,
+) {
+    for node in nodes {
+        rename(&mut program.exprs, node, with);
+        node.lists_mut().into_iter().for_each(|list| rename_all(program, list, with));
+    }
 }

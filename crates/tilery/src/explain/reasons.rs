@@ -10,6 +10,7 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
             "Only an innermost loop is time-tiled. If the inner one is short, loop over a tuple, \
              which is unfolded.",
         ),
+        Cause::Stretches => ("it hands stretches of steps to a loop inside it", ""),
         Cause::Branch => (
             "each step has a branch that the data decide, or one with an `else`",
             "Use `np.where`, or an `if` on the step number alone.",
@@ -20,11 +21,11 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
         ),
         Cause::DataIndex => (
             "each step indexes with an array, or with a number that it computes",
-            "Index with plain integers, such as a tuple of positions, or compute the index before \
-             the loop.",
+            "Arrays of indices stay inside tiles if the loop never changes them, no axis is \
+             periodic, and no statement reads the neighbours of the cells that it writes.",
         ),
         Cause::Reduction => (
-            "each step reduces an array, which needs all of that step's cells",
+            "each step reduces an array, and does more with the result than test it",
             "Reduce less often: put an inner loop of plain steps before the reduction.",
         ),
         Cause::FewerAxes => (
@@ -36,7 +37,7 @@ pub fn reason(cause: Cause) -> (&'static str, &'static str) {
             "If no step needs an earlier one's result, write the loop with slices.",
         ),
         Cause::Unbounded => (
-            "the number of steps is not known when the loop starts",
+            "the number of steps is not known when the loop starts, and cannot be guessed",
             "Put an inner `for` loop of plain steps before each test.",
         ),
         Cause::Aliasing => (

@@ -77,6 +77,9 @@ impl Support {
             if shape == register && shape.element == Scalar::F32 && name == "log" {
                 return support.through_doubles(name, shape);
             }
+            if shape == register && name == "exp" && support.isa != Isa::Generic {
+                return support.exponential(shape);
+            }
             if shape == register {
                 return support.through_libmvec(name, shape, parameters);
             }

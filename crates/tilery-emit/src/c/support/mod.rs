@@ -10,6 +10,7 @@ mod compare;
 mod convert;
 mod division;
 mod elementary;
+mod exponential;
 mod float;
 mod integer;
 mod lanes;

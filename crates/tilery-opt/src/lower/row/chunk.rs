@@ -8,15 +8,17 @@ use crate::lower::operators::{self, Operator};
 
 /// The order of a sum is that of vectors this wide, whatever the machine's are.
 const VIRTUAL_VECTOR_BYTES: usize = 64;
+/// Passing NaN on makes each step of a minimum or maximum slow, but their order is free.
+const EXTREMES_IN_FLIGHT: usize = 4;
 
 impl Body<'_> {
     /// Combines the values of `node` in the first `count` cells.
     pub fn reduced(&self, b: &mut Builder, count: Value, op: BinaryOp, node: usize) -> Value {
         let (lanes, dtype) = (self.kernel.lanes, self.kernel.nodes[node].1);
-        let vectors = if dtype.is_float() {
-            (VIRTUAL_VECTOR_BYTES / dtype.bytes() / lanes).max(1)
-        } else {
-            1
+        let vectors = match op {
+            _ if !dtype.is_float() => 1,
+            BinaryOp::Minimum | BinaryOp::Maximum => EXTREMES_IN_FLIGHT,
+            _ => (VIRTUAL_VECTOR_BYTES / dtype.bytes() / lanes).max(1),
         };
         let combine = |b: &mut Builder, x, y| Operator::Binary(op).apply(b, dtype, &[x, y]);
         let advance = |b: &mut Builder, first: Value, sums: &[Value], is_tail: bool| -> Vec<_> {
