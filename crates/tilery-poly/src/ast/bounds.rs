@@ -1,6 +1,6 @@
 //! Bounds for one loop that covers many parts, without computing their union.
 //!
-//! A bound of one part is shared if it holds in all of them after moving it out by a constant.
+//! A bound of one part is shared if it holds in all of them; among many, it may first move out.
 //! The loop starts at the greatest shared bound, or later if each part has bounds of its own:
 //! `max(0, a) <= c` and `max(1, b) <= c` give `max(0, min(a, b)) <= c`. Upper bounds are alike.
 
@@ -16,6 +16,10 @@ use crate::linear::Linear;
 
 /// How far a bound may move. One that moves further rests on the range of a parameter's type.
 const LONGEST_STRETCH: i64 = 1 << 16;
+
+/// Whether one loop for these parts should have short bounds rather than tight ones. It is as long
+/// as its longest part, so the finer bounds of many would be wasted.
+pub(super) fn is_crowded(parts: &[Part]) -> bool { parts.len() > 4 }
 
 /// One end of a loop: expressions that are not negative, or else the values that they give.
 #[derive(Default)]
@@ -61,7 +65,7 @@ impl<'a> Cover<'a> {
 
     /// The shared lower bounds, with the redundant ones.
     pub fn starts(&self) -> Result<Vec<Linear>> {
-        self.shared(|shadow| &shadow.lower)
+        self.shared(|shadow| &shadow.lower, LONGEST_STRETCH)
     }
 
     /// Whether `expr >= 0` is easily shown for all instances.
@@ -88,7 +92,8 @@ impl<'a> Cover<'a> {
     }
 
     fn end(&self, side: Side) -> Result<End> {
-        let shared = self.shared(side)?;
+        let stretch = if is_crowded(self.parts) { LONGEST_STRETCH } else { 0 };
+let shared = self.shared(side, stretch)?;
         let is_own = |bound: &&Linear| !shared.iter().any(|other| other.is_parallel_to(bound));
         let own = |part: &Part| side(&part.shadow).iter().filter(is_own).cloned().collect();
         let mut alternatives = merge(self.parts.iter().map(own).collect());
@@ -104,7 +109,8 @@ impl<'a> Cover<'a> {
         Ok(End { shared, alternatives })
     }
 
-    fn shared(&self, side: Side) -> Result<Vec<Linear>> {
+    /// The bounds of some part that hold in all, if moved out by at most `stretch`.
+fn shared(&self, side: Side, stretch: i64) -> Result<Vec<Linear>> {
         let mut candidates: Vec<Linear> = Vec::new();
         for bound in self.parts.iter().flat_map(|part| side(&part.shadow)) {
             match candidates.iter_mut().find(|other| other.is_parallel_to(bound)) {
@@ -119,7 +125,7 @@ impl<'a> Cover<'a> {
             for turn in 0..order.len() {
                 let stated = side(&self.parts[order[turn]].shadow);
                 let is_stated = stated.iter().any(|own| own.is_parallel_to(&bound));
-                if !is_stated && !stretch_over(&mut bound, self.inside(order[turn]))? {
+                if !is_stated && !stretch_over(&mut bound, self.inside(order[turn]), stretch)? {
                     order[..=turn].rotate_right(1);
                     continue 'candidates;
                 }
@@ -131,11 +137,8 @@ impl<'a> Cover<'a> {
 }
 
 /// Moves a bound out until it holds inside a part, and says whether that worked.
-fn stretch_over(bound: &mut Linear, inside: &Context) -> Result<bool> {
-    if inside.proves(bound)? {
-        return Ok(true);
-    }
-    let least = inside.least(bound)?.filter(|least| *least >= Int::from(-LONGEST_STRETCH));
+fn stretch_over(bound: &mut Linear, inside: &Context, most: i64) -> Result<bool> { let holds = inside.proves(bound)?; if holds || most == 0 { return Ok(holds); }
+    let least = inside.least(bound)?.filter(|least| *least >= Int::from(-most));
     let Some(least) = least else { return Ok(false) };
     bound.constant = &bound.constant - least.min(Int::ZERO);
     Ok(true)

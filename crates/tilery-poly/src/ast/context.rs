@@ -149,7 +149,13 @@ impl Context {
         Ok(attempt(4 * EFFORT, || self.ask(least))?.flatten())
     }
 
-    /// The constraints, less those that are easily shown to add nothing here. The last go first.
+    /// The value of `expr`, if it is easily shown to have only one.
+pub fn only_value(&self, expr: &Linear) -> Result<Option<Int>> {
+    let Some(least) = self.least(expr)? else { return Ok(None) };
+    Ok(self.proves(&(-expr.clone() + least.clone()))?.then_some(least))
+}
+
+/// The constraints, less those that are easily shown to add nothing here. The last go first.
     pub fn simplify(&self, mut constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
         constraints.retain(|constraint| !self.states(constraint));
         if constraints.is_empty() {

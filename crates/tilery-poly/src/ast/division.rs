@@ -135,8 +135,24 @@ impl Context {
             .expect("a floor division always serves"))
     }
 
-    /// `factor * floor` with no division, if the quotient or the remainder is known here.
-    pub fn undivided(&self, factor: &Int, floor: &Floor) -> Result<Option<Linear>> {
+    /// An equal expression without the floors, at any depth, that need no division here.
+pub fn reduced(&self, expr: &Linear) -> Result<Linear> {
+    let mut plain = expr.clone();
+    for (var, floor, factor) in expr.floors() {
+        let dividend = self.reduced(&floor.dividend)?;
+        let product = if dividend == floor.dividend { self.undivided(factor, floor)? } else {
+            Some(self.reduced(&(dividend.floor_div(&floor.divisor) * factor))?)
+        };
+        if let Some(product) = product {
+            plain.add_term(var, -factor);
+            plain = plain + &product;
+        }
+    }
+    Ok(plain)
+}
+
+/// `factor * floor` with no division, if the quotient or the remainder is known here.
+fn undivided(&self, factor: &Int, floor: &Floor) -> Result<Option<Linear>> {
         let Floor { dividend, divisor } = floor;
         if factor.is_multiple_of(divisor)
             && let Some(remainder) = self.fixed_remainder(floor)?
@@ -154,9 +170,7 @@ impl Context {
         if !self.facts().any(|fact| fact.is_equality) {
             return Ok(None);
         }
-        let remainder = floor.dividend.modulo(&floor.divisor);
-        let Some(least) = self.least(&remainder)? else { return Ok(None) };
-        Ok(self.proves(&(-remainder + least.clone()))?.then_some(least))
+        self.only_value(&floor.dividend.modulo(&floor.divisor))
     }
 
     fn non_negative_dividends(&self, quotient: &Quotient) -> Result<Vec<Linear>> {

@@ -40,7 +40,7 @@ fn scan(zones: &[Zones], parts: Vec<Part>, context: &Context) -> Result<Vec<Item
     let Some((own, inner)) = zones.split_first() else { return leaf(parts, context) };
     let parts = change_each(parts, |part| {
         let value = last(&part, zones.len())[0].clone();
-        part.placed(context.iterator(), &value)
+        part.placed(&value, context)
     })?;
     let tie_breaker = &|a: &Part, b: &Part| {
         TieBreak::between(last(a, inner.len()), last(b, inner.len()), a.statement == b.statement)

@@ -42,7 +42,7 @@ fn coordinates(first: usize, mut parts: Vec<Part>, context: &Context) -> Result<
     }
     let parts = change_each(parts, |part| {
         let value = part.arguments[position].clone();
-        part.placed(context.iterator(), &value)
+        part.placed(&value, context)
     })?;
     let body = |mut parts: Vec<Part>, context: &Context| {
         for part in &mut parts {

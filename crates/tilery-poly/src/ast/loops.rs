@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::bounds::{Cover, End, as_constraints};
+use super::bounds::{Cover, End, as_constraints, is_crowded};
 use super::code::{Item, Loop};
 use super::context::Context;
 use super::guards::{Body, guarded, in_turn};
@@ -10,15 +10,14 @@ use super::order::{TieBreaker, components};
 use super::part::{Part, change_each};
 use super::separate::{convex_groups, separate};
 use super::shadow::{Pairing, Shadow};
-use super::stride::{Lattice, Stride};
+use super::stride::{Lattice, Stride, is_strided};
 use crate::budget::spend_on_rows;
 use crate::int::Int;
 use crate::linear::Linear;
 use crate::schedule::{DEPTH_LIMIT, LoopKind};
 use crate::{Error, Result};
 
-/// One loop is as long as its longest part, so past this many their finer bounds are wasted.
-const FEW_PARTS: usize = 4;
+
 
 /// A schedule dimension, and what comes after it.
 #[derive(Clone, Copy)]
@@ -53,8 +52,7 @@ impl<'a> Level<'a> {
         if parts.is_empty() {
             return Ok(Vec::new());
         }
-        let lattice = self.lattice(&parts, context);
-        if let Some(lattice) = lattice.filter(|own| own.step.is_zero() || parts.len() == 1) {
+        let lattice = self.lattice(&parts, context)?; if let Some(lattice) = lattice.filter(|own| own.step.is_zero() || parts.len() == 1) {
             return self.on_lattice(parts, Some(lattice), context);
         }
         let parts = self.with_shadows(parts, context)?;
@@ -65,13 +63,11 @@ impl<'a> Level<'a> {
         in_turn(groups, context, &|parts, context| self.strided(parts, context))
     }
 
-    fn lattice(&self, parts: &[Part], context: &Context) -> Option<Lattice> {
-        Lattice::of(parts, &context.iterator(), self.kind == LoopKind::Atomic)
+    fn lattice(&self, parts: &[Part], context: &Context) -> Result<Option<Lattice>> { Lattice::of(parts, self.kind == LoopKind::Atomic, context)
     }
 
     fn with_shadows(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Part>> {
-        let is_crowded = self.kind == LoopKind::Atomic && parts.len() > FEW_PARTS;
-        let pairing = if is_crowded { Pairing::Direct } else { Pairing::All };
+        let is_loose = self.kind == LoopKind::Atomic && is_crowded(&parts); let pairing = if is_loose { Pairing::Direct } else { Pairing::All };
         change_each(parts, |mut part| {
             Ok(Shadow::of(&part.constraints, &context.iterator(), pairing)?.map(|shadow| {
                 part.shadow = Rc::new(shadow);
@@ -85,8 +81,7 @@ impl<'a> Level<'a> {
         if parts.is_empty() {
             return Ok(Vec::new());
         }
-        let lattice = self.lattice(&parts, context);
-        self.on_lattice(parts, lattice, context)
+        let lattice = self.lattice(&parts, context)?; self.on_lattice(parts, lattice, context)
     }
 
     /// Makes the iterator count the steps of the lattice, so that no floor of it is needed.
@@ -112,9 +107,13 @@ impl<'a> Level<'a> {
     fn ranges(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Item>> {
         let groups = match self.kind {
             LoopKind::Unroll => return self.unroll(&parts, context),
-            LoopKind::Separate if parts.len() > 1 && self.is_whole => separate(parts, context)?,
-            LoopKind::Default if parts.len() > 1 && self.is_whole => convex_groups(parts, context)?,
-            _ => return self.one_loop(parts, context),
+            LoopKind::Atomic => return self.one_loop(parts, context),
+            _ if parts.len() == 1 || !self.is_whole => return self.one_loop(parts, context),
+            // Where a strided part runs alone, it can have its stride back.
+            LoopKind::Default if !parts.iter().any(|part| is_strided(part, context)) => {
+                convex_groups(parts, context)?
+            }
+            LoopKind::Default | LoopKind::Separate => separate(parts, context)?,
         };
         in_turn(groups, context, &|parts, context| {
             let rest = Self { is_whole: false, ..*self };
@@ -147,10 +146,12 @@ impl<'a> Level<'a> {
         let (mut items, mut parts) = (Vec::new(), parts.into_iter().peekable());
         while let Some(date) = parts.peek().map(|first| first.date.clone()) {
             let inside = context.deeper(date.clone());
-            let group = std::iter::from_fn(|| parts.next_if(|part| part.date == date));
+            let group = Vec::from_iter(std::iter::from_fn(|| parts.next_if(|part| part.date == date)));
+// Among other parts, a floor would only complicate the loops that they share.
+let is_alone = group.len() == 1;
             let group = change_each(group, |mut part| {
                 part.constraints.retain(|own| !(inside.settles(&own.expr) && inside.states(own)));
-                part.pinned(&inside)
+                if is_alone { part.pinned(&inside) } else { Ok(Some(part)) }
             })?;
             items.extend(guarded(group, &inside, self.body)?);
         }

@@ -87,13 +87,10 @@ impl Speller {
     }
 
     fn sum(&self, value: &Linear, context: &Context) -> Result<Sum> {
-        let (mut rest, mut divisions) = (value.clone(), Vec::new());
+        let (mut rest, mut divisions) = (context.reduced(value)?, Vec::new());
         while let Some((var, factor)) = outermost_floor(&rest) {
             let floor = var.as_floor().expect("it was chosen among the floors");
-            if let Some(product) = context.undivided(&factor, floor)? {
-                rest = rest.without(&var) + &product;
-                continue;
-            }
+            
             let spelling = context.spell(rest.without(&var), factor, floor)?;
             let dividend = self.value(&spelling.dividend, context)?;
             let division = Expr::binary(spelling.op, dividend, self.integer(&floor.divisor)?);

@@ -4,7 +4,7 @@
 //! that of `B`. The groups are the strongly connected components of "may come before".
 
 use super::context::Context;
-use super::part::Part;
+use super::part::{Part, has_unknown};
 use crate::Result;
 use crate::budget::spend;
 use crate::formula::Constraint;
@@ -31,14 +31,14 @@ pub(super) type TieBreaker<'a> = dyn Fn(&Part, &Part) -> TieBreak + 'a;
 
 /// The parts, whose shadows must be cast, in groups that can be scanned one after the other.
 ///
-/// If `is_atomic`, a statement stays in one group, and only plainly separate ranges are told apart.
+/// If `is_atomic`, a statement stays in one group.
 pub(super) fn components(
     parts: Vec<Part>,
     is_atomic: bool,
     tie_breaker: &TieBreaker,
     context: &Context,
 ) -> Result<Vec<Vec<Part>>> {
-    let ranges: Vec<_> = parts.iter().filter(|_| !is_atomic).map(|p| range(p, context)).collect();
+    let ranges: Vec<_> = parts.iter().map(range).collect();
     let groups = sorted(parts.len(), |a, b| {
         let (first, second) = (&parts[a], &parts[b]);
         if first.statement == second.statement && (is_atomic || first.shadow == second.shadow) {
@@ -47,7 +47,7 @@ pub(super) fn components(
         match first.shadow.lead_over(&second.shadow) {
             Some(lead) if lead.is_negative() => Ok(false),
             Some(lead) if lead.is_zero() => wins_tie(first, second, tie_breaker, context),
-            _ if is_atomic || may_precede(&ranges[a], &ranges[b], context)? => Ok(true),
+            _ if may_precede(&ranges[a], &ranges[b], context)? => Ok(true),
             _ => wins_tie(first, second, tie_breaker, context),
         }
     })?;
@@ -56,10 +56,13 @@ pub(super) fn components(
     Ok(groups.into_iter().map(take).collect())
 }
 
-/// The shadow of a part, and the constraints that say whether it runs at all.
-pub(super) fn range(part: &Part, context: &Context) -> Vec<Constraint> {
-    let settled = part.constraints.iter().filter(|constraint| context.settles(&constraint.expr));
-    part.shadow.constraints().chain(settled.cloned()).collect()
+/// The shadow of a part, and its other constraints that have no unknown.
+pub(super) fn range(part: &Part) -> Vec<Constraint> {
+    let mut range: Vec<_> = part.shadow.constraints().collect();
+    let is_new = |own: &&Constraint| !has_unknown(&own.expr) && !range.contains(own);
+    let more: Vec<_> = part.constraints.iter().filter(is_new).cloned().collect();
+    range.extend(more);
+    range
 }
 
 /// Whether, in one run of the loop, an iteration in `first` may come before one in `second`.

@@ -13,8 +13,8 @@ use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::{Result, Tuple};
 
-/// The operations allowed for merging the pieces of a statement's domain.
-const COALESCING_EFFORT: u64 = 200_000;
+/// The operations allowed for one simplification of a statement's domain.
+const TIDYING_EFFORT: u64 = 200_000;
 
 /// Parts of one statement may overlap. An instance that several hold still runs once.
 #[derive(Clone)]
@@ -50,9 +50,17 @@ impl Part {
         };
         let merged = match instances.pieces.len() {
             0 | 1 => None,
-            _ => attempt(COALESCING_EFFORT, || instances.coalesce())?,
+            _ => attempt(TIDYING_EFFORT, || instances.coalesce())?,
         };
-        everything.within(merged.as_ref().unwrap_or(instances), context)
+        let parts = everything.within(merged.as_ref().unwrap_or(instances), context)?;
+change_each(parts, |part| if part.unknowns > rank { part.flattened() } else { Ok(Some(part)) })
+}
+
+/// Uses up the equalities that the constraints only imply, as those on floors often do.
+fn flattened(self) -> Result<Option<Self>> {
+    let hull = attempt(TIDYING_EFFORT, || Formula::all(self.constraints.clone()).affine_hull())?;
+    let equalities = hull.into_iter().flat_map(|hull| hull.pieces).flat_map(Conjunction::into_constraints);
+    self.and(equalities.filter(|equality| has_unknown(&equality.expr)))
     }
 
     /// The instances that satisfy a formula over their coordinates, which are `Out`.
@@ -86,11 +94,11 @@ impl Part {
         })
     }
 
-    /// Runs each instance in the iteration where `iterator` equals `value`.
-    pub fn placed(mut self, iterator: Var, value: &Linear) -> Result<Option<Self>> {
-        self.date = Linear::var(iterator.clone());
-        self.and([Constraint::equate(iterator, value)])
-    }
+    /// Runs each instance in the iteration where the next iterator equals `value`.
+pub fn placed(mut self, value: &Linear, context: &Context) -> Result<Option<Self>> { self.date = Linear::var(context.iterator());
+let mut placement = [Constraint::equate(context.iterator(), value)];
+if value.floors().next().is_some() { context.facts().for_each(|fact| _ = cancel_exact_floor(fact, &mut placement)); }
+self.and(placement) }
 
     /// The instances of `statement` that a relation gives for these ones. Its inputs are replaced
     /// by `inputs`.
@@ -195,7 +203,8 @@ impl Part {
                 self.substitute(&unknown, &value);
             }
             let Ok(tidied) = tidy(std::mem::take(&mut self.constraints)) else { return Ok(None) };
-            self.constraints = tidied;
+self.constraints = tidied;
+if self.cancel_exact_floors() { continue; }
             if !self.constraints.iter().any(|c| c.is_equality && has_unknown(&c.expr)) {
                 let Some(equality) = hidden_equality(&self.constraints) else {
                     return Ok(Some(self));
@@ -205,7 +214,15 @@ impl Part {
         }
     }
 
-    fn substitute(&mut self, var: &Var, value: &Linear) {
+    /// Says whether anything changed.
+fn cancel_exact_floors(&mut self) -> bool {
+    (0..self.constraints.len()).any(|at| {
+        let (before, [fact, after @ ..]) = self.constraints.split_at_mut(at) else { return false };
+        cancel_exact_floor(fact, before) | cancel_exact_floor(fact, after)
+    })
+}
+
+fn substitute(&mut self, var: &Var, value: &Linear) {
         self.substitute_all(&|other| (other == var).then(|| value.clone()));
     }
 
@@ -221,6 +238,16 @@ impl Part {
 
 pub(super) fn has_unknown(expr: &Linear) -> bool {
     expr.terms().iter().any(|(var, _)| var.is_local())
+}
+
+/// If `fact` says that a division is exact, multiplies its floor out of the constraints: given
+/// `c = 3*floor(c/3)`, `2*floor(c/3) <= n` is `2c <= 3n`. Says whether any had it.
+fn cancel_exact_floor(fact: &Constraint, constraints: &mut [Constraint]) -> bool {
+    let Some((multiple, _)) = fact.as_divisibility() else { return false };
+    let mut floors = fact.expr.floors().map(|(var, ..)| var);
+    let floor = floors.find(|var| multiple.coefficient(var).is_none()).expect("it tests a floor");
+    let users = constraints.iter_mut().filter(|user| user.expr.coefficient(floor).is_some());
+    users.map(|user| user.expr = user.expr.cancel(floor, &fact.expr)).count() > 0
 }
 
 /// An equality on an unknown that two slabs imply. From `0 <= c < 32` and

@@ -36,10 +36,7 @@ struct Region {
 /// guard anyway.
 pub(super) fn separate(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Part>>> {
     let stated = |part: &Part| {
-        let is_plain = |own: &&Constraint| {
-            !has_unknown(&own.expr) && !own.expr.floors_mention(&|var| *var == context.iterator())
-        };
-        part.constraints.iter().filter(is_plain).cloned().collect()
+        part.constraints.iter().filter(|own| !has_unknown(&own.expr)).cloned().collect()
     };
     let (ranges, range_of) = distinct(parts.iter().map(stated), context)?;
     if ranges.len() == 1 {
@@ -59,7 +56,7 @@ pub(super) fn convex_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<V
     if parts.iter().all(|part| part.shadow == parts[0].shadow) {
         return Ok(vec![parts]);
     }
-    let (ranges, _) = distinct(parts.iter().map(|part| range(part, context)), context)?;
+    let (ranges, _) = distinct(parts.iter().map(range), context)?;
     let facts = || context.facts().cloned();
     let union =
         ranges.into_iter().filter_map(|range| Conjunction::new(range.into_iter().chain(facts())));
@@ -92,13 +89,15 @@ fn in_order(mut stretches: Vec<(Range, Vec<Part>)>, context: &Context) -> Result
     Ok(groups.into_iter().map(|group| group.into_iter().flat_map(&mut take).collect()).collect())
 }
 
-/// The ranges, simplified and without repeats, and the position there of each.
+/// The ranges, simplified, filled in and without repeats, and the position there of each.
 fn distinct(
     ranges: impl Iterator<Item = Range>,
     context: &Context,
 ) -> Result<(Vec<Range>, Vec<usize>)> {
     let mut stated = IndexSet::new();
-    let first: Vec<_> = ranges.map(|range| stated.insert_full(range).0).collect();
+    let iterator = context.iterator();
+let first = ranges.map(|mut range| { range.retain(|own| !own.expr.floors_mention(&|var| *var == iterator)); stated.insert_full(range).0 });
+let first: Vec<_> = first.collect();
     if stated.len() == 1 {
         return Ok((stated.into_iter().collect(), first));
     }

@@ -7,7 +7,9 @@
 //! A constant difference is spared: `A` at `2i` and `B` at `2i + 1` share a loop of step 2, in
 //! each iteration of which `A` runs and then `B`. This is the paper's shifted stride detection.
 
+use super::context::Context;
 use super::part::Part;
+use crate::Result;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
 
@@ -25,35 +27,44 @@ pub(super) struct Lattice {
 
 impl Lattice {
     /// `None` if the step is one. If `is_atomic`, the parts of a statement share their offset.
-    pub fn of(parts: &[Part], iterator: &Var, is_atomic: bool) -> Option<Self> {
-        let strides = parts.iter().map(|part| Stride::of(part, iterator));
-        let strides: Vec<_> =
-            strides.map(|own| (!own.step.is_unit()).then_some(own)).collect::<Option<_>>()?;
-        let gaps: Vec<_> =
-            strides.iter().map(|own| own.offset.clone() - &strides[0].offset).collect();
+    pub fn of(parts: &[Part], is_atomic: bool, context: &Context) -> Result<Option<Self>> {
+        let strides = parts.iter().map(|part| Stride::of(part, &context.iterator()));
+        let strides: Option<Vec<_>> = strides.map(|own| (!own.step.is_unit()).then_some(own)).collect();
+        let Some(strides) = strides else { return Ok(None) };
         let own_steps = Int::gcd_of(strides.iter().map(|own| &own.step));
-        let mut step = gaps.iter().fold(own_steps.clone(), |step, gap| step.gcd(&gap.content()));
+        let origin = &strides.iter().find(|own| !own.step.is_zero()).unwrap_or(&strides[0]).offset;
+        let (mut step, mut gaps) = (own_steps.clone(), Vec::new());
+        for (part, stride) in parts.iter().zip(&strides) {
+            let mut gap = stride.offset.clone() - origin;
+            // The part's constraints may fix a remainder that its offset does not show.
+            if own_steps > Int::ONE && !gap.content().is_multiple_of(&own_steps) {
+                let inside = context.assuming(part.constraints.clone());
+                gap = inside.only_value(&gap.modulo(&own_steps))?.map_or(gap, Linear::constant);
+            }
+            step = step.gcd(&gap.content());
+            gaps.push(gap.constant);
+        }
         let may_shift = step.is_zero() || !own_steps.is_zero();
-        for (at, gap) in gaps.iter().enumerate() {
-            let twin = |other: &Part| is_atomic && other.statement == parts[at].statement;
-            let bound_to = if may_shift { parts[..at].iter().position(twin) } else { Some(0) };
-            if let Some(other) = bound_to {
-                step = step.gcd(&(&gap.constant - &gaps[other].constant));
+        for (at, gap) in gaps.iter().enumerate().filter(|_| is_atomic || !may_shift) {
+            let is_tied = |other: &Part| !may_shift || other.statement == parts[at].statement;
+            if let Some(other) = parts[..at].iter().position(is_tied) {
+                step = step.gcd(&(gap - &gaps[other]));
             }
         }
         if step.is_zero() {
-            return Some(Self {
-                step,
-                offsets: strides.into_iter().map(|own| own.offset).collect(),
-            });
+            let offsets = gaps.into_iter().map(|gap| origin.clone() + gap).collect();
+            return Ok(Some(Self { step, offsets }));
         }
-        let first = earliest(parts);
-        let offset = &strides[first].offset;
-        let base = offset.map_numbers(|number| number - number.round_div(&step) * &step);
-        let shift = |gap: &Linear| (&gap.constant - &gaps[first].constant).modulo(&step);
-        let offsets = gaps.iter().map(|gap| base.clone() + shift(gap)).collect();
-        (!step.is_unit()).then_some(Self { step, offsets })
+        let first = &gaps[earliest(parts)];
+        let base = (origin.clone() + first.clone()).map_numbers(|n| n - n.round_div(&step) * &step);
+        let offsets = gaps.iter().map(|gap| base.clone() + (gap - first).modulo(&step)).collect();
+        Ok((!step.is_unit()).then_some(Self { step, offsets }))
     }
+}
+
+/// Whether the part skips iterations at regular intervals.
+pub(super) fn is_strided(part: &Part, context: &Context) -> bool {
+    Stride::of(part, &context.iterator()).step > Int::ONE
 }
 
 /// The part that seems to start first. Shifting the others past it keeps the ranges aligned.

@@ -246,7 +246,7 @@ fn place(part: Part, member: &Member, context: &Context, placed: &mut Vec<Part>)
         && domain.constraints().is_empty()
     {
         let value = part.at_arguments(&values[0]);
-        placed.extend(part.placed(context.iterator(), &value)?);
+        placed.extend(part.placed(&value, context)?);
         return Ok(());
     }
     let at_arguments = |case: &Case| -> Vec<Constraint> {
@@ -259,7 +259,7 @@ fn place(part: Part, member: &Member, context: &Context, placed: &mut Vec<Part>)
     for case in cases {
         if let Some(own) = part.narrowed(at_arguments(case), context)? {
             let value = own.at_arguments(&case.values[0]);
-            placed.extend(own.placed(context.iterator(), &value)?);
+            placed.extend(own.placed(&value, context)?);
         }
     }
     Ok(())
