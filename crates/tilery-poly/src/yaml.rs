@@ -19,10 +19,14 @@ pub(crate) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        Self { text, at: 0, indent: None, is_flow: false, depth: 0 }
+    }
+
     /// Applies a rule to the whole of a text.
     pub fn read<T>(text: &'a str, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let mut reader = Self { text, at: 0, indent: None, is_flow: false, depth: 0 };
+        let mut reader = Self::new(text);
         let value = rule(&mut reader)?;
         if reader.is_done() { Ok(value) } else { Err(reader.expected("the end of the text")) }
     }

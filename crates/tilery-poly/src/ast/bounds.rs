@@ -19,7 +19,9 @@ const LONGEST_STRETCH: i64 = 1 << 16;
 
 /// Whether one loop for these parts should have short bounds rather than tight ones. It is as long
 /// as its longest part, so the finer bounds of many would be wasted.
-pub(super) fn is_crowded(parts: &[Part]) -> bool { parts.len() > 4 }
+pub(super) fn is_crowded(parts: &[Part]) -> bool {
+    parts.len() > 4
+}
 
 /// One end of a loop: expressions that are not negative, or else the values that they give.
 #[derive(Default)]
@@ -93,7 +95,7 @@ impl<'a> Cover<'a> {
 
     fn end(&self, side: Side) -> Result<End> {
         let stretch = if is_crowded(self.parts) { LONGEST_STRETCH } else { 0 };
-let shared = self.shared(side, stretch)?;
+        let shared = self.shared(side, stretch)?;
         let is_own = |bound: &&Linear| !shared.iter().any(|other| other.is_parallel_to(bound));
         let own = |part: &Part| side(&part.shadow).iter().filter(is_own).cloned().collect();
         let mut alternatives = merge(self.parts.iter().map(own).collect());
@@ -104,13 +106,16 @@ let shared = self.shared(side, stretch)?;
                 *list = simplify(std::mem::take(list), &within)?;
             }
             alternatives = merge(alternatives);
+            if !is_crowded(self.parts) {
+                drop_covered(&mut alternatives, &within)?;
+            }
         }
         alternatives.retain(|list| !list.is_empty());
         Ok(End { shared, alternatives })
     }
 
     /// The bounds of some part that hold in all, if moved out by at most `stretch`.
-fn shared(&self, side: Side, stretch: i64) -> Result<Vec<Linear>> {
+    fn shared(&self, side: Side, stretch: i64) -> Result<Vec<Linear>> {
         let mut candidates: Vec<Linear> = Vec::new();
         for bound in self.parts.iter().flat_map(|part| side(&part.shadow)) {
             match candidates.iter_mut().find(|other| other.is_parallel_to(bound)) {
@@ -137,7 +142,11 @@ fn shared(&self, side: Side, stretch: i64) -> Result<Vec<Linear>> {
 }
 
 /// Moves a bound out until it holds inside a part, and says whether that worked.
-fn stretch_over(bound: &mut Linear, inside: &Context, most: i64) -> Result<bool> { let holds = inside.proves(bound)?; if holds || most == 0 { return Ok(holds); }
+fn stretch_over(bound: &mut Linear, inside: &Context, most: i64) -> Result<bool> {
+    let holds = inside.proves(bound)?;
+    if holds || most == 0 {
+        return Ok(holds);
+    }
     let least = inside.least(bound)?.filter(|least| *least >= Int::from(-most));
     let Some(least) = least else { return Ok(false) };
     bound.constant = &bound.constant - least.min(Int::ZERO);
@@ -163,6 +172,18 @@ fn merge(mut lists: Vec<Vec<Linear>>) -> Vec<Vec<Linear>> {
         }
     }
     merged
+}
+
+/// Drops each list that is at least as tight as another one.
+fn drop_covered(lists: &mut Vec<Vec<Linear>>, context: &Context) -> Result<()> {
+    for at in (0..lists.len()).rev() {
+        let list = lists.remove(at);
+        let others: Vec<_> = lists.iter().cloned().map(as_constraints).collect();
+        if others.is_empty() || !context.implies_any(&as_constraints(list.clone()), &others)? {
+            lists.insert(at, list);
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn as_constraints(bounds: impl IntoIterator<Item = Linear>) -> Vec<Constraint> {

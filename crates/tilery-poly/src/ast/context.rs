@@ -150,12 +150,12 @@ impl Context {
     }
 
     /// The value of `expr`, if it is easily shown to have only one.
-pub fn only_value(&self, expr: &Linear) -> Result<Option<Int>> {
-    let Some(least) = self.least(expr)? else { return Ok(None) };
-    Ok(self.proves(&(-expr.clone() + least.clone()))?.then_some(least))
-}
+    pub fn only_value(&self, expr: &Linear) -> Result<Option<Int>> {
+        let Some(least) = self.least(expr)? else { return Ok(None) };
+        Ok(self.proves(&(-expr.clone() + least.clone()))?.then_some(least))
+    }
 
-/// The constraints, less those that are easily shown to add nothing here. The last go first.
+    /// The constraints, less those that are easily shown to add nothing here. The last go first.
     pub fn simplify(&self, mut constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
         constraints.retain(|constraint| !self.states(constraint));
         if constraints.is_empty() {
@@ -187,6 +187,11 @@ pub(super) fn plainly_implies(fact: &Constraint, constraint: &Constraint) -> boo
         return fact == constraint;
     }
     fact.expr.is_parallel_to(&constraint.expr) && fact.expr.constant <= constraint.expr.constant
+}
+
+/// Whether the two are opposite bounds with nothing between them.
+pub(super) fn contradict(a: &Constraint, b: &Constraint) -> bool {
+    constant_sum(&a.expr, &b.expr).is_some_and(|width| width.is_negative())
 }
 
 /// The value of `a + b`, if their terms cancel.

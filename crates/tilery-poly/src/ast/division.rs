@@ -136,23 +136,25 @@ impl Context {
     }
 
     /// An equal expression without the floors, at any depth, that need no division here.
-pub fn reduced(&self, expr: &Linear) -> Result<Linear> {
-    let mut plain = expr.clone();
-    for (var, floor, factor) in expr.floors() {
-        let dividend = self.reduced(&floor.dividend)?;
-        let product = if dividend == floor.dividend { self.undivided(factor, floor)? } else {
-            Some(self.reduced(&(dividend.floor_div(&floor.divisor) * factor))?)
-        };
-        if let Some(product) = product {
-            plain.add_term(var, -factor);
-            plain = plain + &product;
+    pub fn reduced(&self, expr: &Linear) -> Result<Linear> {
+        let mut plain = expr.clone();
+        for (var, floor, factor) in expr.floors() {
+            let dividend = self.reduced(&floor.dividend)?;
+            let product = if dividend == floor.dividend {
+                self.undivided(factor, floor)?
+            } else {
+                Some(self.reduced(&(dividend.floor_div(&floor.divisor) * factor))?)
+            };
+            if let Some(product) = product {
+                plain.add_term(var, -factor);
+                plain = plain + &product;
+            }
         }
+        Ok(plain)
     }
-    Ok(plain)
-}
 
-/// `factor * floor` with no division, if the quotient or the remainder is known here.
-fn undivided(&self, factor: &Int, floor: &Floor) -> Result<Option<Linear>> {
+    /// `factor * floor` with no division, if the quotient or the remainder is known here.
+    fn undivided(&self, factor: &Int, floor: &Floor) -> Result<Option<Linear>> {
         let Floor { dividend, divisor } = floor;
         if factor.is_multiple_of(divisor)
             && let Some(remainder) = self.fixed_remainder(floor)?

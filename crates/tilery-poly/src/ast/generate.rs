@@ -1,19 +1,18 @@
 //! The entry points: from a schedule, its text or an expression to code.
 
+use std::str::FromStr;
+
 use super::code::Item;
 use super::context::Context;
 use super::guards::any_piece;
 use super::lower::Speller;
 use super::{Expr, Node, flat, walk};
-use crate::budget::{metered, with_budget};
+use crate::budget::metered;
 use crate::formula::Formula;
 use crate::linear::{Linear, Var};
 use crate::schedule::{Schedule, ScheduleMap, Tree};
 use crate::yaml::Reader;
-use crate::{Affine, DEFAULT_BUDGET, Dim, Error, Id, Map, Result, Set, Tuple};
-
-/// What may be spent on one file: ten seconds or so.
-const FILE_BUDGET: u64 = 10 * DEFAULT_BUDGET;
+use crate::{Affine, Dim, Error, Id, Map, Result, Set, Tuple};
 
 /// The code of a schedule, valid for the parameter values in its context.
 ///
@@ -32,13 +31,11 @@ pub enum Input {
     Map(ScheduleMap),
 }
 
-impl std::str::FromStr for Input {
+impl FromStr for Input {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut is_tree = false;
-        // The text is only glanced at, so what follows is no error yet.
-        let _ = Reader::read(text, |reader| Ok(is_tree = reader.is_at_mapping()));
+        let is_tree = Reader::new(text).is_at_mapping();
         if is_tree { text.parse().map(Self::Tree) } else { text.parse().map(Self::Map) }
     }
 }
@@ -74,7 +71,7 @@ impl Input {
 /// # Ok::<(), tilery_poly::Error>(())
 /// ```
 pub fn codegen(text: &str) -> Result<String> {
-    with_budget(FILE_BUDGET, || {
+    metered(|| {
         let input: Input = text.parse()?;
         let is_identifier = |name: &str| {
             name.chars().all(|c| c.is_alphanumeric() || c == '_')

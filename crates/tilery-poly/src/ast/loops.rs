@@ -8,16 +8,14 @@ use super::context::Context;
 use super::guards::{Body, guarded, in_turn};
 use super::order::{TieBreaker, components};
 use super::part::{Part, change_each};
-use super::separate::{convex_groups, separate};
+use super::separate::{few_groups, separate};
 use super::shadow::{Pairing, Shadow};
-use super::stride::{Lattice, Stride, is_strided};
+use super::stride::{Lattice, Stride};
 use crate::budget::spend_on_rows;
 use crate::int::Int;
 use crate::linear::Linear;
 use crate::schedule::{DEPTH_LIMIT, LoopKind};
 use crate::{Error, Result};
-
-
 
 /// A schedule dimension, and what comes after it.
 #[derive(Clone, Copy)]
@@ -52,7 +50,8 @@ impl<'a> Level<'a> {
         if parts.is_empty() {
             return Ok(Vec::new());
         }
-        let lattice = self.lattice(&parts, context)?; if let Some(lattice) = lattice.filter(|own| own.step.is_zero() || parts.len() == 1) {
+        let lattice = self.lattice(&parts, context)?;
+        if let Some(lattice) = lattice.filter(|own| own.step.is_zero() || parts.len() == 1) {
             return self.on_lattice(parts, Some(lattice), context);
         }
         let parts = self.with_shadows(parts, context)?;
@@ -63,11 +62,13 @@ impl<'a> Level<'a> {
         in_turn(groups, context, &|parts, context| self.strided(parts, context))
     }
 
-    fn lattice(&self, parts: &[Part], context: &Context) -> Result<Option<Lattice>> { Lattice::of(parts, self.kind == LoopKind::Atomic, context)
+    fn lattice(&self, parts: &[Part], context: &Context) -> Result<Option<Lattice>> {
+        Lattice::of(parts, self.kind == LoopKind::Atomic, context)
     }
 
     fn with_shadows(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Part>> {
-        let is_loose = self.kind == LoopKind::Atomic && is_crowded(&parts); let pairing = if is_loose { Pairing::Direct } else { Pairing::All };
+        let is_loose = self.kind == LoopKind::Atomic && is_crowded(&parts);
+        let pairing = if is_loose { Pairing::Direct } else { Pairing::All };
         change_each(parts, |mut part| {
             Ok(Shadow::of(&part.constraints, &context.iterator(), pairing)?.map(|shadow| {
                 part.shadow = Rc::new(shadow);
@@ -81,7 +82,8 @@ impl<'a> Level<'a> {
         if parts.is_empty() {
             return Ok(Vec::new());
         }
-        let lattice = self.lattice(&parts, context)?; self.on_lattice(parts, lattice, context)
+        let lattice = self.lattice(&parts, context)?;
+        self.on_lattice(parts, lattice, context)
     }
 
     /// Makes the iterator count the steps of the lattice, so that no floor of it is needed.
@@ -109,11 +111,8 @@ impl<'a> Level<'a> {
             LoopKind::Unroll => return self.unroll(&parts, context),
             LoopKind::Atomic => return self.one_loop(parts, context),
             _ if parts.len() == 1 || !self.is_whole => return self.one_loop(parts, context),
-            // Where a strided part runs alone, it can have its stride back.
-            LoopKind::Default if !parts.iter().any(|part| is_strided(part, context)) => {
-                convex_groups(parts, context)?
-            }
-            LoopKind::Default | LoopKind::Separate => separate(parts, context)?,
+            LoopKind::Default => few_groups(parts, context)?,
+            LoopKind::Separate => separate(parts, context)?,
         };
         in_turn(groups, context, &|parts, context| {
             let rest = Self { is_whole: false, ..*self };
@@ -146,9 +145,10 @@ impl<'a> Level<'a> {
         let (mut items, mut parts) = (Vec::new(), parts.into_iter().peekable());
         while let Some(date) = parts.peek().map(|first| first.date.clone()) {
             let inside = context.deeper(date.clone());
-            let group = Vec::from_iter(std::iter::from_fn(|| parts.next_if(|part| part.date == date)));
-// Among other parts, a floor would only complicate the loops that they share.
-let is_alone = group.len() == 1;
+            let group =
+                Vec::from_iter(std::iter::from_fn(|| parts.next_if(|part| part.date == date)));
+            // Among other parts, a floor would only complicate the loops that they share.
+            let is_alone = group.len() == 1;
             let group = change_each(group, |mut part| {
                 part.constraints.retain(|own| !(inside.settles(&own.expr) && inside.states(own)));
                 if is_alone { part.pinned(&inside) } else { Ok(Some(part)) }

@@ -90,7 +90,7 @@ impl Speller {
         let (mut rest, mut divisions) = (context.reduced(value)?, Vec::new());
         while let Some((var, factor)) = outermost_floor(&rest) {
             let floor = var.as_floor().expect("it was chosen among the floors");
-            
+
             let spelling = context.spell(rest.without(&var), factor, floor)?;
             let dividend = self.value(&spelling.dividend, context)?;
             let division = Expr::binary(spelling.op, dividend, self.integer(&floor.divisor)?);

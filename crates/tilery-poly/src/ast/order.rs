@@ -3,10 +3,10 @@
 //! If no instance of `B` comes before one of `A`, then `A` can have a loop of its own ahead of
 //! that of `B`. The groups are the strongly connected components of "may come before".
 
-use super::context::Context;
+use super::context::{Context, contradict};
 use super::part::{Part, has_unknown};
 use crate::Result;
-use crate::budget::spend;
+use crate::budget::{spend, spend_on_rows};
 use crate::formula::Constraint;
 use crate::int::Int;
 use crate::linear::{Linear, Var};
@@ -44,12 +44,11 @@ pub(super) fn components(
         if first.statement == second.statement && (is_atomic || first.shadow == second.shadow) {
             return Ok(true);
         }
-        match first.shadow.lead_over(&second.shadow) {
-            Some(lead) if lead.is_negative() => Ok(false),
-            Some(lead) if lead.is_zero() => wins_tie(first, second, tie_breaker, context),
-            _ if may_precede(&ranges[a], &ranges[b], context)? => Ok(true),
-            _ => wins_tie(first, second, tie_breaker, context),
+        if plainly_follows(&ranges[a], &ranges[b], context) {
+            return Ok(false);
         }
+        Ok(may_precede(&ranges[a], &ranges[b], context)?
+            || wins_tie(first, second, tie_breaker, context)?)
     })?;
     let mut parts: Vec<_> = parts.into_iter().map(Some).collect();
     let take = |group: Vec<usize>| group.into_iter().filter_map(|at| parts[at].take()).collect();
@@ -65,12 +64,25 @@ pub(super) fn range(part: &Part) -> Vec<Constraint> {
     range
 }
 
+/// Whether inspection shows that all iterations in `first` come after those in `second`.
+fn plainly_follows(first: &[Constraint], second: &[Constraint], context: &Context) -> bool {
+    let iterator = context.iterator();
+    let mut starts = first.iter().filter(|own| {
+        !own.expr.coefficient(&iterator).is_some_and(Int::is_negative)
+            && own.expr.floors().next().is_none()
+    });
+    starts.any(|own| second.iter().any(|other| contradict(own, other)))
+}
+
 /// Whether, in one run of the loop, an iteration in `first` may come before one in `second`.
 pub(super) fn may_precede(
     first: &[Constraint],
     second: &[Constraint],
     context: &Context,
 ) -> Result<bool> {
+    if plainly_follows(first, second, context) {
+        return Ok(false);
+    }
     let (iterator, later) = (context.iterator(), Linear::var(Var::In(context.depth() + 1)));
     let mut system = first.to_vec();
     system.extend(second.iter().map(|c| c.with_expr(c.expr.replace(&iterator, &later))));
@@ -81,8 +93,12 @@ pub(super) fn may_precede(
 /// Whether an instance of `first` may come before one of `second` in the same iteration.
 fn wins_tie(first: &Part, second: &Part, breaker: &TieBreaker, context: &Context) -> Result<bool> {
     let second = second.apart_from(first);
-    let TieBreak { leads, otherwise } = breaker(first, &second);
     let mut system = [&first.constraints[..], &second.constraints].concat();
+    spend_on_rows(system.len())?;
+    if context.excludes(&system)? {
+        return Ok(false);
+    }
+    let TieBreak { leads, otherwise } = breaker(first, &second);
     for lead in leads {
         match lead.as_constant() {
             Some(lead) if lead.is_zero() => continue,

@@ -33,6 +33,17 @@ pub(super) struct Part {
 }
 
 impl Part {
+    pub fn everything(statement: &Tuple, rank: usize) -> Self {
+        Self {
+            statement: statement.clone(),
+            arguments: (0..rank).map(|at| Linear::var(Var::Local(at))).collect(),
+            constraints: Vec::new(),
+            date: Linear::constant(Int::ZERO),
+            shadow: Rc::default(),
+            unknowns: rank,
+        }
+    }
+
     /// The parts of a formula over `Out(0..rank)` that have a point in the context.
     pub fn all_of(
         statement: &Tuple,
@@ -40,27 +51,25 @@ impl Part {
         instances: &Formula,
         context: &Context,
     ) -> Result<Vec<Self>> {
-        let everything = Self {
-            statement: statement.clone(),
-            arguments: (0..rank).map(|at| Linear::var(Var::Local(at))).collect(),
-            constraints: Vec::new(),
-            date: Linear::constant(Int::ZERO),
-            shadow: Rc::default(),
-            unknowns: rank,
-        };
         let merged = match instances.pieces.len() {
             0 | 1 => None,
             _ => attempt(TIDYING_EFFORT, || instances.coalesce())?,
         };
-        let parts = everything.within(merged.as_ref().unwrap_or(instances), context)?;
-change_each(parts, |part| if part.unknowns > rank { part.flattened() } else { Ok(Some(part)) })
-}
+        let parts = Self::everything(statement, rank)
+            .within(merged.as_ref().unwrap_or(instances), context)?;
+        change_each(
+            parts,
+            |part| if part.unknowns > rank { part.flattened() } else { Ok(Some(part)) },
+        )
+    }
 
-/// Uses up the equalities that the constraints only imply, as those on floors often do.
-fn flattened(self) -> Result<Option<Self>> {
-    let hull = attempt(TIDYING_EFFORT, || Formula::all(self.constraints.clone()).affine_hull())?;
-    let equalities = hull.into_iter().flat_map(|hull| hull.pieces).flat_map(Conjunction::into_constraints);
-    self.and(equalities.filter(|equality| has_unknown(&equality.expr)))
+    /// Uses up the equalities that the constraints only imply, as those on floors often do.
+    fn flattened(self) -> Result<Option<Self>> {
+        let hull =
+            attempt(TIDYING_EFFORT, || Formula::all(self.constraints.clone()).affine_hull())?;
+        let equalities =
+            hull.into_iter().flat_map(|hull| hull.pieces).flat_map(Conjunction::into_constraints);
+        self.and(equalities.filter(|equality| has_unknown(&equality.expr)))
     }
 
     /// The instances that satisfy a formula over their coordinates, which are `Out`.
@@ -95,10 +104,14 @@ fn flattened(self) -> Result<Option<Self>> {
     }
 
     /// Runs each instance in the iteration where the next iterator equals `value`.
-pub fn placed(mut self, value: &Linear, context: &Context) -> Result<Option<Self>> { self.date = Linear::var(context.iterator());
-let mut placement = [Constraint::equate(context.iterator(), value)];
-if value.floors().next().is_some() { context.facts().for_each(|fact| _ = cancel_exact_floor(fact, &mut placement)); }
-self.and(placement) }
+    pub fn placed(mut self, value: &Linear, context: &Context) -> Result<Option<Self>> {
+        self.date = Linear::var(context.iterator());
+        let mut placement = [Constraint::equate(context.iterator(), value)];
+        if value.floors().next().is_some() {
+            context.facts().for_each(|fact| _ = cancel_exact_floor(fact, &mut placement));
+        }
+        self.and(placement)
+    }
 
     /// The instances of `statement` that a relation gives for these ones. Its inputs are replaced
     /// by `inputs`.
@@ -203,8 +216,10 @@ self.and(placement) }
                 self.substitute(&unknown, &value);
             }
             let Ok(tidied) = tidy(std::mem::take(&mut self.constraints)) else { return Ok(None) };
-self.constraints = tidied;
-if self.cancel_exact_floors() { continue; }
+            self.constraints = tidied;
+            if self.cancel_exact_floors() {
+                continue;
+            }
             if !self.constraints.iter().any(|c| c.is_equality && has_unknown(&c.expr)) {
                 let Some(equality) = hidden_equality(&self.constraints) else {
                     return Ok(Some(self));
@@ -215,14 +230,16 @@ if self.cancel_exact_floors() { continue; }
     }
 
     /// Says whether anything changed.
-fn cancel_exact_floors(&mut self) -> bool {
-    (0..self.constraints.len()).any(|at| {
-        let (before, [fact, after @ ..]) = self.constraints.split_at_mut(at) else { return false };
-        cancel_exact_floor(fact, before) | cancel_exact_floor(fact, after)
-    })
-}
+    fn cancel_exact_floors(&mut self) -> bool {
+        (0..self.constraints.len()).any(|at| {
+            let (before, [fact, after @ ..]) = self.constraints.split_at_mut(at) else {
+                return false;
+            };
+            cancel_exact_floor(fact, before) | cancel_exact_floor(fact, after)
+        })
+    }
 
-fn substitute(&mut self, var: &Var, value: &Linear) {
+    fn substitute(&mut self, var: &Var, value: &Linear) {
         self.substitute_all(&|other| (other == var).then(|| value.clone()));
     }
 

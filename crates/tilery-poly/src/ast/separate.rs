@@ -9,16 +9,16 @@
 
 use indexmap::IndexSet;
 
-use super::context::{Context, EFFORT, constant_sum};
+use super::context::{Context, EFFORT, contradict};
 use super::order::{may_precede, range, sorted};
 use super::part::{Part, has_unknown, restrict};
+use super::stride::is_strided;
 use crate::Result;
 use crate::budget::{attempt, spend_on_rows};
 use crate::formula::{Conjunction, Constraint, Formula, tidy};
-use crate::int::Int;
 
-/// Past this many convex ranges, their loops would repeat too much code.
-const MOST_COVERS: usize = 4;
+/// More loops than this repeat too much code, unless they are asked for.
+const FEW_GROUPS: usize = 6;
 
 type Range = Vec<Constraint>;
 
@@ -51,8 +51,20 @@ pub(super) fn separate(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Pa
     in_order(stretches, context)
 }
 
-/// As [`separate`], but only as far as it takes for no loop to cover a gap between the shadows.
-pub(super) fn convex_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Part>>> {
+/// As [`separate`], but only where a few more loops save idle iterations.
+pub(super) fn few_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Part>>> {
+    // Where a strided part runs alone, it can have its stride back.
+    if parts.iter().any(|part| is_strided(part, context))
+        && let Some(groups) = attempt(50 * EFFORT, || separate(parts.clone(), context))?
+        && groups.len() <= FEW_GROUPS
+    {
+        return Ok(groups);
+    }
+    convex_groups(parts, context)
+}
+
+/// Cuts only as far as it takes for no loop to cover a gap between the shadows.
+fn convex_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<Vec<Part>>> {
     if parts.iter().all(|part| part.shadow == parts[0].shadow) {
         return Ok(vec![parts]);
     }
@@ -62,7 +74,7 @@ pub(super) fn convex_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<V
         ranges.into_iter().filter_map(|range| Conjunction::new(range.into_iter().chain(facts())));
     let covers =
         attempt(20 * EFFORT, || union.collect::<Formula>().coalesce())?.unwrap_or_default();
-    if !(2..=MOST_COVERS).contains(&covers.pieces.len()) {
+    if !(2..=FEW_GROUPS).contains(&covers.pieces.len()) {
         return Ok(vec![parts]);
     }
     let covers = covers.pieces.into_iter().map(|cover| context.simplify(cover.into_constraints()));
@@ -81,10 +93,8 @@ pub(super) fn convex_groups(parts: Vec<Part>, context: &Context) -> Result<Vec<V
 /// Sorts disjoint ranges with their parts, and joins those that have no fixed order.
 fn in_order(mut stretches: Vec<(Range, Vec<Part>)>, context: &Context) -> Result<Vec<Vec<Part>>> {
     stretches.retain(|(_, parts)| !parts.is_empty());
-    let groups = sorted(stretches.len(), |a, b| {
-        let (first, second) = (&stretches[a].0, &stretches[b].0);
-        Ok(!plainly_follows(first, second, context) && may_precede(first, second, context)?)
-    })?;
+    let groups =
+        sorted(stretches.len(), |a, b| may_precede(&stretches[a].0, &stretches[b].0, context))?;
     let mut take = |at: usize| std::mem::take(&mut stretches[at].1);
     Ok(groups.into_iter().map(|group| group.into_iter().flat_map(&mut take).collect()).collect())
 }
@@ -96,8 +106,11 @@ fn distinct(
 ) -> Result<(Vec<Range>, Vec<usize>)> {
     let mut stated = IndexSet::new();
     let iterator = context.iterator();
-let first = ranges.map(|mut range| { range.retain(|own| !own.expr.floors_mention(&|var| *var == iterator)); stated.insert_full(range).0 });
-let first: Vec<_> = first.collect();
+    let first = ranges.map(|mut range| {
+        range.retain(|own| !own.expr.floors_mention(&|var| *var == iterator));
+        stated.insert_full(range).0
+    });
+    let first: Vec<_> = first.collect();
     if stated.len() == 1 {
         return Ok((stated.into_iter().collect(), first));
     }
@@ -167,18 +180,6 @@ fn difference(
         });
         beyond.collect()
     }))
-}
-
-fn contradict(a: &Constraint, b: &Constraint) -> bool {
-    constant_sum(&a.expr, &b.expr).is_some_and(|width| width.is_negative())
-}
-
-/// Whether inspection shows that `first` has no iteration before one of `second`.
-fn plainly_follows(first: &[Constraint], second: &[Constraint], context: &Context) -> bool {
-    let is_upper =
-        |own: &Constraint| own.expr.coefficient(&context.iterator()).is_some_and(Int::is_negative);
-    let mut sides = first.iter().filter(|own| !is_upper(own) && own.expr.floors().next().is_none());
-    sides.any(|own| second.iter().any(|other| contradict(own, other)))
 }
 
 /// Disjoint ranges that make up `range` less the holes.

@@ -3,12 +3,11 @@
 //! From `0 <= c - j < n and 0 <= j < m`, pairing the bounds on `j` gives `0 <= c <= n + m - 2`.
 //! The result is the rational shadow, or looser: it may include iterations with no instance.
 
-use super::context::{EFFORT, constant_sum};
+use super::context::EFFORT;
 use super::part::has_unknown;
 use crate::Result;
 use crate::budget::{attempt, spend_on_rows};
 use crate::formula::{Constraint, open_floors, tidy};
-use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
 
@@ -76,13 +75,6 @@ impl Shadow {
 
     pub fn constraints(&self) -> impl Iterator<Item = Constraint> {
         self.lower.iter().chain(&self.upper).cloned().map(Constraint::non_negative)
-    }
-
-    /// A bound that inspection gives on how far `other` reaches past the start of this one.
-    /// Only its sign means something: zero allows one common iteration.
-    pub fn lead_over(&self, other: &Self) -> Option<Int> {
-        let pairs = self.lower.iter().flat_map(|low| other.upper.iter().map(move |up| (low, up)));
-        pairs.filter_map(|(lower, upper)| constant_sum(lower, upper)).min()
     }
 }
 

@@ -29,7 +29,8 @@ impl Lattice {
     /// `None` if the step is one. If `is_atomic`, the parts of a statement share their offset.
     pub fn of(parts: &[Part], is_atomic: bool, context: &Context) -> Result<Option<Self>> {
         let strides = parts.iter().map(|part| Stride::of(part, &context.iterator()));
-        let strides: Option<Vec<_>> = strides.map(|own| (!own.step.is_unit()).then_some(own)).collect();
+        let strides: Option<Vec<_>> =
+            strides.map(|own| (!own.step.is_unit()).then_some(own)).collect();
         let Some(strides) = strides else { return Ok(None) };
         let own_steps = Int::gcd_of(strides.iter().map(|own| &own.step));
         let origin = &strides.iter().find(|own| !own.step.is_zero()).unwrap_or(&strides[0]).offset;

@@ -128,13 +128,11 @@ fn assumed(
 
 /// The instances that an extension node brings to this iteration.
 fn added(extension: &UnionMap, context: &Context) -> Result<Vec<Part>> {
-    let origins = Part::all_of(&Tuple::anonymous(0), 0, &Formula::all([]), context)?;
+    let origin = Part::everything(&Tuple::anonymous(0), 0);
     let (dates, mut parts) = (context.dates(), Vec::new());
     for map in extension.iter() {
         check_rank("extension", map.input().rank(), context.depth())?;
-        for (origin, piece) in
-            origins.iter().flat_map(|o| map.formula.pieces.iter().map(move |p| (o, p)))
-        {
+        for piece in &map.formula.pieces {
             parts.extend(origin.related(&dates, map.output(), piece, context)?);
         }
     }
