@@ -20,7 +20,7 @@ const LONGEST_STRETCH: i64 = 1 << 16;
 /// Whether one loop for these parts should have short bounds rather than tight ones. It is as long
 /// as its longest part, so the finer bounds of many would be wasted.
 pub(super) fn is_crowded(parts: &[Part]) -> bool {
-    parts.len() > 4
+    parts.len() > 1 && parts.iter().map(|part| part.constraints.len()).sum::<usize>() > 32
 }
 
 /// One end of a loop: expressions that are not negative, or else the values that they give.

@@ -138,11 +138,17 @@ impl Context {
 
     /// Whether `expr >= 0` is easily shown.
     pub fn proves(&self, expr: &Linear) -> Result<bool> {
+        if sinks(expr, self.facts()) {
+            return Ok(false);
+        }
         Ok(attempt(EFFORT, || self.ask(|solver| solver.proves_non_negative(expr)))? == Some(true))
     }
 
     /// The least value of `expr`, if it has one that is easily found.
     pub fn least(&self, expr: &Linear) -> Result<Option<Int>> {
+        if sinks(expr, self.facts()) {
+            return Ok(None);
+        }
         let least = |solver: &mut Solver| {
             if solver.is_feasible()? { solver.minimum(expr) } else { Ok(None) }
         };
@@ -158,7 +164,11 @@ impl Context {
     /// The constraints, less those that are easily shown to add nothing here. The last go first.
     pub fn simplify(&self, mut constraints: Vec<Constraint>) -> Result<Vec<Constraint>> {
         constraints.retain(|constraint| !self.states(constraint));
-        if constraints.is_empty() {
+        let is_needed = |at: usize| {
+            let others = constraints[..at].iter().chain(&constraints[at + 1..]).chain(self.facts());
+            sinks(&constraints[at].expr, others)
+        };
+        if (0..constraints.len()).all(is_needed) {
             return Ok(constraints);
         }
         self.ask(|solver| solver.irredundant_within(EFFORT, constraints))
@@ -169,6 +179,20 @@ impl Context {
         let test = |solver: &mut Solver| solver.assuming(given, |within| is_covered(within, cases));
         Ok(attempt(2 * EFFORT, || self.ask(test))? == Some(true))
     }
+}
+
+/// Whether `expr` has a variable that can lower it without end, since no fact holds that back.
+fn sinks<'a>(expr: &Linear, facts: impl Iterator<Item = &'a Constraint> + Clone) -> bool {
+    let mut plain = expr.terms().iter().filter(|(var, _)| var.as_floor().is_none());
+    plain.any(|(var, factor)| {
+        let holds_back = |fact: &Constraint| {
+            let is_alike =
+                |own: &Int| fact.is_equality || own.is_negative() == factor.is_negative();
+            fact.expr.coefficient(var).is_some_and(is_alike)
+                || fact.expr.floors_mention(&|own| own == var)
+        };
+        !expr.floors_mention(&|own| own == var) && !facts.clone().any(holds_back)
+    })
 }
 
 fn is_covered(solver: &mut Solver, cases: &[Vec<Constraint>]) -> Result<bool> {

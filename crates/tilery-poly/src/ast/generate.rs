@@ -7,12 +7,15 @@ use super::context::Context;
 use super::guards::any_piece;
 use super::lower::Speller;
 use super::{Expr, Node, flat, walk};
-use crate::budget::metered;
+use crate::budget::{metered, metered_by};
 use crate::formula::Formula;
 use crate::linear::{Linear, Var};
 use crate::schedule::{Schedule, ScheduleMap, Tree};
 use crate::yaml::Reader;
-use crate::{Affine, Dim, Error, Id, Map, Result, Set, Tuple};
+use crate::{Affine, DEFAULT_BUDGET, Dim, Error, Id, Map, Result, Set, Tuple};
+
+/// What may be spent on one file outside [`with_budget`](crate::with_budget).
+const FILE_BUDGET: u64 = 4 * DEFAULT_BUDGET;
 
 /// The code of a schedule, valid for the parameter values in its context.
 ///
@@ -71,7 +74,7 @@ impl Input {
 /// # Ok::<(), tilery_poly::Error>(())
 /// ```
 pub fn codegen(text: &str) -> Result<String> {
-    metered(|| {
+    metered_by(FILE_BUDGET, || {
         let input: Input = text.parse()?;
         let is_identifier = |name: &str| {
             name.chars().all(|c| c.is_alphanumeric() || c == '_')

@@ -67,8 +67,11 @@ impl<'a> Level<'a> {
     }
 
     fn with_shadows(&self, parts: Vec<Part>, context: &Context) -> Result<Vec<Part>> {
-        let is_loose = self.kind == LoopKind::Atomic && is_crowded(&parts);
-        let pairing = if is_loose { Pairing::Direct } else { Pairing::All };
+        let pairing = match self.kind {
+            LoopKind::Atomic if is_crowded(&parts) => Pairing::Direct,
+            LoopKind::Atomic => Pairing::Few,
+            _ => Pairing::All,
+        };
         change_each(parts, |mut part| {
             Ok(Shadow::of(&part.constraints, &context.iterator(), pairing)?.map(|shadow| {
                 part.shadow = Rc::new(shadow);

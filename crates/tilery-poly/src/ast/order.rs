@@ -3,6 +3,7 @@
 //! If no instance of `B` comes before one of `A`, then `A` can have a loop of its own ahead of
 //! that of `B`. The groups are the strongly connected components of "may come before".
 
+use super::bounds::is_crowded;
 use super::context::{Context, contradict};
 use super::part::{Part, has_unknown};
 use crate::Result;
@@ -31,7 +32,7 @@ pub(super) type TieBreaker<'a> = dyn Fn(&Part, &Part) -> TieBreak + 'a;
 
 /// The parts, whose shadows must be cast, in groups that can be scanned one after the other.
 ///
-/// If `is_atomic`, a statement stays in one group.
+/// If `is_atomic`, a statement stays in one group, and a crowd is told apart only by inspection.
 pub(super) fn components(
     parts: Vec<Part>,
     is_atomic: bool,
@@ -39,6 +40,7 @@ pub(super) fn components(
     context: &Context,
 ) -> Result<Vec<Vec<Part>>> {
     let ranges: Vec<_> = parts.iter().map(range).collect();
+    let is_hurried = is_atomic && is_crowded(&parts);
     let groups = sorted(parts.len(), |a, b| {
         let (first, second) = (&parts[a], &parts[b]);
         if first.statement == second.statement && (is_atomic || first.shadow == second.shadow) {
@@ -47,8 +49,11 @@ pub(super) fn components(
         if plainly_follows(&ranges[a], &ranges[b], context) {
             return Ok(false);
         }
-        Ok(may_precede(&ranges[a], &ranges[b], context)?
-            || wins_tie(first, second, tie_breaker, context)?)
+        let may_lead = match is_hurried {
+            true => !first.shadow.starts_at_end_of(&second.shadow),
+            false => may_precede(&ranges[a], &ranges[b], context)?,
+        };
+        Ok(may_lead || wins_tie(first, second, tie_breaker, context)?)
     })?;
     let mut parts: Vec<_> = parts.into_iter().map(Some).collect();
     let take = |group: Vec<usize>| group.into_iter().filter_map(|at| parts[at].take()).collect();

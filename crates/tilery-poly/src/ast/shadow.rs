@@ -3,16 +3,17 @@
 //! From `0 <= c - j < n and 0 <= j < m`, pairing the bounds on `j` gives `0 <= c <= n + m - 2`.
 //! The result is the rational shadow, or looser: it may include iterations with no instance.
 
-use super::context::EFFORT;
+use super::context::{EFFORT, constant_sum};
 use super::part::has_unknown;
-use crate::Result;
 use crate::budget::{attempt, spend_on_rows};
 use crate::formula::{Constraint, open_floors, tidy};
+use crate::int::Int;
 use crate::linear::{Linear, Var};
 use crate::solver::Solver;
+use crate::{Error, Result};
 
 /// Past this many pairs for one unknown, it pays to look for the redundant ones.
-const FEW_PAIRS: usize = 12;
+const FEW_PAIRS: usize = 16;
 
 /// The operations allowed for tight bounds, where looser ones exist.
 const TIGHTENING_EFFORT: u64 = 1_000_000;
@@ -21,6 +22,8 @@ const TIGHTENING_EFFORT: u64 = 1_000_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pairing {
     All,
+    /// All of them, unless some unknown has more than a few.
+    Few,
     /// Only a bound on the iterator with a bound of the unknown's own, innermost unknown first.
     /// This ignores that an iteration is empty when some other dimension is.
     Direct,
@@ -49,8 +52,8 @@ impl Shadow {
             let left = eliminate(system.clone(), iterator, pairing)?;
             Ok(left.map(|left| Self::sorted(&left, iterator)))
         };
-        if wish == Pairing::All
-            && let Some(tight) = attempt(TIGHTENING_EFFORT, || cast(Pairing::All))?
+        if wish != Pairing::Direct
+            && let Some(tight) = attempt(TIGHTENING_EFFORT, || cast(wish))?
         {
             return Ok(tight);
         }
@@ -75,6 +78,13 @@ impl Shadow {
 
     pub fn constraints(&self) -> impl Iterator<Item = Constraint> {
         self.lower.iter().chain(&self.upper).cloned().map(Constraint::non_negative)
+    }
+
+    /// Whether one of its lower bounds is an upper bound of `other`.
+    pub fn starts_at_end_of(&self, other: &Self) -> bool {
+        let meets =
+            |lower| other.upper.iter().any(|upper| constant_sum(lower, upper) == Some(Int::ZERO));
+        self.lower.iter().any(meets)
     }
 }
 
@@ -127,9 +137,13 @@ fn eliminate(
             user.expr.coefficient(&unknown).is_some_and(|factor| factor.is_positive())
         });
         spend_on_rows(lower.len() * upper.len())?;
-        is_crowded = pairing == Pairing::All && lower.len() * upper.len() > FEW_PAIRS;
+        is_crowded = pairing != Pairing::Direct && lower.len() * upper.len() > FEW_PAIRS;
+        if is_crowded && pairing == Pairing::Few {
+            return Err(Error::BudgetSpent);
+        }
         let pairs = lower.iter().flat_map(|a| upper.iter().map(move |b| (a, b)));
-        let wanted = pairs.filter(|(a, b)| pairing == Pairing::All || is_bound(a) != is_bound(b));
+        let wanted =
+            pairs.filter(|(a, b)| pairing != Pairing::Direct || is_bound(a) != is_bound(b));
         system.extend(wanted.map(|(a, b)| a.with_expr(a.expr.cancel(&unknown, &b.expr))));
     }
 }
@@ -149,7 +163,7 @@ fn next_unknown(system: &[Constraint], pairing: Pairing) -> Option<Var> {
         (is_rounded == [true; 2], rows[0] * rows[1])
     };
     match pairing {
-        Pairing::All => candidates.into_iter().min_by_key(cost).cloned(),
+        Pairing::All | Pairing::Few => candidates.into_iter().min_by_key(cost).cloned(),
         Pairing::Direct => candidates.first().copied().cloned(),
     }
 }
