@@ -44,7 +44,10 @@ def main() -> None:
     print(f"{len(paths)} files{'ours ms':>26}{'isl ms':>10}")
     for work, first in ("generating", 1), ("with reading", 0):
         ours, theirs = (
-            [statistics.median(sum(times[first:]) for times in file) for file in zip(*side, strict=True)]
+            [
+                statistics.median(sum(times[first:]) for times in file)
+                for file in zip(*side, strict=True)
+            ]
             for side in zip(*rounds, strict=True)
         )
         for name, own, isl in (

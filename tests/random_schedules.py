@@ -47,7 +47,9 @@ def dates(rng, all_dims):
         lambda row: [" + ".join(skewed(row)[:2]), *skewed(row)[1:]],
         lambda row: [f"{rng.choice([1, 2, 2, 3])} * {x} + {rng.randint(0, 1)}" for x in row],
         lambda row: [f"floor({x} / {size})" for x in skewed(row)] + skewed(row),
-        lambda row: [f"{size} * floor({x} / {size})" for x in row] + [f"{x} mod {size}" for x in row],
+        lambda row: (
+            [f"{size} * floor({x} / {size})" for x in row] + [f"{x} mod {size}" for x in row]
+        ),
     ]
     return list(map(rng.choice(transforms), rows))
 
@@ -65,7 +67,8 @@ def schedule(rng):
     context = rng.choice(["", "n >= 1 and m >= 1", "n >= 4 and m >= n"])
     if rng.random() < 0.5:
         maps = [
-            f"{tuples[at]} -> [{', '.join(row)}, {at}] : {domains[at]}" for at, row in enumerate(rows)
+            f"{tuples[at]} -> [{', '.join(row)}, {at}] : {domains[at]}"
+            for at, row in enumerate(rows)
         ]
         options = [f"[{', '.join('*' * (length + 1))}] -> {option}"] if option else []
         return "".join(f"{PARAMS}{union(own)}\n" for own in (maps, [f": {context}"], options))

@@ -37,7 +37,9 @@ def compare(paths):
             pytest.fail(f"{path}: {error}\n{path.read_text()}\n{fragment}")
     ratios = {}
     for kind in "lines", "conditions", "divisions":
-        ours, theirs = (sum(getattr(cost, kind) for cost in side) for side in zip(*costs, strict=True))
+        ours, theirs = (
+            sum(getattr(cost, kind) for cost in side) for side in zip(*costs, strict=True)
+        )
         print(f"{kind}: {ours} against isl's {theirs}")
         ratios[kind] = ours / max(theirs, 1)
     return ratios

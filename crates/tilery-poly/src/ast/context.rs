@@ -136,9 +136,13 @@ impl Context {
         self.facts().any(|fact| plainly_implies(fact, constraint))
     }
 
+    pub fn plainly_lacks_minimum(&self, expr: &Linear) -> bool {
+        sinks(expr, self.facts())
+    }
+
     /// Whether `expr >= 0` is easily shown.
     pub fn proves(&self, expr: &Linear) -> Result<bool> {
-        if sinks(expr, self.facts()) {
+        if self.plainly_lacks_minimum(expr) {
             return Ok(false);
         }
         Ok(attempt(EFFORT, || self.ask(|solver| solver.proves_non_negative(expr)))? == Some(true))
@@ -146,7 +150,7 @@ impl Context {
 
     /// The least value of `expr`, if it has one that is easily found.
     pub fn least(&self, expr: &Linear) -> Result<Option<Int>> {
-        if sinks(expr, self.facts()) {
+        if self.plainly_lacks_minimum(expr) {
             return Ok(None);
         }
         let least = |solver: &mut Solver| {
@@ -171,7 +175,10 @@ impl Context {
         if (0..constraints.len()).all(is_needed) {
             return Ok(constraints);
         }
-        self.ask(|solver| solver.irredundant_within(EFFORT, constraints))
+        let mut stays =
+            self.ask(|solver| solver.needed(EFFORT, &constraints, is_needed))?.into_iter();
+        constraints.retain(|_| stays.next() == Some(true));
+        Ok(constraints)
     }
 
     /// Whether it is easily shown that one of the cases holds wherever `given` does.

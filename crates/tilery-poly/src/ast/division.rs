@@ -8,6 +8,7 @@
 use super::BinaryOp;
 use super::context::Context;
 use crate::Result;
+use crate::formula::Constraint;
 use crate::int::Int;
 use crate::linear::{Floor, Linear, Var};
 
@@ -161,6 +162,9 @@ impl Context {
         {
             return Ok(Some((dividend.clone() - remainder) * &factor.floor_div(divisor)));
         }
+        if self.plainly_lacks_minimum(&-dividend.clone()) {
+            return Ok(None);
+        }
         let Some(least) = self.least(dividend)? else { return Ok(None) };
         let quotient = least.floor_div(divisor);
         let room = -dividend.clone() + ((&quotient + 1) * divisor - 1);
@@ -169,7 +173,10 @@ impl Context {
 
     /// The remainder of a floor, if a stride or a guard has fixed it.
     fn fixed_remainder(&self, floor: &Floor) -> Result<Option<Int>> {
-        if !self.facts().any(|fact| fact.is_equality) {
+        let bears_on = |fact: &Constraint| {
+            floor.dividend.mentions(&|var| fact.expr.mentions(&|own| own == var))
+        };
+        if !self.facts().any(|fact| fact.is_equality && bears_on(fact)) {
             return Ok(None);
         }
         self.only_value(&floor.dividend.modulo(&floor.divisor))

@@ -139,6 +139,7 @@ fn eliminate(
         spend_on_rows(lower.len() * upper.len())?;
         is_crowded = pairing != Pairing::Direct && lower.len() * upper.len() > FEW_PAIRS;
         if is_crowded && pairing == Pairing::Few {
+            // The caller falls back on direct pairs, as when its effort runs out.
             return Err(Error::BudgetSpent);
         }
         let pairs = lower.iter().flat_map(|a| upper.iter().map(move |b| (a, b)));

@@ -14,7 +14,7 @@ fn files(folders: &[&str], extension: &str) -> Option<Vec<PathBuf>> {
     let Some(named) = std::env::var_os("TILERY_CONFORMANCE") else {
         // The harness would hide `eprintln!`.
         let notice = format!("skipped isl's .{extension} files: TILERY_CONFORMANCE is not set");
-        writeln!(std::io::stderr(), "{notice}").unwrap();
+        let _ = writeln!(std::io::stderr(), "{notice}");
         return None;
     };
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(named).join("isl");
