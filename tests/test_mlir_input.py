@@ -40,6 +40,7 @@ func.func @total(%v: memref<?xi32>, %n: index) -> (i32, memref<2xf32>) {\r
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
 
     def command(*arguments, status=0):
         words = [sys.executable, "-m", "tilery", *map(str, arguments)]

@@ -199,7 +199,7 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-/// Declares a function under a new name, which starts no other and is no hook's.
+/// Declares a function under a new name, which starts no other.
 fn declare(module: &mut Module, stem: &str, arguments: &[Type], results: &[Type]) -> String {
     let taken = module.symbols();
     let is_free = |name: &String| {

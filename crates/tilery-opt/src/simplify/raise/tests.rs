@@ -170,12 +170,14 @@ fn random_nests_keep_their_results() {
     assert!(widest[1] > seeds / 10 && widest[2] > seeds / 100, "{widest:?}");
 }
 
-/// The ranks that a nest of two loops is raised to. Each statement copies one cell to another, and
-/// a cell is an array's number and an offset, or the first scalar.
-fn ranks_of(copies: &[[Option<(usize, [i64; 2])>; 2]]) -> Vec<usize> {
+/// An array's number and an offset, or else the first scalar.
+type Cell = Option<(usize, [i64; 2])>;
+
+/// The ranks that a nest of two loops is raised to. Each statement copies one cell to another.
+fn ranks_of(copies: &[[Cell; 2]]) -> Vec<usize> {
     let mut nests = Nests::new(1);
     let size = nests.size.clone();
-    let copy = |this: &mut Nests, cells: [Option<(usize, [i64; 2])>; 2]| {
+    let copy = |this: &mut Nests, cells: [Cell; 2]| {
         let [target, source] = cells.map(|cell| match cell {
             Some((array, offset)) => {
                 let indices = this.counters.iter().zip(offset).map(|(it, by)| it.clone() + by);

@@ -24,6 +24,10 @@ pub struct Runner {
     threads: usize,
 }
 
+unsafe extern "C" {
+    fn fflush(stream: *mut std::ffi::c_void) -> std::ffi::c_int;
+}
+
 struct Terminal;
 
 impl Console for Terminal {
@@ -246,8 +250,10 @@ impl Runner {
         }
         cells::pass_arrays(rooms.iter().map(|room| &room.cells), &mut words);
         // SAFETY: the arguments have the function's types, and the kernel checks its accesses.
-        unsafe { kernel.run(&words, self.threads, listener) }?;
-        Ok(rooms)
+        let outcome = unsafe { kernel.run(&words, self.threads, listener) };
+        // SAFETY: null stands for every stream. The kernel prints through the C library's.
+        unsafe { fflush(std::ptr::null_mut()) };
+        Ok(outcome.map(|()| rooms)?)
     }
 
     fn interpret(&self, given: &mut Given) -> Result<Vec<Array>> {
