@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod c;
 mod environment;
 mod error;
 mod event;

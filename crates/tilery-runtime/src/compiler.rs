@@ -1,5 +1,7 @@
 //! The system's C compiler: finding it, telling it from others, and running it.
 
+mod preprocess;
+
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;

@@ -44,6 +44,8 @@ mod kernels;
 #[cfg(feature = "command")]
 mod mlir;
 mod pipeline;
+#[cfg(feature = "command")]
+mod scop;
 mod tune;
 
 pub use api::{Argument, Arguments, Builder, Element, Expr, FromOutput, Kernel, Operand, Output};

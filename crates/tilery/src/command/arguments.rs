@@ -70,6 +70,11 @@ impl Function {
 }
 
 impl Threads {
+    /// For code that runs elsewhere, only the option counts.
+    pub fn limit(&self) -> Result<usize> {
+        self.threads.map_or(Ok(tilery_runtime::MAX_THREADS), |_| self.count())
+    }
+
     pub fn count(&self) -> Result<usize> {
         match self.threads {
             Some(count @ 1..=MAX_THREADS) => Ok(count),

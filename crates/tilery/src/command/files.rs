@@ -84,9 +84,9 @@ pub fn write(outputs: Vec<Output>) -> Result<()> {
 }
 
 /// To standard output if there is no path, or it is `-`.
-pub fn write_text(path: Option<PathBuf>, text: &str) -> Result<()> {
+pub fn write_text(path: Option<PathBuf>, text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     match path.filter(|path| path.as_os_str() != "-") {
-        Some(path) => write(vec![(path, Box::new(|file| file.write_all(text.as_bytes())))]),
+        Some(path) => write(vec![(path, Box::new(|file| file.write_all(text.as_ref())))]),
         None => say(text),
     }
 }

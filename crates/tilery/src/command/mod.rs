@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod c;
 mod cache;
 mod emit;
 mod explain;
@@ -40,7 +41,7 @@ enum Command {
     Run(run::Run),
     /// Write a function as C or MLIR
     Emit(emit::Emit),
-    /// Tile and vectorise the affine loops of an MLIR file
+    /// Tile and vectorise the affine loops of a C or MLIR file
     Opt(opt::Opt),
     /// Show what is fused, tiled and vectorised, and why not
     Explain(explain::Explain),
@@ -116,9 +117,9 @@ fn note(line: &str) {
 }
 
 /// Writes to standard output. It is no error if the reader has seen enough.
-fn say(text: &str) -> Result<()> {
+fn say(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
     let mut output = io::stdout().lock();
-    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+    match output.write_all(text.as_ref()).and_then(|()| output.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             wrong(format!("cannot write to standard output: {error}"))
         }

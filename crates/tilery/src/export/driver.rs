@@ -167,7 +167,7 @@ impl Interface<'_> {
     }
 }
 
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"\"\\?".contains(&byte);
     text.bytes()
         .map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") })

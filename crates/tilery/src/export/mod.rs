@@ -13,6 +13,8 @@ use tilery_front::python::Traced;
 use tilery_front::{Base, Returned};
 use tilery_program::{ArrayId, Carried, InputId, Node, Storage};
 
+#[cfg(feature = "command")]
+pub use self::driver::escaped;
 use self::formula::Formula;
 use crate::host::{Array, Call, Value};
 use crate::{Error, Target, pipeline};

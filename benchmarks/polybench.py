@@ -1,0 +1,202 @@
+"""Checks and times `tilery opt` on a copy of PolyBench/C 4.2.1.
+
+    python benchmarks/polybench.py check DIR [KERNEL ...] [--size MEDIUM] [--fastmath]
+    python benchmarks/polybench.py time DIR [KERNEL ...] [--fastmath] [--polycc PATH]
+
+`check` compares every number that a kernel prints with the original's: the bits, or with
+`--fastmath` the size of the error. `time` runs the builds in turn, and keeps each one's best time.
+"""
+
+import argparse
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+
+# PolyBench prints two decimals. This makes it write each number whole, as a double.
+DUMP = r"""
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+static inline int dump(FILE *file, const char *format, ...) {
+  va_list numbers;
+  va_start(numbers, format);
+  if (format[0] == '%' && format[1] != 's') {
+    double value = strchr(format, 'f') ? va_arg(numbers, double) : va_arg(numbers, int);
+    fwrite(&value, sizeof value, 1, stdout);
+  }
+  va_end(numbers);
+  return 0;
+}
+#define fprintf dump
+"""
+# The error that `--fastmath` may have, relative to the largest number, for float and double.
+TOLERANCE = {True: 1e-4, False: 1e-9}
+CLOCK = ["-DPOLYBENCH_TIME", "-DPOLYBENCH_NO_FLUSH_CACHE"]
+
+
+class FailureError(Exception):
+    pass
+
+
+def run(*command: object, cwd: Path | None = None) -> subprocess.CompletedProcess[bytes]:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, cwd=cwd, check=False)
+    if done.returncode:
+        raise FailureError(f"{words[0]} gave {done.returncode}: {done.stderr.decode()[:600]}")
+    return done
+
+
+def cpu_seconds() -> float:
+    return sum(os.times()[2:4])
+
+
+@dataclass
+class Kernel:
+    source: Path
+    options: argparse.Namespace
+    work: Path
+
+    @property
+    def flags(self) -> list[str]:
+        folders = [self.options.polybench / "utilities", self.source.parent]
+        return [*(f"-I{folder}" for folder in folders), f"-D{self.options.size}_DATASET"]
+
+    def path(self, suffix: str) -> Path:
+        return self.work / f"{self.source.stem}.{suffix}"
+
+    def optimise(self) -> Path:
+        output, fastmath = self.path("tilery.c"), ["--fastmath"] * self.options.fastmath
+        run(self.options.tilery, "opt", self.source, "-o", output, *fastmath, "--", *self.flags)
+        return output
+
+    def pluto(self) -> Path:
+        output = self.path("pluto.c")
+        run(self.options.polycc, self.source, "--tile", "--parallel", "-o", output, cwd=self.work)
+        return output
+
+    def build(self, name: str, source: Path, *flags: object) -> Path:
+        harness, program = self.options.polybench / "utilities/polybench.c", self.path(name)
+        flags = (*flags, "-march=native", *self.flags)
+        run(self.options.cc, *flags, source, harness, "-o", program, "-lm")
+        return program
+
+    def check(self) -> str:
+        header = self.work / "dump.h"
+        header.write_text(DUMP)
+        flags = ["-O2", "-ffp-contract=off", "-DPOLYBENCH_DUMP_ARRAYS", "-include", header]
+        wanted = run(self.build("original", self.source, *flags)).stdout
+        start = cpu_seconds()
+        source, optimised = self.optimise(), cpu_seconds()
+        flags += ["-DTILERY_VERBOSE", *["-fopenmp"] * (not self.options.serial)]
+        program, built = self.build("checked", source, *flags), cpu_seconds()
+        found = run(program)
+        if b"optimised loops ran" not in found.stderr:
+            raise FailureError(found.stderr.decode())
+        verdict = "same bits" if found.stdout == wanted else self.compare(wanted, found.stdout)
+        return f"{verdict:14} opt {optimised - start:5.2f} s   cc {built - optimised:5.2f} s"
+
+    def compare(self, *outputs: bytes) -> str:
+        wanted, found = (array("d", output) for output in outputs)
+        if len(wanted) != len(found):
+            raise FailureError("the outputs differ in length")
+        pairs = [(x, y) for x, y in zip(wanted, found, strict=True) if x != y and (x == x or y == y)]
+        scale = max((abs(x) for x in wanted if math.isfinite(x)), default=0) or 1
+        errors = [abs(x - y) / scale if math.isfinite(x - y) else math.inf for x, y in pairs]
+        error, header = max(errors, default=0), self.source.with_suffix(".h").read_text()
+        if not self.options.fastmath or error > TOLERANCE["define DATA_TYPE_IS_FLOAT" in header]:
+            raise FailureError(f"{len(pairs)} of {len(wanted)} numbers differ, by {error:.1e}")
+        return f"error {error:.1e}"
+
+    def programs(self) -> dict[str, Path]:
+        programs = {
+            "cc": self.build("cc", self.source, "-O3", *CLOCK),
+            "tilery": self.build("tilery", self.optimise(), "-O2", "-fopenmp", *CLOCK),
+        }
+        if self.options.polycc:
+            fastmath = ["-ffast-math"] * self.options.fastmath
+            flags = ["-O3", "-fopenmp", *fastmath, *CLOCK]
+            programs["pluto"] = self.build("pluto", self.pluto(), *flags)
+        return programs
+
+    def time(self) -> dict[str, float]:
+        programs, deadline = self.programs(), time.monotonic() + self.options.seconds
+        best = dict.fromkeys(programs, math.inf)
+        for _ in range(self.options.runs):
+            for name, program in programs.items():
+                best[name] = min(best[name], max(float(run(program).stdout), 1e-6))
+            if time.monotonic() > deadline:
+                break
+        return best
+
+
+def speedups(seconds: dict[str, float]) -> dict[str, float]:
+    return {name: taken / seconds["tilery"] for name, taken in seconds.items() if name != "tilery"}
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("action", choices=["check", "time"])
+    parser.add_argument("polybench", type=lambda text: Path(text).resolve())
+    parser.add_argument("kernels", nargs="*", help="all 30 if none is named")
+    parser.add_argument("--size", help="MINI to EXTRALARGE [MEDIUM to check, LARGE to time]")
+    parser.add_argument("--fastmath", action="store_true")
+    parser.add_argument("--serial", action="store_true", help="check without OpenMP")
+    parser.add_argument("--tilery", default="tilery", help="the command")
+    parser.add_argument("--cc", default="gcc")
+    parser.add_argument("--polycc", help="also time Pluto")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=20, help="start no new round after this")
+    parser.add_argument("--keep", type=Path, help="leave the sources and programs in this folder")
+    options = parser.parse_intermixed_args()
+    options.size = options.size or ("MEDIUM" if options.action == "check" else "LARGE")
+    listing = options.polybench / "utilities/benchmark_list"
+    if not listing.is_file():
+        parser.error(f"{options.polybench} is not a copy of PolyBench/C")
+    sources = {Path(line).stem: options.polybench / line for line in listing.read_text().split()}
+    if unknown := set(options.kernels) - set(sources):
+        parser.error(f"no kernel is named {', '.join(sorted(unknown))}")
+    options.sources = [sources[name] for name in options.kernels or sources]
+    return options
+
+
+def report(options: argparse.Namespace, work: Path) -> int:
+    """Gives the number of kernels that failed."""
+    failures, ratios = 0, []
+    for source in options.sources:
+        kernel = Kernel(source, options, work)
+        try:
+            if options.action == "check":
+                line = kernel.check()
+            else:
+                seconds = kernel.time()
+                ratios.append(speedups(seconds))
+                line = "  ".join(f"{name} {taken:8.4f} s" for name, taken in seconds.items())
+                line += "".join(f"  {ratio:6.2f}x {name}" for name, ratio in ratios[-1].items())
+        except FailureError as failure:
+            failures, line = failures + 1, f"FAILED: {failure}"
+        print(f"{source.stem:15} {line}", flush=True)
+    for name in ratios[0] if ratios else ():
+        column = [row[name] for row in ratios]
+        mean = statistics.geometric_mean(column)
+        print(f"beside {name}: {mean:.2f}x as a geometric mean, and {min(column):.2f}x at least")
+    print(f"{len(options.sources) - failures} of {len(options.sources)} kernels")
+    return failures
+
+
+def main() -> int:
+    options = parse()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (options.keep or Path(scratch)).resolve()
+        work.mkdir(parents=True, exist_ok=True)
+        return int(report(options, work) > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,184 @@
+//! What is known of indices: the iterations that reach a place, and bounds over those.
+
+use cranelift_entity::EntityRef;
+use tilery_poly::{Affine, Dim, Extremum, Id, Set};
+use tilery_program::{
+    BinaryOp, Condition, DType, Expr, ExprId, Index, LoopId, Param, ParamId, Term, Var,
+};
+
+use super::sum::is_counter;
+use super::{Parsed, Reader, Refusal};
+
+/// The unknown whose bounds are sought.
+const BOUND: Var = Var::Axis(0);
+
+fn dim(var: &Var) -> Affine<Dim> {
+    Affine::var(Dim::Param(Id::new(&var.to_string())))
+}
+
+fn var(id: &Id) -> Var {
+    let number = id.name()[1..].parse().expect("it is the name of a variable");
+    match &id.name()[..1] {
+        "p" => Var::Param(ParamId::new(number)),
+        "t" => Var::Loop(LoopId::new(number)),
+        _ => Var::Axis(number),
+    }
+}
+
+pub fn set(conditions: &[Condition<Var>]) -> Set {
+    Set::params(&conditions.iter().map(|it| it.substitute(&dim)).collect::<Vec<_>>())
+}
+
+/// Conjunctions whose union is the set where some values of the counters are in `points`.
+fn without_counters(points: &Set) -> Parsed<Vec<Vec<Condition<Var>>>> {
+    let back = |dim: &Dim| match dim {
+        Dim::Param(id) => Index::var(var(id)),
+        _ => unreachable!("these sets have only parameters"),
+    };
+    let pieces = shadow(points)?.coalesce()?.pieces()?;
+    Ok(pieces.iter().map(|all| all.iter().map(|it| it.substitute(&back)).collect()).collect())
+}
+
+fn shadow(points: &Set) -> Parsed<Set> {
+    let counters: Vec<_> =
+        points.param_ids().into_iter().filter(|id| is_counter(&var(id))).collect();
+    Ok(points.project_out_params(&counters)?)
+}
+
+fn has_floor(index: &Index) -> bool {
+    index.terms().iter().any(|(term, _)| matches!(term, Term::Floor(..)))
+}
+
+/// The upper bound that a condition puts on the unknown.
+fn upper_bound(condition: &Condition<Var>) -> Option<Index> {
+    let Condition::NonNegative(slack) = condition else { return None };
+    let factor = slack.coefficient(&BOUND);
+    let rest = slack.clone() - Index::var(BOUND) * factor;
+    (factor < 0 && !rest.mentions(&|var| *var == BOUND)).then(|| rest.floor_div(-factor))
+}
+
+impl Reader<'_> {
+    /// The iterations that come here, for the sizes that are assumed.
+    fn here(&self) -> Parsed<Set> {
+        Ok(self.domains[self.path.domain].intersect(&self.context)?)
+    }
+
+    pub(super) fn restrict(&mut self, points: &Set) -> Parsed {
+        self.domains.push(self.domains[self.path.domain].intersect(points)?.coalesce()?);
+        self.path.domain = self.domains.len() - 1;
+        Ok(())
+    }
+
+    pub(super) fn is_possible(&self, points: &Set) -> Parsed<bool> {
+        Ok(!self.here()?.is_disjoint(points)?)
+    }
+
+    /// Whether `index` is never negative here.
+    pub(super) fn is_known(&self, index: &Index) -> Parsed<bool> {
+        let negative = || self.is_possible(&set(&[index.below(0)])).map(|it| !it);
+        index.as_constant().map_or_else(negative, |it| Ok(it >= 0))
+    }
+
+    /// Its least value here for any sizes, if it has one.
+    pub(super) fn minimum(&self, index: &Index) -> Parsed<Option<i64>> {
+        let least = self.here()?.minimum(&index.substitute(&dim))?;
+        Ok(if let Extremum::Finite(least) = least { Some(least) } else { None })
+    }
+
+    pub(super) fn is_assumed(&self, index: &Index) -> Parsed<bool> {
+        let negative = || Ok(self.context.is_disjoint(&set(&[index.below(0)]))?);
+        index.as_constant().map_or_else(negative, |it| Ok(it >= 0))
+    }
+
+    /// Takes a fixed index not to be negative, unless that contradicts what is assumed already.
+    pub(super) fn assume(&mut self, index: &Index) -> Parsed {
+        let narrower = self.context.intersect(&set(&[index.at_least(0)]))?;
+        if !self.is_assumed(index)? && !narrower.is_empty()? {
+            self.context = narrower;
+            self.program.assumptions.push(index.at_least(0));
+        }
+        Ok(())
+    }
+
+    /// Assumes sizes large enough for some iteration to come here. Smaller ones are not worth
+    /// optimising, and the optimiser then knows that the cells which are accessed here exist.
+    pub(super) fn assume_reached(&mut self) -> Parsed {
+        if let [conditions] = &without_counters(&self.domains[self.path.domain])?[..] {
+            for condition in conditions.iter().filter(|it| !has_floor(it.affine())) {
+                if let Condition::NonNegative(slack) = condition {
+                    self.assume(slack)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the domain has a point for all the sizes that are assumed.
+    pub(super) fn is_reached(&self, domain: usize) -> Parsed<bool> {
+        Ok(self.context.is_subset(&shadow(&self.domains[domain])?)?)
+    }
+
+    /// The parameter whose value is that of a fixed `I64`.
+    pub(super) fn param(&mut self, value: ExprId) -> Index {
+        let new = || self.program.params.push(Param { value });
+        Index::var(Var::Param(*self.params.entry(value).or_insert_with(new)))
+    }
+
+    pub(super) fn index_expr(&mut self, index: &Index) -> ExprId {
+        self.add(Expr::Index(index.clone()), DType::I64)
+    }
+
+    pub(super) fn fixed_operation(&mut self, op: BinaryOp, a: &Index, b: &Index) -> Index {
+        let operands = [a, b].map(|it| self.index_expr(it));
+        let value = self.add(Expr::Binary(op, operands), DType::I64);
+        self.param(value)
+    }
+
+    /// The greatest of some fixed indices.
+    pub(super) fn greatest(&mut self, indices: &[Index]) -> Parsed<Option<Index>> {
+        let mut kept = Vec::<Index>::new();
+        for index in indices {
+            let (mut others, mut is_needed) = (Vec::new(), true);
+            for other in kept {
+                if is_needed && self.is_assumed(&(other.clone() - index))? {
+                    is_needed = false;
+                }
+                if !is_needed || !self.is_assumed(&(index.clone() - &other))? {
+                    others.push(other);
+                }
+            }
+            others.extend(is_needed.then(|| index.clone()));
+            kept = others;
+        }
+        Ok(kept.into_iter().reduce(|a, b| self.fixed_operation(BinaryOp::Maximum, &a, &b)))
+    }
+
+    /// A fixed bound that `index` does not exceed in a domain. `None` if that is empty.
+    pub(super) fn maximum(&mut self, domain: usize, index: &Index) -> Parsed<Option<Index>> {
+        let key = (domain, index.clone() - index.constant_term());
+        if !self.maxima.contains_key(&key) {
+            let maximum = self.find_maximum(domain, &key.1)?;
+            self.maxima.insert(key.clone(), maximum);
+        }
+        Ok(self.maxima[&key].clone().map(|it| it + index.constant_term()))
+    }
+
+    fn find_maximum(&mut self, domain: usize, index: &Index) -> Parsed<Option<Index>> {
+        let points = self.domains[domain].intersect(&self.context)?;
+        match points.maximum(&index.substitute(&dim))? {
+            Extremum::Empty => return Ok(None),
+            _ if !index.mentions(&is_counter) => return Ok(Some(index.clone())),
+            // Such as `t % 2`.
+            Extremum::Finite(most) if has_floor(index) => return Ok(Some(most.into())),
+            _ => {}
+        }
+        let below = points.intersect(&set(&[Index::var(BOUND).at_most(index)]))?;
+        let mut maxima = Vec::new();
+        for piece in without_counters(&below)? {
+            let negated: Vec<_> = piece.iter().filter_map(upper_bound).map(|it| -it).collect();
+            let unbounded = Refusal::new(self.at, "cannot find the range of an index here");
+            maxima.push(-self.greatest(&negated)?.ok_or(unbounded)?);
+        }
+        self.greatest(&maxima)
+    }
+}

@@ -1,0 +1,221 @@
+//! `for` loops, as loops that count from zero.
+
+use cranelift_entity::EntityRef;
+use tilery_program::{Comparison, DType, Expr as Value, Index, Loop, LoopId, Node, Var};
+
+use super::bounds::set;
+use super::integer::{Exact, Need, not_affine};
+use super::scalars::State;
+use super::statement::conjuncts;
+use super::{Number, Parsed, Reader, Refusal};
+use crate::c::syntax::{Expr, For, Kind, Operator, VariableId};
+
+/// The counter that a step changes, and the operator and operand that it does so with.
+fn step_of(step: &Expr) -> Option<(VariableId, Operator, &Expr)> {
+    let Kind::Assign { operator, sides, .. } = &step.kind else { return None };
+    let Kind::Variable(counter) = sides[0].kind else { return None };
+    let is_counter = |it: &Expr| matches!(it.kind, Kind::Variable(id) if id == counter);
+    match (operator, &sides[1].kind) {
+        (Some(operator), _) => Some((counter, *operator, &sides[1])),
+        (None, Kind::Arithmetic(op, terms)) if is_counter(&terms[0]) => {
+            Some((counter, *op, &terms[1]))
+        }
+        (None, Kind::Arithmetic(Operator::Add, terms)) if is_counter(&terms[1]) => {
+            Some((counter, Operator::Add, &terms[0]))
+        }
+        _ => None,
+    }
+}
+
+fn steps(step: &Expr) -> Vec<&Expr> {
+    match &step.kind {
+        Kind::Comma(sides) => sides.iter().flat_map(steps).collect(),
+        _ => vec![step],
+    }
+}
+
+/// A variable that goes up or down in constant steps.
+struct Counter {
+    variable: VariableId,
+    dtype: DType,
+    start: Index,
+    step: i64,
+}
+
+impl Counter {
+    fn after(&self, iterations: &Index) -> Index {
+        self.start.clone() + iterations.clone() * self.step
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn repeat(&mut self, repeat: &For) -> Parsed {
+        self.at = repeat.at;
+        let counters = self.counters(repeat)?;
+        let (id, mut needs) = (self.new_counter(), Vec::new());
+        let iteration = Index::var(Var::Loop(id));
+        self.restrict(&set(&[iteration.at_least(0)]))?;
+        for counter in &counters {
+            let value = self.integer(&counter.after(&iteration), counter.dtype);
+            self.path.states.insert(counter.variable, State::Known(value));
+            if !matches!(counter.dtype, DType::I32 | DType::I64) {
+                let exact = Exact::of(counter.after(&iteration)).within(counter.dtype);
+                needs.extend(exact.into_iter().flat_map(|it| it.needs));
+            }
+        }
+        let count = self.count(id, &repeat.condition, &mut needs)?;
+        self.middles[id.index()] = self.middle(&count).floor_div(2);
+        // The condition is also evaluated after the last iteration, and once if there is none.
+        let tested = set(&[iteration.at_most(&count)]).union(&set(&[iteration.equals(0)]));
+        self.apart(|this| this.restrict(&tested).and_then(|()| this.meet(&needs, repeat.at)))?;
+        let ((), body, _) = self.apart(|this| {
+            this.restrict(&set(&[iteration.below(&count)]))?;
+            if !this.path.is_in_branch {
+                this.assume_reached()?;
+            }
+            this.statements(&repeat.body)
+        })?;
+        self.at = repeat.at;
+        self.close(
+            Loop { id, count: Some(count.clone()), carried: Vec::new(), body },
+            &count,
+            &counters,
+        )
+    }
+
+    /// Also forgets the values of the variables that the body changes.
+    fn counters(&mut self, repeat: &For) -> Parsed<Vec<Counter>> {
+        let unfit = |at| {
+            Refusal::new(at, "this step is not affine: it must add a constant to an integer")
+                .advise("write it as `i++`, `i--` or `i += 2`")
+        };
+        let mut found = Vec::<(VariableId, _, _, _)>::new();
+        for step in steps(&repeat.step) {
+            let (variable, operator, by) = step_of(step).ok_or_else(|| unfit(step.at))?;
+            if repeat.assigned.contains(&variable) || found.iter().any(|(it, ..)| *it == variable) {
+                let name = &self.variable(variable).name;
+                return Err(Refusal::new(
+                    step.at,
+                    format!("the loop also changes `{name}` elsewhere"),
+                ));
+            }
+            let start = self.read_scalar(variable, step.at)?;
+            let start = (self.index(&start, repeat.at, "loop's start")?, start.dtype);
+            found.push((variable, start, operator, by));
+        }
+        repeat.assigned.iter().chain(found.iter().map(|it| &it.0)).for_each(|&id| self.forget(id));
+        let counter = |(variable, (start, dtype), operator, by): (_, (Index, DType), _, &Expr)| {
+            let amount = self.number(by)?.exact.and_then(|it| it.affine()?.as_constant());
+            let step = match (operator, amount.filter(|_| dtype.is_integer())) {
+                (Operator::Add, Some(amount)) => amount,
+                (Operator::Subtract, Some(amount)) => -amount,
+                _ => return Err(unfit(by.at)),
+            };
+            Ok(Counter { variable, dtype, start, step })
+        };
+        found.into_iter().map(counter).collect()
+    }
+
+    /// How often the condition holds in a row. It is negative for some loops that do not run.
+    fn count(&mut self, id: LoopId, condition: &Expr, needs: &mut Vec<Need>) -> Parsed<Index> {
+        let mut least = None::<Number>;
+        for part in conjuncts(condition) {
+            let count = self.count_of(id, part, needs)?;
+            let count = self.integer(&count, DType::I64);
+            least = Some(match least {
+                Some(least) => self.extreme(Comparison::Less, count, least)?,
+                None => count,
+            });
+        }
+        self.index(&least.expect("a condition has a part"), condition.at, "bound")
+    }
+
+    fn extreme(&mut self, comparison: Comparison, a: Number, b: Number) -> Parsed<Number> {
+        let wins = self.compare(comparison, a.clone(), b.clone())?;
+        self.select(&wins, [a, b])
+    }
+
+    fn count_of(&mut self, id: LoopId, test: &Expr, needs: &mut Vec<Need>) -> Parsed<Index> {
+        let endless = || {
+            Refusal::new(test.at, "this condition does not bound the loop's counter")
+                .advise("compare the counter with a bound that it moves towards, as in `i < n`")
+        };
+        let Kind::Compare(comparison, sides) = &test.kind else { return Err(endless()) };
+        let (values, effects, _) = self.apart(|this| {
+            let (a, b) = (this.number(&sides[0])?, this.number(&sides[1])?);
+            this.balance(a, b)
+        })?;
+        if !effects.is_empty() {
+            return Err(Refusal::new(
+                test.at,
+                "this condition is not affine: it changes or reads memory",
+            ));
+        }
+        let [a, b] = [0, 1].map(|k| self.side(id, &values[k], sides[k].at, needs));
+        let (difference, counter) = (a? - b?, Var::Loop(id));
+        let rate = difference.coefficient(&counter);
+        let first = difference - Index::var(counter) * rate;
+        if first.mentions(&|var| *var == counter) {
+            return Err(endless());
+        }
+        Ok(match (comparison, rate) {
+            (Comparison::Less, 1..) => (-first - 1).floor_div(rate) + 1,
+            (Comparison::LessEqual, 1..) => (-first).floor_div(rate) + 1,
+            (Comparison::Greater, ..0) => (first - 1).floor_div(-rate) + 1,
+            (Comparison::GreaterEqual, ..0) => first.floor_div(-rate) + 1,
+            (Comparison::NotEqual, 1 | -1) => {
+                let count = first * -rate;
+                let exact = Exact::of(count.clone()).within(DType::U64).ok_or_else(endless)?;
+                needs.extend(exact.needs);
+                count
+            }
+            _ => return Err(endless()),
+        })
+    }
+
+    /// What a side that moves with the counter needs can only be settled once the count is known.
+    fn side(
+        &mut self,
+        id: LoopId,
+        side: &Number,
+        at: usize,
+        needs: &mut Vec<Need>,
+    ) -> Parsed<Index> {
+        let exprs = &self.program.exprs;
+        let moves = |it| matches!(&exprs[it], Value::Index(it) if it.mentions(&|var| *var == Var::Loop(id)));
+        if !exprs.reachable(side.expr).into_iter().any(moves) {
+            return self.index(side, at, "bound");
+        }
+        needs.extend(side.exact.iter().flat_map(|it| it.needs.clone()));
+        side.exact
+            .as_ref()
+            .and_then(Exact::affine)
+            .cloned()
+            .ok_or_else(|| not_affine(side, at, "bound"))
+    }
+
+    /// Adds the loop, and gives its counters their last values.
+    fn close(&mut self, repeat: Loop, count: &Index, counters: &[Counter]) -> Parsed {
+        let (mut iterations, zero) = (self.integer(count, DType::I64), self.constant(0_i64.into()));
+        if self.is_known(count)? {
+            self.nodes.push(Node::Loop(repeat));
+        } else {
+            let runs = self.compare(Comparison::Greater, iterations.clone(), zero.clone())?;
+            self.push_branch(&runs, vec![Node::Loop(repeat)], Vec::new());
+            iterations = self.select(&runs, [iterations, zero])?;
+        }
+        for counter in counters {
+            let [start, step] =
+                [&counter.start, &counter.step.into()].map(|it| self.integer(it, DType::I64));
+            let distance =
+                self.arithmetic(Operator::Multiply, [iterations.clone(), step], self.at)?;
+            let last = self.arithmetic(Operator::Add, [start, distance], self.at)?;
+            // It fits, or the loop's needs would not have been met.
+            let narrowed = self.compute(Value::Cast(last.expr), counter.dtype, &[&last]);
+            let narrowed = if counter.dtype == DType::I64 { last.clone() } else { narrowed };
+            let last = self.with_exact(narrowed, last.exact)?;
+            self.write_scalar(counter.variable, last, self.at)?;
+        }
+        Ok(())
+    }
+}
