@@ -25,6 +25,7 @@ pub mod flow;
 pub mod journal;
 pub mod notation;
 pub mod schedule;
+pub mod scheduler;
 
 mod affine;
 mod budget;

@@ -10,7 +10,7 @@ use tilery_poly::flow::{Accesses, Relations};
 use tilery_poly::schedule::Schedule;
 
 /// The files with one extension in some folders. A relative path starts at the workspace's root.
-fn files(folders: &[&str], extension: &str) -> Option<Vec<PathBuf>> {
+pub fn files(folders: &[&str], extension: &str) -> Option<Vec<PathBuf>> {
     let Some(named) = std::env::var_os("TILERY_CONFORMANCE") else {
         // The harness would hide `eprintln!`.
         let notice = format!("skipped isl's .{extension} files: TILERY_CONFORMANCE is not set");
@@ -23,7 +23,7 @@ fn files(folders: &[&str], extension: &str) -> Option<Vec<PathBuf>> {
     Some(paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect())
 }
 
-fn read<T: std::str::FromStr<Err = tilery_poly::Error>>(path: &Path) -> T {
+pub fn read<T: std::str::FromStr<Err = tilery_poly::Error>>(path: &Path) -> T {
     let text = std::fs::read_to_string(path).unwrap();
     text.parse().unwrap_or_else(|error| panic!("{}:{error}", path.display()))
 }

@@ -13,5 +13,6 @@ mod plans;
 mod points;
 mod random;
 mod scans;
+mod scheduler;
 mod sets;
 mod stencil_tiles;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use tilery_poly::flow::Accesses;
+use tilery_poly::scheduler::Constraints;
 use tilery_poly::{Error, ast, with_budget};
 
 use super::{Result, say, wrong};
@@ -40,6 +41,11 @@ enum Action {
         /// Sinks, sources, kills and a schedule (.ai); `-` is standard input
         file: PathBuf,
     },
+    /// Print a schedule tree that respects some dependences
+    Schedule {
+        /// A domain, and validity, proximity and coincidence constraints (.sc); `-` is standard input
+        file: PathBuf,
+    },
 }
 
 impl Isl {
@@ -47,6 +53,9 @@ impl Isl {
         let work = || match self.action {
             Action::Eval(eval) => eval.execute(),
             Action::Codegen { file } => translate(&file, ast::codegen),
+            Action::Schedule { file } => {
+                translate(&file, |text| Ok(text.parse::<Constraints>()?.schedule()?.to_string()))
+            }
             Action::Flow { file } => {
                 translate(&file, |text| Ok(text.parse::<Accesses>()?.relations()?.to_string()))
             }
