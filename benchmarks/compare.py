@@ -1,80 +1,84 @@
-"""Time Tilery beside its peers, in interleaved rounds, and print a table of ratios.
+"""Time Tilery beside its peers in interleaved rounds, and print the results as Markdown.
 
-Tilery's result is first compared with NumPy's at the timed size, over all the timed steps.
+Every entrant's result is compared with NumPy's at the timed size, over all the timed steps.
+NumPy's results (4 GB) and each peer's best configuration are kept between runs in
+$TILERY_BENCH_CACHE, or else ~/.cache/tilery-bench.
 """
 
 import argparse
-import json
-import subprocess
+import os
+import shutil
 import sys
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
-from typing import Any
 
-import numpy as np
-
-import kernels
-import tilery
+import peer_pluto
+import report
 from cases import CASES
-from program import Config
-from run import PEERS, TOLERANCE
+from prepare import best_config, reference
+from report import Result
+from workers import Entrant, first_result, isolated, race
 
-Result = dict[str, Any]
+PEERS = ("c", "devito", "halide", "pystencils", "numba", "jax")
+TILERY = {"fastmath": Entrant("tilery", {"fastmath": True}), "exact": Entrant("tilery", {})}
 
 
-def verify(name: str, options: Config, threads: int) -> None:
+def entrants(name: str, args: argparse.Namespace) -> dict[str, Entrant]:
+    peers = list(args.peers)
+    if name == "overhead":
+        peers = ["numba"] if "numba" in peers else []
+    if args.polycc and name in peer_pluto.TILES:
+        peers.append("pluto")
+    return TILERY | {peer: Entrant(peer, best_config(name, peer)) for peer in peers}
+
+
+def compare(name: str, field: dict[str, Entrant], rounds: int) -> Result:
     case = CASES[name]
-    kernel = getattr(kernels, case.kernel)
-    expected = kernel(*case.initial().values(), case.steps)
-    actual = tilery.jit(kernel, threads=threads, **options)(*case.initial().values(), case.steps)
-    tolerance = TOLERANCE[case.dtype] if options else 0
-    for got, wanted in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance, strict=True)
-
-
-def run(case: str, peer: str, threads: int, config: Config | None) -> Result:
-    """One process for each run, so that no peer's threads or caches outlive it."""
-    command = [sys.executable, str(Path(__file__).with_name("run.py")), case, peer]
-    command += ["--threads", str(threads)]
-    command += [] if config is None else ["--config", json.dumps(config)]
-    result: Result = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+    seconds = race(case, field, reference(name), rounds)
+    untuned = TILERY | ({"devito": Entrant("devito", {})} if "devito" in field else {})
+    first = {key: isolated(key, partial(first_result, case, it)) for key, it in untuned.items()}
+    result = Result(name, seconds, first)
+    print(f"{name}:", ", ".join(f"{it} {result.rate(it):.3g}" for it in field), file=sys.stderr)
     return result
 
 
-def compare(case: str, peers: list[str], options: Config, args: argparse.Namespace) -> float:
-    """Print one row; return the median over the rounds of Tilery's lead on the best peer."""
-    verify(case, options, args.threads)
-    configs: dict[str, Config] = {"tilery": options}
-    rounds: list[dict[str, Result]] = []
-    for _ in range(args.rounds):
-        results = {it: run(case, it, args.threads, configs.get(it)) for it in ["tilery", *peers]}
-        configs = {peer: result["config"] for peer, result in results.items()}
-        rounds.append(results)
-    rates = [{peer: result["gpts_median"] for peer, result in it.items()} for it in rounds]
-    lead: float = median(it["tilery"] / max(it[peer] for peer in peers) for it in rates)
-    cells = [f"{median(it[peer] for it in rates):.3g}" for peer in configs]
-    first = median(it["tilery"]["cold_s"] for it in rounds)
-    print("|", " | ".join([case, *cells, f"{lead:.2f}", f"{first:.2f}"]), "|", flush=True)
-    return lead
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--peers", nargs="+", choices=(*PEERS, "numpy"), default=PEERS)
+    parser.add_argument("--polycc", help="also time Pluto, through this script of its build")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--prepare", action="store_true", help="fill the cache, and time nothing")
+    parser.add_argument("--chart", type=Path, help="write a bar chart to this SVG file")
+    args = parser.parse_args()
+    if args.rounds < 1 or not 1 <= args.threads <= len(os.sched_getaffinity(0)):
+        parser.error("give at least one round, and from one thread to one for each core")
+    if args.polycc and not shutil.which(args.polycc):
+        parser.error(f"cannot run {args.polycc}")
+    if args.chart and (args.cases == ["overhead"] or not args.chart.parent.is_dir()):
+        parser.error("--chart needs a case other than overhead, and a folder that exists")
+    return args
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=["heat2d", "heat3d", "fdtd2d"])
-    parser.add_argument("--peers", nargs="+", choices=PEERS[1:], default=["devito"])
-    parser.add_argument("--fastmath", action="store_true", help="the peers always use it")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
+    args = arguments()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    for variable in ("OMP_NUM_THREADS", "HL_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        os.environ[variable] = str(args.threads)
+    if args.polycc:
+        os.environ["POLYCC"] = os.path.abspath(shutil.which(args.polycc) or args.polycc)
 
-    options = {"fastmath": True} if args.fastmath else {}
-    print(
-        f"Billions of point updates a second on {args.threads} threads, median of {args.rounds}\n"
-    )
-    columns = ["case", "tilery", *args.peers, "ratio to the best peer", "first result, s"]
-    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
-    leads = [compare(case, args.peers, options, args) for case in args.cases]
-    print(f"\nGeometric mean of the ratios: {geometric_mean(leads):.2f}")
+    fields = {}
+    for name in args.cases:
+        reference(name)
+        fields[name] = entrants(name, args)
+    if args.prepare:
+        return
+    results = [compare(name, field, args.rounds) for name, field in fields.items()]
+    print(report.markdown(results))
+    if args.chart:
+        args.chart.write_text(report.chart(report.stencils(results), args.threads))
 
 
 if __name__ == "__main__":
