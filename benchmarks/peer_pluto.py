@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -10,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import cases
+import peer_c
 from cases import Case, State
-from peer_c import load
 from program import Config, Program, cache_path, place, store
 
 FLAGS = ("--pet", "--tile", "--parallel", "--nounrolljam", "--silent")
@@ -22,12 +23,13 @@ TILES: dict[str, list[tuple[str | int, ...]]] = {
         ("diamond", 32, 32, 256),
         ("diamond", 64, 64, 128),
         ("diamond", 64, 64, 512),
-        ("diamond", 16, 16, 1024),
+        ("diamond", 128, 128, 256),
+        ("full", 128, 128, 128),
         ("wavefront", 32, 16, 256),
     ],
     "heat3d": [
         ("diamond", 16, 16, 16, 1024),
-        ("diamond", 16, 16, 4, 1024),
+        ("diamond", 32, 32, 16, 1024),
         ("diamond", 32, 32, 8, 1024),
         ("wavefront", 8, 16, 8, 1024),
     ],
@@ -88,7 +90,7 @@ def nest(case: Case) -> tuple[str, dict[str, float], list[str]]:
             "ey[y][x] -= e * (hz[y][x] - hz[y - 1][x]);",
             "hz[y][x] -= h * (ex[y][x + 1] - ex[y][x] + ey[y + 1][x] - ey[y][x]);",
         ]
-        fields = ", ".join(f"REAL {name}[FIRST] ROWS" for name in case.fields)
+        fields = ", ".join(f"REAL {name}[restrict FIRST] ROWS" for name in case.fields)
         return fields, {"e": cases.YEE_E, "h": cases.YEE_H}, statements
     if case.kernel == "wave3d":
         weights = {f"w{d}": w * (1 if d else 3) for d, w in enumerate(cases.WAVE)}
@@ -130,12 +132,21 @@ def transformed(case: Case, config: Config) -> Path:
     return path
 
 
+def compiled(tiled: Path) -> ctypes.CDLL:
+    """Kept too, since gcc takes many seconds over the loops of fdtd2d."""
+    command = ["gcc", *peer_c.FLAGS, "-DCOMPILING", str(tiled), "-o"]
+    path = cache_path(f"{tiled.stem}.so", command, platform.node())
+    if not path.exists():
+        store(path, lambda it: subprocess.run([*command, it], check=True))
+    return ctypes.CDLL(str(path))
+
+
 def configs(case: Case) -> list[Config]:
     return [{"shape": shape, "tile": tile} for shape, *tile in TILES[case.kernel]]
 
 
 def build(case: Case, state: State, config: Config) -> Program:
-    function = load(transformed(case, config), ("-DCOMPILING",)).nest
+    function = compiled(transformed(case, config)).nest
     arrays = place(state, case.radius[-1])
     extents = (1, *case.shape)[-3:]
 
