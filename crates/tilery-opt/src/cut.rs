@@ -13,6 +13,8 @@ const BLOCKS_PER_WORKER: i64 = 4;
 const GRAINS_PER_BLOCK: i64 = 32;
 const HALOS_PER_BLOCK: i64 = 16;
 const MIN_BLOCK_LENGTH: i64 = 16;
+/// With fewer cells than this for each thread, the memory that faces take does not matter.
+const SMALL_SHARE: i64 = 1 << 17;
 /// A huge grid keeps this depth, though an interrupt then waits longer.
 const MIN_PROMPT_DEPTH: i64 = 4;
 
@@ -149,7 +151,7 @@ fn refine<I: Integers>(
         // Tiles have halos along the chain anyway, so only the faces grow there.
         let halos = match (nest.is_skewed, k == nest.chain) {
             (true, _) => 2,
-            (false, true) => 2 * grid.len() as i64 + 1,
+            (false, true) => halos_for_faces(grid.len()),
             (false, false) => HALOS_PER_BLOCK,
         };
         let floor = if k == nest.chain { width } else { n.of(MIN_BLOCK_LENGTH) };
@@ -187,22 +189,29 @@ fn along_chain<I: Integers>(
     })
 }
 
-/// The nest's own depth, or less if the faces would otherwise take half as much memory as the grid,
+/// How many halos long a block must be, for its faces to take under half as much memory as it does.
+fn halos_for_faces(rank: usize) -> i64 {
+    2 * rank as i64 + 1
+}
+
+/// The nest's own depth, or less if the faces or the halos would otherwise be too large,
 /// if gaps would meet, or if a thread's `share` of the cells would keep an interrupt waiting.
 fn deepest<I: Integers>(n: &mut I, nest: &Nest, axes: &[CutAxis<I::Int>], share: I::Int) -> I::Int {
     let Some((_, depth)) = nest.time else { return n.of(1) };
     let ([zero, depth, patience], share) =
         ([0, depth, nest.patience].map(|it| n.of(it)), n.at_least(share, 1));
-    let prompt = n.divide(patience, share);
+    let [small, few, many] = [SMALL_SHARE, 3, halos_for_faces(axes.len())].map(|it| n.of(it));
+    let (halos, prompt) = (n.if_less([share, small], few, many), n.divide(patience, share));
     let prompt = n.at_least(prompt, MIN_PROMPT_DEPTH);
     let mut deepest = n.least(depth, prompt);
     for (axis, cut) in nest.axes.iter().zip(axes).filter(|(axis, _)| axis.halo_per_level > 0) {
-        let (room, share) = match nest.is_skewed {
+        let (room, halos) = match nest.is_skewed {
             // The shortest block may have one cell fewer.
-            true => (n.plus(cut.longest_block, axis.halo_per_level - axis.halo - 1), 1),
-            false => (cut.longest_block, 2 * axes.len() as i64 + 1),
+            true => (n.plus(cut.longest_block, axis.halo_per_level - axis.halo - 1), n.of(1)),
+            false => (cut.longest_block, halos),
         };
-        let cells_per_level = n.of(axis.halo_per_level * share);
+        let growth = n.of(axis.halo_per_level);
+        let cells_per_level = n.multiply(growth, halos);
         let affordable = n.divide(room, cells_per_level);
         let limit = n.if_less([zero, cut.is_cut], affordable, deepest);
         deepest = n.least(deepest, limit);
