@@ -106,7 +106,9 @@ class Kernel:
         wanted, found = (array("d", output) for output in outputs)
         if len(wanted) != len(found):
             raise FailureError("the outputs differ in length")
-        pairs = [(x, y) for x, y in zip(wanted, found, strict=True) if x != y and (x == x or y == y)]
+        pairs = [
+            (x, y) for x, y in zip(wanted, found, strict=True) if x != y and (x == x or y == y)
+        ]
         scale = max((abs(x) for x in wanted if math.isfinite(x)), default=0) or 1
         errors = [abs(x - y) / scale if math.isfinite(x - y) else math.inf for x, y in pairs]
         error, header = max(errors, default=0), self.source.with_suffix(".h").read_text()
@@ -141,7 +143,9 @@ def speedups(seconds: dict[str, float]) -> dict[str, float]:
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("action", choices=["check", "time"])
     parser.add_argument("polybench", type=lambda text: Path(text).resolve())
     parser.add_argument("kernels", nargs="*", help="all 30 if none is named")

@@ -103,7 +103,7 @@ def markdown(results: list[Result]) -> str:
 
 # Mid-tones on no background, which read on both light and dark pages.
 INK, COLOURS = "#79818b", {"fastmath": "#2f81f7", "exact": "#d98a1f"}
-WIDTH, LEFT, SPAN, TOP, ROW, BAR = 640, 120, 470, 56, 34, 13
+WIDTH, LEFT, SPAN, TOP, ROW, BAR = 640, 130, 460, 56, 34, 13
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -129,8 +129,8 @@ def chart(results: list[Result], threads: int) -> str:
         f' viewBox="0 0 {WIDTH} {bottom + 20}" font-family="sans-serif" font-size="13"'
         f' fill="{INK}" role="img"><title>{title}</title>',
         text(LEFT, 16, title, 'font-size="14" font-weight="bold"'),
-        bar(LEFT, 28, BAR - 1, "fastmath", "fastmath, as the peers use"),
-        bar(LEFT + 210, 28, BAR - 1, "exact", "exact, the default"),
+        bar(LEFT, 28, BAR - 1, "fastmath", "fastmath"),
+        bar(LEFT + 100, 28, BAR - 1, "exact", "exact, the default"),
     ]
     for row, (case, pair) in enumerate(leads.items()):
         y = TOP + ROW * row
