@@ -79,6 +79,8 @@ class Kernel:
     def pluto(self) -> Path:
         output = self.path("pluto.c")
         run(self.options.polycc, self.source, "--tile", "--parallel", "-o", output, cwd=self.work)
+        # gcc ignores the spelling that Pluto uses.
+        output.write_text(output.read_text().replace("#pragma ivdep", "#pragma GCC ivdep"))
         return output
 
     def build(self, name: str, source: Path, *flags: object) -> Path:

@@ -14,6 +14,7 @@ mod syntax;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use tilery_program::{DType, Program};
 
 use self::lexer::Tokens;
@@ -52,6 +53,10 @@ pub struct Nest {
     pub arguments: Vec<Argument>,
     /// The results that the region itself declares.
     pub declared: BTreeSet<String>,
+    /// The results that are pointers. Each is given as a position in `origins`.
+    pub pointers: BTreeSet<String>,
+    /// The pointers and arrays whose values are handed on.
+    pub origins: IndexSet<String>,
     /// The scalars to which a pointer might lead, and whether they are written.
     pub shared: Vec<(String, bool)>,
     /// Expressions and names of types, with the types that they were taken to have.

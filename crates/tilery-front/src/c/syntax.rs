@@ -135,6 +135,8 @@ pub struct For {
     pub at: usize,
     pub condition: Expr,
     pub step: Expr,
+    /// Whether the step comes straight after each test, as in `for (i = n; i-- > 0;)`.
+    pub steps_first: bool,
     pub body: Vec<Statement>,
     /// The variables that the body assigns to.
     pub assigned: BTreeSet<VariableId>,

@@ -57,7 +57,13 @@ impl Call<'_> {
         let mut between = vec![format!("  ), {}, {p}table);", self.has_same_types())];
         for (array, name) in self.results().filter(|it| !self.nest().declared.contains(&it.0.name))
         {
-            between.push(format!("  if ({p}done) {} = {name};", array.name));
+            let (variable, is_pointer) = (&array.name, self.nest().pointers.contains(&array.name));
+            let value = if is_pointer {
+                format!("(__typeof__({variable})){p}origins[{name}]")
+            } else {
+                name
+            };
+            between.push(format!("  if ({p}done) {variable} = {value};"));
         }
         between.push(format!(
             "  }}\n#pragma GCC diagnostic pop\n#else\n\
@@ -93,8 +99,9 @@ impl Call<'_> {
         let Self { prefix: p, entry, is_supported, .. } = *self;
         let mut lines = vec![format!(
             "{{ /* Rewritten by tilery opt. The optimised loops are at the end of the file. */\n\
-             #define {p}IS(x, bytes, is_real, is_signed) (sizeof(x) == bytes && \\\n    \
-             ((signed)((__typeof__(x))0.5 * 2) != 0) == is_real && ((signed)((__typeof__(x))-1 < 1)) == is_signed)\n  \
+             #define {p}IS(x, bytes, kind) (sizeof(x) == bytes && kind == __extension__ _Generic((__typeof__(x))0, \\\n    \
+             _Bool: 'b', float: 'f', double: 'f', char: (char)-1 < 0 ? 'i' : 'u', signed char: 'i', \\\n    \
+             short: 'i', signed: 'i', long: 'i', long long: 'i', default: 'u'))\n  \
              signed {p}done = 0;\n#if {is_supported}\n{QUIET}\
              #define {p}QUOTE(...) #__VA_ARGS__\n#define {p}TEXT(...) {p}QUOTE(__VA_ARGS__)\n  \
              {{\n  extern signed {entry}(const char *, signed, const long long *);"
@@ -105,13 +112,21 @@ impl Call<'_> {
         let mut rows: Vec<_> = self.nest().arguments.iter().map(array_row).collect();
         for (array, name) in self.results() {
             if !self.nest().declared.contains(&array.name) {
-                lines.push(format!("  __typeof__({}) {name};", array.name));
+                lines.push(format!("  {} {name};", c_type(array.dtype)));
             }
             rows.push(row('o', &name));
         }
         for (k, input) in self.nest().program.inputs.values().enumerate() {
             lines.push(format!("  __typeof__({0}) {p}input{k} = {0};", input.name));
             rows.push(row('i', &format!("{p}input{k}")));
+        }
+        if !self.nest().pointers.is_empty() {
+            let origins =
+                self.nest().origins.iter().map(|name| format!("(__INTPTR_TYPE__){name}, "));
+            lines.push(format!(
+                "  const __INTPTR_TYPE__ {p}origins[] = {{{}}};",
+                origins.collect::<String>()
+            ));
         }
         let shared = self.nest().shared.iter();
         rows.extend(
@@ -124,9 +139,7 @@ impl Call<'_> {
     }
 
     fn has_type(&self, name: &str, dtype: DType) -> String {
-        let [is_real, is_signed] =
-            [!dtype.is_integer(), dtype.is_signed() || dtype.is_float()].map(u8::from);
-        format!("{}IS({name}, {}, {is_real}, {is_signed})", self.prefix, dtype.bytes())
+        format!("{}IS({name}, {}, '{}')", self.prefix, dtype.bytes(), dtype.kind())
     }
 
     /// Whether the names mean what they did, since this build may have other flags.

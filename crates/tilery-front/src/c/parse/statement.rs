@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::c::lexer::{CLOSE, is_name};
-use crate::c::syntax::{Expr, For, Statement};
+use crate::c::syntax::{Expr, For, Kind, Statement};
 use crate::c::{Parsed, Refusal};
 
 const COUNT: &str = "write a `for` loop whose bounds are affine, and use `if` inside it";
@@ -97,22 +97,36 @@ impl Parser<'_> {
             _ if self.starts_declaration() => self.declaration()?,
             _ => self.evaluation()?,
         };
-        let mut part = |end| {
-            if self.peek() == end {
-                return Err(
-                    Refusal::new(at, "this loop needs a condition and a step").advise(COUNT)
-                );
-            }
-            let expr = self.expression()?;
-            self.expect(end).map(|()| expr)
+        let incomplete =
+            || Refusal::new(at, "this loop needs a condition and a step").advise(COUNT);
+        if self.peek() == ";" {
+            return Err(incomplete());
+        }
+        let mut condition = self.expression()?;
+        self.expect(";")?;
+        let steps_first = self.peek() == ")";
+        let step = match steps_first {
+            true => take_step(&mut condition).ok_or_else(incomplete)?,
+            false => self.expression()?,
         };
-        let (condition, step, earlier) = (part(";")?, part(")")?, self.assigned.len());
+        self.expect(")")?;
+        let earlier = self.assigned.len();
         let body = match self.eat("{") {
             true => self.scoped(|this| this.rest_of_block(true))?,
             false => self.statement()?,
         };
         let assigned = self.assigned[earlier..].iter().copied().collect();
-        statements.push(Statement::For(For { at, condition, step, body, assigned }.into()));
+        statements
+            .push(Statement::For(For { at, condition, step, steps_first, body, assigned }.into()));
         Ok(statements)
     }
+}
+
+/// Turns `i-- > 0` into `i > 0`, and gives `i--`.
+fn take_step(condition: &mut Expr) -> Option<Expr> {
+    let Kind::Compare(_, compared) = &mut condition.kind else { return None };
+    let Kind::Assign { sides, gives_old: true, .. } = &compared[0].kind else { return None };
+    let Kind::Variable(id) = sides[0].kind else { return None };
+    let counter = Expr { at: sides[0].at, kind: Kind::Variable(id) };
+    Some(std::mem::replace(&mut compared[0], counter))
 }

@@ -49,12 +49,33 @@ fn has_floor(index: &Index) -> bool {
     index.terms().iter().any(|(term, _)| matches!(term, Term::Floor(..)))
 }
 
-/// The upper bound that a condition puts on the unknown.
-fn upper_bound(condition: &Condition<Var>) -> Option<Index> {
-    let Condition::NonNegative(slack) = condition else { return None };
-    let factor = slack.coefficient(&BOUND);
-    let rest = slack.clone() - Index::var(BOUND) * factor;
-    (factor < 0 && !rest.mentions(&|var| *var == BOUND)).then(|| rest.floor_div(-factor))
+#[derive(Clone)]
+pub struct Maximum {
+    pub bound: Index,
+    /// Whether some iteration gets there, for all the sizes that are assumed.
+    pub is_reached: bool,
+}
+
+/// An index that is not negative where `slack` is not, and has the unknown in no floor.
+fn relaxed(slack: &Index) -> Index {
+    let hides = |(term, factor): &(Term<Var>, i64)| match term {
+        Term::Floor(dividend, by) if dividend.mentions(&|var| *var == BOUND) => {
+            let extreme = (**dividend).clone() - if *factor < 0 { by - 1 } else { 0 };
+            Some((slack.clone() - dividend.floor_div(*by) * *factor) * *by + extreme * *factor)
+        }
+        _ => None,
+    };
+    slack.terms().iter().find_map(hides).map_or_else(|| slack.clone(), |it| relaxed(&it))
+}
+
+/// The upper bounds that a condition puts on the unknown.
+fn upper_bounds(condition: &Condition<Var>) -> impl Iterator<Item = Index> {
+    let opposite = matches!(condition, Condition::Zero(_)).then(|| -condition.affine().clone());
+    [condition.affine().clone()].into_iter().chain(opposite).filter_map(|slack| {
+        let slack = relaxed(&slack);
+        let factor = slack.coefficient(&BOUND);
+        (factor < 0).then(|| (slack - Index::var(BOUND) * factor).floor_div(-factor))
+    })
 }
 
 impl Reader<'_> {
@@ -113,11 +134,6 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Whether the domain has a point for all the sizes that are assumed.
-    pub(super) fn is_reached(&self, domain: usize) -> Parsed<bool> {
-        Ok(self.context.is_subset(&shadow(&self.domains[domain])?)?)
-    }
-
     /// The parameter whose value is that of a fixed `I64`.
     pub(super) fn param(&mut self, value: ExprId) -> Index {
         let new = || self.program.params.push(Param { value });
@@ -154,13 +170,21 @@ impl Reader<'_> {
     }
 
     /// A fixed bound that `index` does not exceed in a domain. `None` if that is empty.
-    pub(super) fn maximum(&mut self, domain: usize, index: &Index) -> Parsed<Option<Index>> {
-        let key = (domain, index.clone() - index.constant_term());
+    pub(super) fn maximum(&mut self, domain: usize, index: &Index) -> Parsed<Option<Maximum>> {
+        let (key, offset) =
+            ((domain, index.clone() - index.constant_term()), index.constant_term());
         if !self.maxima.contains_key(&key) {
-            let maximum = self.find_maximum(domain, &key.1)?;
+            let mut maximum = None;
+            if let Some(bound) = self.find_maximum(domain, &key.1)? {
+                let highest = self.domains[domain].intersect(&set(&[key.1.at_least(&bound)]))?;
+                maximum = Some(Maximum {
+                    bound,
+                    is_reached: self.context.is_subset(&shadow(&highest)?)?,
+                });
+            }
             self.maxima.insert(key.clone(), maximum);
         }
-        Ok(self.maxima[&key].clone().map(|it| it + index.constant_term()))
+        Ok(self.maxima[&key].clone().map(|it| Maximum { bound: it.bound + offset, ..it }))
     }
 
     fn find_maximum(&mut self, domain: usize, index: &Index) -> Parsed<Option<Index>> {
@@ -175,7 +199,7 @@ impl Reader<'_> {
         let below = points.intersect(&set(&[Index::var(BOUND).at_most(index)]))?;
         let mut maxima = Vec::new();
         for piece in without_counters(&below)? {
-            let negated: Vec<_> = piece.iter().filter_map(upper_bound).map(|it| -it).collect();
+            let negated: Vec<_> = piece.iter().flat_map(upper_bounds).map(|it| -it).collect();
             let unbounded = Refusal::new(self.at, "cannot find the range of an index here");
             maxima.push(-self.greatest(&negated)?.ok_or(unbounded)?);
         }

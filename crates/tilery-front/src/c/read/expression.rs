@@ -3,7 +3,7 @@
 use tilery_program::{DType, Index, UnaryOp};
 
 use super::arithmetic::{common, promoted};
-use super::scalars::State;
+
 use super::{Number, Parsed, Reader, Refusal, Site, Varies};
 use crate::c::syntax::{Expr, Kind, Operator, Type};
 
@@ -30,10 +30,13 @@ impl<'a> Reader<'a> {
     pub(super) fn value(&mut self, expr: &Expr) -> Parsed<Value> {
         match &expr.kind {
             &Kind::Variable(variable) if self.variable(variable).ty.element().is_some() => {
-                Ok(Value::Pointer(match self.path.states.get(&variable) {
-                    Some(State::Pointer(site)) => site.clone(),
-                    _ => Site { variable, subscripts: vec![Index::from(0).into()] },
-                }))
+                self.read_pointer(variable, expr.at).map(Value::Pointer)
+            }
+            Kind::Assign { operator: None, sides, .. }
+                if let Kind::Variable(id) = sides[0].kind
+                    && self.is_pointer(id) =>
+            {
+                self.write_pointer(id, &sides[1]).map(Value::Pointer)
             }
             Kind::Subscript(sides) => {
                 self.subscript(sides).and_then(|site| self.contents(site, expr.at))
@@ -155,7 +158,9 @@ impl<'a> Reader<'a> {
     pub(super) fn effect(&mut self, expr: &Expr) -> Parsed {
         self.at = expr.at;
         match &expr.kind {
-            Kind::Assign { operator, sides, .. } => self.assign(*operator, sides, false).map(drop),
+            Kind::Assign { operator, sides, gives_old: true } => {
+                self.assign(*operator, sides, false).map(drop)
+            }
             Kind::Comma(sides) => sides.iter().try_for_each(|side| self.effect(side)),
             _ => self.value(expr).map(drop),
         }

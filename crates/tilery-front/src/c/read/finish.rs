@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use cranelift_entity::EntityRef;
 use tilery_program::{
     Access, Array, ArrayId, BinaryOp, Comparison, DType, Expr, ExprId, Exprs, Index, Layout, Loop,
-    Node, Origin, Program, Statement, Storage, Var, for_each_node,
+    Node, Origin, Program, Scalar, Statement, Storage, Var, for_each_node,
 };
 
 use super::{FIRST_SITE, Nest, Parsed, Reader, Refusal};
@@ -16,7 +16,12 @@ impl Reader<'_> {
         self.check_escapes()?;
         let layouts = self.lay_out()?;
         self.at = self.scop.ends[1];
-        let live: BTreeSet<_> = self.cells.keys().copied().filter(|&id| self.is_live(id)).collect();
+        let live: BTreeSet<_> = self
+            .cells
+            .keys()
+            .copied()
+            .filter(|&id| self.is_live(id) && !(self.is_pointer(id) && self.is_declared_inside(id)))
+            .collect();
         let mut body = std::mem::take(&mut self.nodes);
         let results = live.iter().map(|&id| self.result(id)).collect::<Parsed<Vec<_>>>()?;
         self.separate_counters(&mut body, &results);
@@ -27,8 +32,7 @@ impl Reader<'_> {
             .filter(|&id| !self.is_declared_inside(id))
             .collect::<Vec<_>>()
         {
-            let value = self.input(id, self.at)?;
-            self.store(self.cells[&id], &value);
+            self.initialise(id)?;
         }
         self.describe_scalars(&live);
         let body = [std::mem::take(&mut self.nodes), body, results].concat();
@@ -49,11 +53,30 @@ impl Reader<'_> {
     }
 
     fn result(&mut self, id: VariableId) -> Parsed<Node> {
-        let (name, value) = (&self.variable(id).name, self.read_scalar(id, self.at)?);
+        let name = &self.variable(id).name;
+        let value = if self.is_pointer(id) {
+            self.nest.pointers.insert(name.clone());
+            self.exposed.insert(id);
+            self.load(self.cells[&id], DType::I32)
+        } else {
+            self.read_scalar(id, self.at)?
+        };
         let result = self.temporary(name, value.dtype);
         self.program.arrays[result].storage = Storage::Result;
         self.nest.declared.extend(self.is_declared_inside(id).then(|| name.clone()));
         Ok(self.assignment(result, value.expr))
+    }
+
+    /// Gives a cell the value that its variable has before the region.
+    fn initialise(&mut self, id: VariableId) -> Parsed {
+        let value = if self.is_pointer(id) {
+            let origin = self.nest.origins.insert_full(self.variable(id).name.clone()).0;
+            self.constant(Scalar::wrapped(DType::I32, origin as i128))
+        } else {
+            self.input(id, self.at)?
+        };
+        self.store(self.cells[&id], &value);
+        Ok(())
     }
 
     fn describe_scalars(&mut self, live: &BTreeSet<VariableId>) {

@@ -9,12 +9,14 @@ use cranelift_entity::EntityRef;
 use tilery_poly::Set;
 use tilery_program::{Comparison, DType, Expr, Index, Node, Scalar, Var};
 
-use super::bounds::set;
+use super::bounds::{Maximum, set};
 use super::sum::{Sum, is_small};
 use super::{Number, Parsed, Reader, Refusal, Varies};
 use crate::c::syntax::Operator;
 
 const MAX_CASES: usize = 16;
+/// More than the reach of any stencil.
+const LARGE_PERIOD: i64 = 64;
 const MAX_NEEDS: usize = 64;
 /// A 64-bit size beyond this could overflow the arithmetic on tiles.
 const HUGE: i64 = 1 << 44;
@@ -218,9 +220,24 @@ impl Reader<'_> {
             (Operator::Divide | Operator::Remainder, Some(a), Some(by @ 1..)) => {
                 return self.divided(a, by, operator == Operator::Remainder).map(Some);
             }
+            (Operator::Remainder, Some(a), None) if b.is_fixed() => {
+                return self.wrapped(a, &b.rest);
+            }
             _ => None,
         };
         Ok(sum.map(Exact::of))
+    }
+
+    /// A remainder such as `(i + 1) % n`, which for large sizes goes round at most once.
+    fn wrapped(&self, dividend: &Index, size: &Index) -> Parsed<Option<Exact>> {
+        let over = dividend.clone() - size;
+        let goes_further = set(&[over.at_least(size), size.at_least(LARGE_PERIOD)]);
+        if !self.is_known(dividend)? || self.is_possible(&goes_further)? {
+            return Ok(None);
+        }
+        let needs = vec![((size.clone() - &over - 1).into(), 0..=HUGE)];
+        let cases = [(over.below(0), dividend.clone()), (over.at_least(0), over)];
+        Ok(Some(Exact { cases: cases.map(|(it, value)| (set(&[it]), value.into())).into(), needs }))
     }
 
     /// C rounds a quotient towards zero. Sizes are taken not to be negative.
@@ -246,12 +263,14 @@ impl Reader<'_> {
     fn try_to_meet(&mut self, (sum, range): &Need) -> Parsed<bool> {
         let mut slacks = Vec::new();
         for (sign, limit) in [(1, *range.end()), (-1, -range.start())] {
-            let Some(mut most) = self.maximum(self.path.domain, &(sum.rest.clone() * sign))? else {
+            let Some(Maximum { bound: mut most, .. }) =
+                self.maximum(self.path.domain, &(sum.rest.clone() * sign))?
+            else {
                 return Ok(true);
             };
             for (stride, index) in &sum.parts {
                 let steps = self.maximum(self.path.domain, &(index.clone() * sign))?;
-                most = most + self.product(stride, &steps.unwrap_or(0.into()));
+                most = most + self.product(stride, &steps.map_or(0.into(), |it| it.bound));
                 slacks.push(stride.clone());
             }
             slacks.push(Index::from(limit) - most);

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tilery_program::{Access, Array, BinaryOp, Index, Layout, Storage, Term, Var};
 
+use super::bounds::Maximum;
 use super::sum::{Sum, is_counter, term_index};
 use super::{Parsed, Reader, Refusal};
 use crate::c::Argument;
@@ -249,19 +250,19 @@ impl Reader<'_> {
     /// The optimiser may touch any cell that it can show to be inside the array. So where only a
     /// doubtful access goes furthest, the end is a parameter of which it knows just what is sure.
     fn end(&mut self, axis: &Axis, sign: i64) -> Parsed<(Index, bool)> {
-        let (mut all, mut sure) = (Vec::new(), Vec::new());
+        let (mut doubtful, mut sure) = (Vec::new(), Vec::new());
         for position in 0..self.uses.len() {
             let super::Use { site, domain, is_doubtful } = self.uses[position];
             let Some(index) = axis.indices.get(&site) else { continue };
             self.at = self.sites[site];
-            if let Some(most) =
-                self.maximum(domain, &(index.clone() * sign))?.filter(|it| !sure.contains(it))
+            if let Some(Maximum { bound, is_reached }) =
+                self.maximum(domain, &(index.clone() * sign))?
             {
-                sure.extend((!is_doubtful && self.is_reached(domain)?).then(|| most.clone()));
-                all.push(most);
+                let list = if is_reached && !is_doubtful { &mut sure } else { &mut doubtful };
+                list.extend((!list.contains(&bound)).then_some(bound));
             }
         }
-        let mut end = self.greatest(&[&sure[..], &all].concat())?.unwrap_or(0.into());
+        let mut end = self.greatest(&[&sure[..], &doubtful].concat())?.unwrap_or(0.into());
         if !sure.is_empty() && !sure.contains(&end) {
             let value = self.index_expr(&end);
             end = self.param(value);

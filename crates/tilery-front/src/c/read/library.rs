@@ -106,7 +106,10 @@ impl Reader<'_> {
             }
             (Library::Infinity, []) => self.literal(f64::INFINITY, dtype),
             _ => {
-                return Err(Refusal::new(at, format!("`{name}` has the wrong number of arguments")));
+                return Err(Refusal::new(
+                    at,
+                    format!("`{name}` has the wrong number of arguments"),
+                ));
             }
         })
     }

@@ -1,14 +1,21 @@
 //! `for` loops, as loops that count from zero.
 
 use cranelift_entity::EntityRef;
-use tilery_program::{Comparison, DType, Expr as Value, Index, Loop, LoopId, Node, Var};
+use tilery_program::{
+    Comparison, DType, Expr as Value, Index, Loop, LoopId, Node, Var, for_each_node,
+};
 
 use super::bounds::set;
 use super::integer::{Exact, Need, not_affine};
 use super::scalars::State;
 use super::statement::conjuncts;
+use super::sum::is_counter;
 use super::{Number, Parsed, Reader, Refusal};
 use crate::c::syntax::{Expr, For, Kind, Operator, VariableId};
+
+/// The most iterations that are taken at a time, and the most loops that are copied for it.
+pub const MAX_PERIOD: i64 = 4;
+const MAX_UNROLLED_LOOPS: usize = 32;
 
 /// The counter that a step changes, and the operator and operand that it does so with.
 fn step_of(step: &Expr) -> Option<(VariableId, Operator, &Expr)> {
@@ -27,7 +34,7 @@ fn step_of(step: &Expr) -> Option<(VariableId, Operator, &Expr)> {
     }
 }
 
-fn steps(step: &Expr) -> Vec<&Expr> {
+pub fn steps(step: &Expr) -> Vec<&Expr> {
     match &step.kind {
         Kind::Comma(sides) => sides.iter().flat_map(steps).collect(),
         _ => vec![step],
@@ -42,6 +49,14 @@ struct Counter {
     step: i64,
 }
 
+/// What is known of a loop before its body is read.
+struct Head<'f> {
+    repeat: &'f For,
+    counters: Vec<Counter>,
+    rotated: Vec<VariableId>,
+    count: Index,
+}
+
 impl Counter {
     fn after(&self, iterations: &Index) -> Index {
         self.start.clone() + iterations.clone() * self.step
@@ -51,40 +66,125 @@ impl Counter {
 impl Reader<'_> {
     pub(super) fn repeat(&mut self, repeat: &For) -> Parsed {
         self.at = repeat.at;
-        let counters = self.counters(repeat)?;
+        let (rotated, period) = self.rotation(&repeat.body);
+        let counters = self.counters(repeat, &rotated)?;
+        let (id, count) = self.open(repeat, &counters)?;
+        let (head, uses) = (Head { repeat, counters, rotated, count }, self.uses.len());
+        let mut nodes =
+            if period == 1 { vec![self.whole_periods(&head, id, 1)?] } else { Vec::new() };
+        let period = if period == 1 { self.period_of_planes(id, uses, &nodes) } else { period };
+        if period > 1 {
+            let id = self.new_counter();
+            nodes = vec![self.whole_periods(&head, id, period)?];
+            let ((), rest, _) = self.apart(|this| {
+                this.restrict(&set(&[head.count.at_least(0)]))?;
+                this.last_period(&head, period, 0)
+            })?;
+            nodes.extend(rest);
+        }
+        self.at = repeat.at;
+        self.close(nodes, &head.count, &head.counters)?;
+        head.rotated.iter().for_each(|&id| self.forget(id));
+        if repeat.steps_first { self.effect(&repeat.step) } else { Ok(()) }
+    }
+
+    fn place_counters(&mut self, counters: &[Counter], iteration: &Index) {
+        for counter in counters {
+            let value = self.integer(&counter.after(iteration), counter.dtype);
+            self.path.states.insert(counter.variable, State::Known(value));
+        }
+    }
+
+    /// Names the loop's iteration, and finds its count.
+    fn open(&mut self, repeat: &For, counters: &[Counter]) -> Parsed<(LoopId, Index)> {
         let (id, mut needs) = (self.new_counter(), Vec::new());
         let iteration = Index::var(Var::Loop(id));
         self.restrict(&set(&[iteration.at_least(0)]))?;
-        for counter in &counters {
-            let value = self.integer(&counter.after(&iteration), counter.dtype);
-            self.path.states.insert(counter.variable, State::Known(value));
-            if !matches!(counter.dtype, DType::I32 | DType::I64) {
-                let exact = Exact::of(counter.after(&iteration)).within(counter.dtype);
-                needs.extend(exact.into_iter().flat_map(|it| it.needs));
-            }
+        self.place_counters(counters, &iteration);
+        for counter in counters.iter().filter(|it| !matches!(it.dtype, DType::I32 | DType::I64)) {
+            let exact = Exact::of(counter.after(&iteration)).within(counter.dtype);
+            needs.extend(exact.into_iter().flat_map(|it| it.needs));
         }
         let count = self.count(id, &repeat.condition, &mut needs)?;
-        self.middles[id.index()] = self.middle(&count).floor_div(2);
         // The condition is also evaluated after the last iteration, and once if there is none.
         let tested = set(&[iteration.at_most(&count)]).union(&set(&[iteration.equals(0)]));
         self.apart(|this| this.restrict(&tested).and_then(|()| this.meet(&needs, repeat.at)))?;
+        Ok((id, count))
+    }
+
+    fn iteration(&mut self, head: &Head, iteration: Index) -> Parsed {
+        self.place_counters(&head.counters, &(iteration + i64::from(head.repeat.steps_first)));
+        self.statements(&head.repeat.body)
+    }
+
+    /// A loop that does `period` iterations at a time.
+    fn whole_periods(&mut self, head: &Head, id: LoopId, period: i64) -> Parsed<Node> {
+        let (turn, count) = (Index::var(Var::Loop(id)), head.count.floor_div(period));
+        self.middles[id.index()] = self.middle(&count).floor_div(2);
         let ((), body, _) = self.apart(|this| {
-            this.restrict(&set(&[iteration.below(&count)]))?;
+            this.restrict(&set(&[
+                turn.at_least(0),
+                (turn.clone() * period + period).at_most(&head.count),
+            ]))?;
             if !this.path.is_in_branch {
                 this.assume_reached()?;
             }
-            this.statements(&repeat.body)
+            let targets = |this: &Self| -> Parsed<Vec<_>> {
+                head.rotated.iter().map(|&it| this.read_pointer(it, head.repeat.at)).collect()
+            };
+            let before = targets(this)?;
+            (0..period)
+                .try_for_each(|phase| this.iteration(head, turn.clone() * period + phase))?;
+            match targets(this)? == before {
+                true => Ok(()),
+                false => Err(Refusal::new(head.repeat.at, "cannot follow this loop's pointers")),
+            }
         })?;
-        self.at = repeat.at;
-        self.close(
-            Loop { id, count: Some(count.clone()), carried: Vec::new(), body },
-            &count,
-            &counters,
-        )
+        Ok(Node::Loop(Loop { id, count: Some(count), carried: Vec::new(), body }))
+    }
+
+    /// The iterations that are left over, from this phase on.
+    fn last_period(&mut self, head: &Head, period: i64, phase: i64) -> Parsed {
+        let iteration = head.count.floor_div(period) * period + phase;
+        let [next, count] = [&iteration, &head.count].map(|it| self.integer(it, DType::I64));
+        let remains = self.compare(Comparison::Less, next, count)?;
+        let [(_, then), (_, otherwise)] = self.branches(&remains, |this, holds| {
+            if holds {
+                this.iteration(head, iteration.clone())?;
+            }
+            if holds && phase + 2 < period {
+                this.last_period(head, period, phase + 1)
+            } else {
+                Ok(())
+            }
+        })?;
+        self.push_branch(&remains, then, otherwise);
+        Ok(())
+    }
+
+    /// After how many iterations a subscript such as `t % 2` repeats, in a loop around other loops.
+    /// Taking that many at a time makes it a constant, so that each plane is a field of its own.
+    fn period_of_planes(&self, id: LoopId, first_use: usize, nodes: &[Node]) -> i64 {
+        let (own, mut loops) = (Var::Loop(id), 0);
+        for_each_node(nodes, &mut |node| loops += usize::from(matches!(node, Node::Loop(_))));
+        let repeats = |index: &Index, period: i64| {
+            let later = |var: &Var| Index::var(*var) + if *var == own { period } else { 0 };
+            index.mentions(&|var| *var == own)
+                && !index.mentions(&|var| *var != own && is_counter(var))
+                && index.substitute(&later) == *index
+        };
+        let sites = self.uses[first_use..].iter().filter_map(|it| self.sites.get_index(it.site));
+        let written = sites.map(|it| it.0).filter(|site| self.written.contains(&site.variable));
+        let planes = written.flat_map(|site| {
+            let rows = site.subscripts[..site.subscripts.len() - 1].iter().map(|it| &it.rest);
+            rows.chain(site.subscripts.iter().flat_map(|it| it.parts.values()))
+        });
+        let periods = planes.filter_map(|index| (2..=MAX_PERIOD).find(|&it| repeats(index, it)));
+        periods.max().filter(|_| (2..=MAX_UNROLLED_LOOPS).contains(&loops)).unwrap_or(1)
     }
 
     /// Also forgets the values of the variables that the body changes.
-    fn counters(&mut self, repeat: &For) -> Parsed<Vec<Counter>> {
+    fn counters(&mut self, repeat: &For, rotated: &[VariableId]) -> Parsed<Vec<Counter>> {
         let unfit = |at| {
             Refusal::new(at, "this step is not affine: it must add a constant to an integer")
                 .advise("write it as `i++`, `i--` or `i += 2`")
@@ -103,7 +203,12 @@ impl Reader<'_> {
             let start = (self.index(&start, repeat.at, "loop's start")?, start.dtype);
             found.push((variable, start, operator, by));
         }
-        repeat.assigned.iter().chain(found.iter().map(|it| &it.0)).for_each(|&id| self.forget(id));
+        repeat
+            .assigned
+            .iter()
+            .filter(|it| !rotated.contains(it))
+            .chain(found.iter().map(|it| &it.0))
+            .for_each(|&id| self.forget(id));
         let counter = |(variable, (start, dtype), operator, by): (_, (Index, DType), _, &Expr)| {
             let amount = self.number(by)?.exact.and_then(|it| it.affine()?.as_constant());
             let step = match (operator, amount.filter(|_| dtype.is_integer())) {
@@ -195,13 +300,13 @@ impl Reader<'_> {
     }
 
     /// Adds the loop, and gives its counters their last values.
-    fn close(&mut self, repeat: Loop, count: &Index, counters: &[Counter]) -> Parsed {
+    fn close(&mut self, nodes: Vec<Node>, count: &Index, counters: &[Counter]) -> Parsed {
         let (mut iterations, zero) = (self.integer(count, DType::I64), self.constant(0_i64.into()));
         if self.is_known(count)? {
-            self.nodes.push(Node::Loop(repeat));
+            self.nodes.extend(nodes);
         } else {
             let runs = self.compare(Comparison::Greater, iterations.clone(), zero.clone())?;
-            self.push_branch(&runs, vec![Node::Loop(repeat)], Vec::new());
+            self.push_branch(&runs, nodes, Vec::new());
             iterations = self.select(&runs, [iterations, zero])?;
         }
         for counter in counters {

@@ -12,6 +12,7 @@ mod integer;
 mod layout;
 mod library;
 mod loops;
+mod pointers;
 mod scalars;
 mod statement;
 mod sum;
@@ -25,6 +26,7 @@ use tilery_program::{
     Access, ArrayId, DType, Expr, ExprId, Index, LoopId, Node, Origin, ParamId, Program, Statement,
 };
 
+use self::bounds::Maximum;
 use self::integer::Exact;
 pub(super) use self::library::is_library_function;
 use self::scalars::State;
@@ -109,7 +111,7 @@ struct Reader<'a> {
     /// The parameters that are products, by their factors.
     products: IndexMap<Vec<Index>, Index>,
     /// The greatest value of an index in a domain.
-    maxima: HashMap<(usize, Index), Option<Index>>,
+    maxima: HashMap<(usize, Index), Option<Maximum>>,
     /// With the place of the first use.
     sites: IndexMap<Site, usize>,
     uses: Vec<Use>,

@@ -32,7 +32,9 @@ pub fn join(before: &States, sides: [&States; 2]) -> States {
             {
                 State::Known(old.clone())
             }
-            (Some(pointer @ State::Pointer(_)), _) => pointer.clone(),
+            (_, [Some(State::Pointer(a)), Some(State::Pointer(b))]) if a == b => {
+                State::Pointer(a.clone())
+            }
             (_, [Some(State::Known(_) | State::Stored), Some(State::Known(_) | State::Stored)]) => {
                 State::Stored
             }
@@ -49,8 +51,8 @@ impl Reader<'_> {
         match ty {
             Type::Number(dtype) => Ok(*dtype),
             Type::Pointer(_) => {
-                Err(Refusal::new(at, format!("a region cannot change the pointer `{name}`"))
-                    .advise("use subscripts, such as `a[t % 2][i]` in place of a swap"))
+                Err(Refusal::new(at, format!("a region cannot step the pointer `{name}`"))
+                    .advise("use subscripts"))
             }
             _ => Err(Refusal::new(
                 at,
@@ -64,7 +66,7 @@ impl Reader<'_> {
         self.program.arrays.push(Array { name, dtype, shape, layout, storage: Storage::Temporary })
     }
 
-    fn cell(&mut self, id: VariableId, dtype: DType) -> ArrayId {
+    pub(super) fn cell(&mut self, id: VariableId, dtype: DType) -> ArrayId {
         let known = self.cells.get(&id).copied();
         let cell = known.unwrap_or_else(|| self.temporary(&self.variable(id).name, dtype));
         *self.cells.entry(id).or_insert(cell)
@@ -101,7 +103,7 @@ impl Reader<'_> {
     /// From here on the value is read from the variable's cell.
     pub(super) fn forget(&mut self, id: VariableId) {
         let state = self.path.states.entry(id).or_insert(State::PerhapsStored);
-        if let State::Known(_) = state {
+        if let State::Known(_) | State::Pointer(_) = state {
             *state = State::Stored;
         }
     }
@@ -192,6 +194,7 @@ impl Reader<'_> {
             scop.is_repeated || scop.function.clone().any(|at| tokens.text(at) == "goto");
         let is_read_earlier = self.exposed.contains(&id)
             || self.inputs.contains_key(&id)
+            || self.is_pointer(id)
             || self.places_of(id).next().is_some();
         self.is_shared(id) || may_repeat && is_read_earlier || is_wanted()
     }

@@ -2,8 +2,7 @@
 
 use tilery_program::{Index, Node};
 
-use super::expression::Value;
-use super::scalars::{self, State};
+use super::scalars;
 use super::{Number, Parsed, Reader, Refusal, Site};
 use crate::c::syntax::{Expr, Initial, Kind, Statement, Type, VariableId};
 
@@ -82,20 +81,13 @@ impl Reader<'_> {
         let variable = self.variable(id);
         self.at = variable.declared;
         match (&variable.ty, initial) {
-            (Type::Pointer(element), Some(Initial::Value(expr))) => {
-                let site = match self.value(expr)? {
-                    Value::Pointer(site) if is_alike(element, self.type_at(&site)) => site,
-                    _ => {
-                        return Err(Refusal::new(expr.at, "this is not a pointer of the same type"));
-                    }
-                };
-                self.path.states.insert(id, State::Pointer(site));
+            (Type::Pointer(_), Some(Initial::Value(expr))) => {
+                self.write_pointer(id, expr).map(drop)
+            }
+            (Type::Pointer(_), None) => {
+                self.forget(id);
                 Ok(())
             }
-            (Type::Pointer(_), _) => Err(Refusal::new(
-                self.at,
-                "a pointer in a region needs its value where it is declared",
-            )),
             (Type::Array(..), None) => Ok(()),
             (Type::Array(..), Some(initial)) => {
                 let (site, mut room) =
@@ -163,14 +155,4 @@ pub fn conjuncts(mut condition: &Expr) -> Vec<&Expr> {
     parts.push(condition);
     parts.reverse();
     parts
-}
-
-fn is_alike(a: &Type, b: &Type) -> bool {
-    match (a, b) {
-        (Type::Number(a), Type::Number(b)) => a == b,
-        (Type::Pointer(a), Type::Pointer(b)) | (Type::Array(a, _), Type::Array(b, _)) => {
-            is_alike(a, b)
-        }
-        _ => false,
-    }
 }

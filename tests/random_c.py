@@ -1,0 +1,106 @@
+"""Seeded random C functions, each with one affine region."""
+
+import random
+
+SIDE = 72
+# Counters stay in 0..=30, so that every subscript is inside its array.
+ARRAYS = {"A": 2, "B": 2, "F": 2, "x": 1, "y": 1, "K": 2, "c": 1}
+INTEGERS = {"K", "c"}
+
+
+class Nest:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.counters = []
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def index(self):
+        first, second = (self.pick(*self.counters or ["3"]) for _ in range(2))
+        offset = self.pick(1, 2, 2, 2, 3)
+        usual = [f"{first} + {offset}"] * 10
+        rare = [f"{first} + {second}", f"n + 12 - {first}", f"2 * {first}", f"{first} / 2"]
+        return self.pick(*usual, *rare, f"{first} % 2", str(offset))
+
+    def cell(self, name):
+        if name == "F":
+            return f"F[({self.index()}) * side + {self.index()}]"
+        return name + "".join(f"[{self.index()}]" for _ in range(ARRAYS[name]))
+
+    def value(self, depth, is_integer):
+        names = sorted(INTEGERS if is_integer else ARRAYS)
+        if depth == 0:
+            scalars = [*self.counters, "m", "3"] if is_integer else ["s", "t", "0.75", "1.5f"]
+            return self.pick(*[self.cell(self.pick(*names))] * 3, self.pick(*scalars))
+        a, b = (self.value(self.random.randrange(depth), is_integer) for _ in range(2))
+        common = [f"({a} + {b}) / 2", f"({a} - {b}) / 3", f"({self.condition()} ? {a} : {b})"]
+        if is_integer:
+            return self.pick(*common, f"({a} * {b} % 97)", f"({a} ^ {b})", f"(char)({a} * 5)")
+        return self.pick(*common, f"({a} * 0.25 + {b} * 0.5)", f"sqrt(fabs(1.0 * {a}))")
+
+    def condition(self):
+        a, b = (self.pick(*self.counters, "n - 4", "m") for _ in range(2))
+        affine = [f"{a} < {b}", f"{a} + {b} >= n", f"{a} % 3 != 1", f"({a} > 2 && {b} != 7)"]
+        return self.pick(*affine, f"{self.cell(self.pick('A', 'K'))} > 0")
+
+    def assignment(self):
+        name = self.pick(*ARRAYS, "A", "B", "s", "t")
+        target = self.cell(name) if name in ARRAYS else name
+        if name in INTEGERS:
+            return f"{target} = {self.value(2, True)} % 1000;"
+        return f"{target} {self.pick('=', '=', '+=', '-=')} 0.125 * {self.value(2, False)};"
+
+    def loop(self):
+        counter = "ijk"[len(self.counters)]
+        low = self.pick(0, 0, 1, *self.counters)
+        high = self.pick("n", "n", "m", "n - 1", *self.counters)
+        head = self.pick(
+            *[f"{counter} = {low}; {counter} < {high}; {counter}++"] * 4,
+            f"{counter} = {low}; {counter} <= {high}; {counter} += {self.pick(2, 3)}",
+            f"{counter} = {high}; {counter} >= {low}; {counter}--",
+        )
+        self.counters.append(counter)
+        body = self.block()
+        self.counters.pop()
+        return f"for ({head}) {body}"
+
+    def statement(self):
+        chance = self.random.random()
+        if chance < (0.9, 0.7, 0.35, 0)[len(self.counters)]:
+            return self.loop()
+        if chance > 0.88:
+            otherwise = self.pick("", f" else {self.assignment()}")
+            inner = self.loop() if len(self.counters) == 1 else self.assignment()
+            return f"if ({self.condition()}) {{ {inner} }}{otherwise}"
+        return self.assignment()
+
+    def block(self):
+        return "{\n" + "\n".join(self.statement() for _ in range(self.pick(1, 1, 2))) + "\n}"
+
+    def function(self, name):
+        shown = self.pick('"%a", s', '"%a %a", s, t', '"%d %d %d", i, j, k', '"-"')
+        return f"""
+static void {name}(int n, int m, int side) {{
+  double (*A)[{SIDE}] = doubles({SIDE**2}), (*B)[side] = doubles({SIDE**2}), s = 0.5;
+  double *F = doubles({SIDE**2}), *x = doubles({SIDE});
+  float *y = floats({SIDE}), t = 2;
+  int (*K)[{SIDE}] = ints({SIDE**2}), i = -1, j = -2, k = -3;
+  char *c = chars({SIDE});
+#pragma scop
+{self.loop()}
+{self.pick("", self.statement())}
+#pragma endscop
+  printf({shown});
+  SHOW(A, {SIDE**2}, double), SHOW(B, {SIDE**2}, double), SHOW(F, {SIDE**2}, double);
+  SHOW(x, {SIDE}, double), SHOW(y, {SIDE}, float), SHOW(K, {SIDE**2}, int), SHOW(c, {SIDE}, char);
+}}
+"""
+
+
+def program(seeds):
+    """It calls the function of each seed with several sizes, and prints all that they leave."""
+    functions = "".join(Nest(seed).function(f"nest{seed}") for seed in seeds)
+    sizes = [(30, 17), (18, 30), (9, 8), (2, 1)]
+    calls = "".join(f"  nest{seed}({n}, {m}, {SIDE});\n" for seed in seeds for n, m in sizes)
+    return f'#include "harness.h"\n{functions}\nint main(void) {{\n{calls}  return 0;\n}}\n'
