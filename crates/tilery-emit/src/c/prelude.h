@@ -39,7 +39,9 @@ struct tilery_rt {
 #ifdef __clang__
 #define STEERING
 #else
-#define STEERING __attribute__((optimize("O1", "fp-contract=off")))
+#define STEERING                                                                        \
+  __attribute__((optimize("O1", "fp-contract=off", "ira-region=one", "no-tree-loop-optimize", \
+                          "no-move-loop-invariants", "no-tree-dominator-opts")))
 #endif
 #ifndef __has_builtin
 #define __has_builtin(name) 0
