@@ -11,6 +11,7 @@
 
 #![forbid(unsafe_code)]
 
+mod affine;
 mod alias;
 mod coverage;
 mod cut;
@@ -21,6 +22,8 @@ mod lower;
 mod nest;
 mod obstacle;
 mod plan;
+#[cfg(test)]
+mod random_nests;
 mod region;
 pub mod report;
 mod routine;

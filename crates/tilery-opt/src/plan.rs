@@ -7,6 +7,7 @@ use tilery_program::{
     Program, Statement, Var,
 };
 
+use crate::affine::{self, AffineNest};
 use crate::alias::Aliases;
 use crate::fuse::{self, Fused, Request};
 use crate::liveness::{Exits, Live, Liveness};
@@ -26,6 +27,7 @@ pub enum Plan {
     /// Statements in one nest, and the same statements for the sizes that it does not take.
     Fused(Fused, Vec<Plan>),
     Loop(Box<LoopPlan>),
+    Affine(Box<AffineNest>),
     If(ExprId, [Vec<Plan>; 2]),
     Break,
     Bind(LoopId, ExprId),
@@ -105,7 +107,10 @@ impl Planner<'_> {
                     self.run(&run, &after[position..], &mut plans)?
                 }
                 Node::Statement(_) => plans.extend(self.separately(&run)?),
-                Node::Loop(repeat) => plans.extend(self.any_loop(repeat, live)?),
+                Node::Loop(repeat) => match self.affine(repeat, live) {
+                    Some(nest) => plans.push(Plan::Affine(Box::new(nest))),
+                    None => plans.extend(self.any_loop(repeat, live)?),
+                },
                 Node::If { condition, then, otherwise } => {
                     let exits = exits.ending_with(live.clone());
                     let then = self.list(then, &exits)?;
@@ -118,6 +123,12 @@ impl Planner<'_> {
             position += run.len().max(1);
         }
         Ok(plans)
+    }
+
+    fn affine(&mut self, repeat: &Loop, after: &Live) -> Option<AffineNest> {
+        let Self { program, aliases, options, facts, is_small, .. } = self;
+        let plan = || affine::plan(program, aliases, options, facts, (repeat, after)).ok();
+        (!*is_small && affine::is_element_nest(repeat)).then(plan)?
     }
 
     /// Runs it in stretches if only those can be tiled.

@@ -69,6 +69,7 @@ impl Lowering<'_> {
                 self.branch(applies, nest, |this| this.sequence(otherwise));
             }
             Plan::Loop(repeat) => self.repeat(repeat),
+            Plan::Affine(nest) => self.affine(nest),
             Plan::If(condition, [then, otherwise]) => {
                 let condition = self.scalar(*condition);
                 return self.branch(
@@ -232,7 +233,7 @@ impl Lowering<'_> {
 /// Whether the plans may take so long that a loop around them must look for an interrupt each time.
 fn is_slow(plans: &[Plan]) -> bool {
     plans.iter().any(|plan| match plan {
-        Plan::Nest(_) | Plan::Fused(..) | Plan::Loop(_) => true,
+        Plan::Nest(_) | Plan::Fused(..) | Plan::Loop(_) | Plan::Affine(_) => true,
         Plan::If(_, branches) => branches.iter().any(|branch| is_slow(branch)),
         Plan::Point(_) | Plan::Break | Plan::Bind(..) | Plan::Event(_) => false,
     })

@@ -135,6 +135,7 @@ impl Lowering<'_> {
             Plan::Event(event) => {
                 (event.values.iter().copied().flat_map(loads).collect(), BTreeSet::new())
             }
+            Plan::Affine(nest) => (nest.arrays.iter().copied().collect(), BTreeSet::new()),
             Plan::Break => (Vec::new(), BTreeSet::new()),
         };
         (own.into_iter().flat_map(|array| self.aliases.roots(array)).collect(), nested)

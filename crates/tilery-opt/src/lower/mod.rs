@@ -1,5 +1,6 @@
 //! Plans to IR.
 
+mod affine;
 mod control;
 mod instance;
 mod invoke;
@@ -44,6 +45,8 @@ struct Lowering<'a> {
     row_kernels: HashMap<(row::RowKernel, Vec<Type>), Callee>,
     /// By their numbers, and whether they report progress.
     routines: HashMap<(usize, bool), Callee>,
+    /// How many functions the affine nests have.
+    outlines: usize,
 }
 
 pub fn lower(planned: &Planned, options: &Options) -> Result<Module, VerifyError> {
@@ -78,6 +81,7 @@ pub fn lower(planned: &Planned, options: &Options) -> Result<Module, VerifyError
         walk: None,
         row_kernels: HashMap::new(),
         routines: HashMap::new(),
+        outlines: 0,
     };
     lowering.bind_params();
     lowering.sequence(plans);

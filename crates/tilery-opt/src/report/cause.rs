@@ -60,7 +60,7 @@ fn nested(body: &[Plan]) -> Option<Missed> {
         Plan::Bind(..) => Some(Cause::DataIndex.into()),
         Plan::Loop(inner) if is_internal(inner.id) => None,
         Plan::Loop(inner) if binds(&inner.body) => Some(blame(Cause::DataIndex, plan)),
-        Plan::Loop(_) => Some(blame(Cause::InnerLoop, plan)),
+        Plan::Loop(_) | Plan::Affine(_) => Some(blame(Cause::InnerLoop, plan)),
         _ => None,
     })
 }

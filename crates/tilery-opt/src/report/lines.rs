@@ -60,6 +60,7 @@ pub fn own_lines(plans: &[Plan]) -> Lines {
         match plan {
             Plan::Point(statement) => lines.extend([statement.origin]),
             Plan::Nest(nest) => lines.extend(&nest.origins),
+            Plan::Affine(nest) => lines.extend(nest.summary.inner.keys()),
             _ => {}
         }
     }

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use tilery_program::{Origin, Program};
 
 pub use self::work::Work;
+pub use crate::affine::{Inner, Sharing, Summary, Tiling};
 use crate::{Error, Options};
 
 pub type Lines = BTreeSet<Origin>;
@@ -33,6 +34,8 @@ pub enum Item {
         untiled: Missed,
         body: Vec<Item>,
     },
+    /// Loops over single cells that the scheduler has rearranged.
+    Nest(Lines, Summary),
     /// What runs only if a condition holds, or only if it does not.
     Branch(Vec<Item>),
 }
@@ -164,7 +167,7 @@ impl Report {
                 match item {
                     Item::Pass(pass) => passes.push(pass),
                     Item::Loop { body, .. } | Item::Branch(body) => add(body, passes),
-                    Item::Small(_) => {}
+                    Item::Small(_) | Item::Nest(..) => {}
                 }
             }
         }

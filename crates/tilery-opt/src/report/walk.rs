@@ -93,6 +93,13 @@ impl<'a> Walk<'a> {
                 }
             },
             Plan::Point(_) => self.small(alone, items),
+            Plan::Affine(nest) => {
+                items.push(Item::Nest(
+                    self.homes.with_folded(&own_lines(alone)),
+                    nest.summary.clone(),
+                ));
+                Work::unknown()
+            }
             Plan::Loop(repeat) if is_internal(repeat.id) => self.small(alone, items),
             Plan::Loop(repeat) => {
                 let work = self.repeat(repeat, items);

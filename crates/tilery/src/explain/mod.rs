@@ -1,6 +1,7 @@
 //! What the compiler does with a call, in words and pictures.
 
 mod html;
+mod nest;
 mod outline;
 mod picture;
 mod reasons;

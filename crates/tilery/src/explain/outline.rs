@@ -78,6 +78,10 @@ impl Outline<'_> {
                     (section.title, inside) = (format!("Loop of {}", steps(count)), body);
                     section.notes.push(self.note("not time-tiled", untiled));
                 }
+                Item::Nest(lines, summary) => {
+                    (section.title, section.lines) = ("Loop nest".into(), lines);
+                    section.facts = super::nest::facts(summary, self.files);
+                }
                 Item::Branch(body) => (section.title, inside) = ("Under a condition".into(), body),
             }
             self.sections.push(Section { depth, ..section });

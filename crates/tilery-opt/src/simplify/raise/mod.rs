@@ -25,6 +25,7 @@ use tilery_program::{
 };
 
 use super::{for_each_node, forward, orient, with_axes_in_order, writes};
+use crate::affine;
 use crate::alias::Aliases;
 use crate::coverage::first_pieces;
 use crate::liveness::{Exits, Live, Liveness};
@@ -95,7 +96,15 @@ impl Raiser<'_> {
         raised
     }
 
-    fn repeat(&mut self, mut repeat: Loop, after: &Live) -> Vec<Node> {
+    /// A nest that only gains in part is left whole, for the scheduler.
+    fn repeat(&mut self, repeat: Loop, after: &Live) -> Vec<Node> {
+        let raised = self.inside_out(repeat.clone(), after);
+        let is_left = affine::is_poorly_raised(self.program, &raised)
+            && affine::takes(self.program, self.aliases, &self.facts, &repeat);
+        if is_left { vec![Node::Loop(repeat)] } else { raised }
+    }
+
+    fn inside_out(&mut self, mut repeat: Loop, after: &Live) -> Vec<Node> {
         let (inside, outer_facts) = (self.liveness().inside(&repeat, after), self.facts.len());
         self.facts.extend(range(&repeat));
         repeat.body = self.list(std::mem::take(&mut repeat.body), &inside);

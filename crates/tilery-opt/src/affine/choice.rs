@@ -1,0 +1,66 @@
+//! Which loops are planned as general nests. Stencils do better as statements on grids.
+
+use tilery_program::{Index, Loop, LoopId, Node, Program, Statement, Var};
+
+use crate::region::is_short;
+use crate::simplify::reductions::is_internal;
+
+/// A statement, and the long loops around it.
+type Nested<'a> = (&'a Statement, Vec<LoopId>);
+
+/// Whether most of the loop's work is done on single cells, in at least two long loops.
+pub fn is_element_nest(repeat: &Loop) -> bool {
+    let around = if repeat.count.as_ref().is_some_and(is_short) { vec![] } else { vec![repeat.id] };
+    let heaviest = heaviest(&repeat.body, around);
+    let has_grids = heaviest.iter().any(|(statement, _)| long_axes(statement) > 0);
+    heaviest.iter().any(|(statement, loops)| {
+        statement.extents.is_empty()
+            && loops.len() >= 2 + usize::from(has_grids)
+            && !loops.iter().any(|&id| is_internal(id))
+    })
+}
+
+/// Whether what raising made of a nest leaves element loops, or sweeps that tiles would reuse.
+pub fn is_poorly_raised(program: &Program, nodes: &[Node]) -> bool {
+    heaviest(nodes, Vec::new()).iter().any(|(statement, loops)| {
+        let is_reused_along = |&id: &LoopId| {
+            let moves = |index: &Index| index.coefficient(&Var::Loop(id)) != 0;
+            let mut matrices =
+                program.exprs.loads(statement.value).filter(|it| it.indices.len() > 1);
+            let stays = !statement
+                .target
+                .indices
+                .iter()
+                .any(|it| it.mentions(&|var| *var == Var::Loop(id)));
+            (stays || statement.extents.iter().any(moves))
+                && matrices.any(|it| it.indices.iter().any(moves))
+        };
+        statement.extents.is_empty() || loops.iter().any(is_reused_along)
+    })
+}
+
+fn long_axes(statement: &Statement) -> usize {
+    statement.extents.iter().filter(|extent| !is_short(extent)).count()
+}
+
+/// The statements that have the most long loops and axes.
+fn heaviest(nodes: &[Node], around: Vec<LoopId>) -> Vec<Nested<'_>> {
+    let mut all = Vec::new();
+    collect(nodes, &around, &mut all);
+    let depth = |(statement, loops): &Nested| loops.len() + long_axes(statement);
+    let deepest = all.iter().map(depth).max();
+    all.retain(|it| Some(depth(it)) == deepest);
+    all
+}
+
+fn collect<'a>(nodes: &'a [Node], around: &[LoopId], all: &mut Vec<Nested<'a>>) {
+    for node in nodes {
+        let mut around = around.to_vec();
+        match node {
+            Node::Statement(statement) => all.push((statement, around.clone())),
+            Node::Loop(it) if !it.count.as_ref().is_some_and(is_short) => around.push(it.id),
+            _ => {}
+        }
+        node.lists().into_iter().for_each(|list| collect(list, &around, all));
+    }
+}

@@ -1,0 +1,106 @@
+//! The loops of an affine nest, and an account of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tilery_program::{Access, ArrayId, BinaryOp, Condition, ExprId, Index, Origin, Var};
+
+use crate::region::Interval;
+
+pub type Conditions = Vec<Condition<Var>>;
+
+pub enum Code {
+    Loop(Counter, Vec<Code>),
+    /// A loop over all values of the counters, whose iterations may run at once.
+    Parallel(Vec<Counter>, Vec<Code>),
+    /// Iterations in which the counters have the same sum may run at once.
+    Wavefront([Counter; 2], Vec<Code>),
+    /// A function of its own, with the buffers that it allocates.
+    Function(Vec<ArrayId>, Vec<Code>),
+    /// The first list runs if all of any one set of conditions hold.
+    If(Vec<Conditions>, [Vec<Code>; 2]),
+    Point(Conditions, Assignment),
+    Row(Row),
+    Block(Block),
+}
+
+/// A variable that runs from the least start of the spans to their greatest end.
+pub struct Counter {
+    pub var: Var,
+    pub spans: Vec<Span>,
+}
+
+/// An interval, which is empty unless the guards hold.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Span {
+    pub guards: Conditions,
+    pub interval: Interval,
+}
+
+pub struct Assignment {
+    pub target: Access,
+    pub value: ExprId,
+    /// The load of the target.
+    pub old: ExprId,
+    pub origin: Origin,
+}
+
+/// An innermost loop around one statement.
+pub struct Row {
+    pub counter: Counter,
+    pub assignment: Assignment,
+    pub lanes: usize,
+    pub carry: Carry,
+}
+
+/// What passes from one iteration of a row to the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Carry {
+    Nothing,
+    /// The one cell that it updates, in order.
+    Cell,
+    /// A partial result in each lane.
+    Partials(BinaryOp),
+}
+
+/// Vectors of cells that stay in registers while a loop updates them.
+pub struct Block {
+    pub steps: Counter,
+    /// The variable that runs along the lanes, and its value in the first.
+    pub along: (Var, Index),
+    pub lanes: usize,
+    /// Each with the lanes that exist.
+    pub cells: Vec<(Assignment, Span)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Summary {
+    /// The names of the scalars and arrays of which iterations got their own copies.
+    pub expanded: BTreeSet<String>,
+    pub tilings: Vec<Tiling>,
+    /// For each line, the best way in which its statements with the most loops run.
+    pub inner: BTreeMap<Origin, Inner>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Tiling {
+    pub lines: BTreeSet<Origin>,
+    pub sizes: Vec<i64>,
+    pub is_skewed: bool,
+    pub sharing: Sharing,
+}
+
+/// How threads share tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    Parallel,
+    Wavefront,
+    Serial,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Inner {
+    Scalar,
+    PartialSums { lanes: usize },
+    Vectors { lanes: usize },
+    Block { rows: usize, columns: usize },
+}

@@ -1,0 +1,246 @@
+//! Gives iterations their own copies of the scalars and scratch arrays that they only use inside.
+//!
+//! ```text
+//! for i: for j:                  for i: for j:
+//!   s = 0                          s[i, j] = 0
+//!   for k: s += a[i, k] ...   =>   for k: s[i, j] += a[i, k] ...
+//!   c[i, j] = s                    c[i, j] = s[i, j]
+//! ```
+//!
+//! The copies never have more axes than an array of the nest. If the original is read afterwards,
+//! the last iteration to write each of its cells copies it back.
+
+use std::collections::BTreeSet;
+
+use tilery_poly::{Set, Tuple};
+use tilery_program::{Access, ArrayId, Condition, Expr, Index, Program, Var};
+
+use super::dependence::{index_of, ordered_pairs};
+use super::shadow::{axes, implies, mentions, shadow, span};
+use super::task::Task;
+use crate::alias::Aliases;
+use crate::liveness::Live;
+use crate::obstacle::Attempt;
+use crate::region::{Space, axis, is_short, mentions_axis};
+use crate::simplify::temporary;
+
+/// Tasks that pass values to each other within one iteration of their first `depth` loops.
+struct Web {
+    members: Vec<usize>,
+    depth: usize,
+}
+
+struct Expansion<'a> {
+    program: &'a mut Program,
+    tasks: &'a mut Vec<Task>,
+    array: ArrayId,
+    space: Space,
+}
+
+/// Gives the names of the arrays that were expanded.
+pub fn expand(
+    program: &mut Program,
+    aliases: &Aliases,
+    after: &Live,
+    tasks: &mut Vec<Task>,
+) -> Attempt<BTreeSet<String>> {
+    let written: BTreeSet<_> = tasks.iter().map(|task| task.target.array).collect();
+    let mut names = BTreeSet::new();
+    for array in written.into_iter().filter(|&it| !aliases.is_entangled(it)) {
+        let mut expansion = Expansion { program, tasks, array, space: Space::new(&[]) };
+        let users: Vec<_> =
+            (0..expansion.tasks.len()).filter(|&at| !expansion.accesses(at).is_empty()).collect();
+        let deepest = users.iter().map(|&at| expansion.tasks[at].loops.len()).max().unwrap_or(0);
+        if !(0..deepest).any(|k| expansion.is_still(&users, k)) {
+            continue;
+        }
+        // From the last, since copies back are inserted behind a web.
+        for web in expansion.webs(&users, 0)?.unwrap_or_default().iter().rev() {
+            if expansion.expand(web, after.contains(&array))? {
+                names.insert(expansion.program.arrays[array].name.clone());
+            }
+        }
+    }
+    tasks.iter_mut().for_each(|task| task.simplify(&mut program.exprs));
+    Ok(names)
+}
+
+impl Expansion<'_> {
+    fn accesses(&self, at: usize) -> Vec<&Access> {
+        let mut all = self.tasks[at].accesses(&self.program.exprs);
+        all.retain(|access| access.array == self.array);
+        all
+    }
+
+    /// Whether these tasks touch the same cells of the array all along an axis.
+    fn is_still(&self, members: &[usize], k: usize) -> bool {
+        let mut indices =
+            members.iter().flat_map(|&at| self.accesses(at)).flat_map(|it| &it.indices);
+        !indices.any(|index| mentions(index, Var::Axis(k)))
+    }
+
+    fn writers(&self, members: &[usize]) -> impl Iterator<Item = &Task> {
+        members.iter().map(|&at| &self.tasks[at]).filter(|task| task.target.array == self.array)
+    }
+
+    /// `None` unless each user is in a loop at this depth that no value enters or is carried by.
+    fn webs(&self, users: &[usize], depth: usize) -> Attempt<Option<Vec<Web>>> {
+        let (around, mut webs) = (|at: usize| self.tasks[at].loops.get(depth), Vec::new());
+        for members in users.chunk_by(|&a, &b| around(a) == around(b)) {
+            if around(members[0]).is_none() || !self.is_private(members, depth + 1)? {
+                return Ok(None);
+            }
+            let whole = || vec![Web { members: members.to_vec(), depth: depth + 1 }];
+            webs.extend(self.webs(members, depth + 1)?.unwrap_or_else(whole));
+        }
+        Ok(Some(webs))
+    }
+
+    /// Whether every read follows a write of its cell in the same iteration of the first loops.
+    fn is_private(&self, members: &[usize], depth: usize) -> Attempt<bool> {
+        for reader in members.iter().map(|&at| &self.tasks[at]) {
+            for load in self.program.exprs.loads(reader.value).filter(|it| it.array == self.array) {
+                let tuple = Tuple::anonymous(reader.rank);
+                let mut exposed = self.space.points(tuple.clone(), &reader.domain);
+                for writer in self.writers(members) {
+                    for mut pairs in ordered_pairs((writer, &writer.target), (reader, load)) {
+                        pairs.extend((0..depth).map(|k| axis(k).equals(axis(writer.rank + k))));
+                        let pairs =
+                            self.space.points(Tuple::anonymous(writer.rank + reader.rank), &pairs);
+                        exposed = exposed.subtract(
+                            &pairs.project_out(0..writer.rank)?.with_tuple(tuple.clone()),
+                        )?;
+                    }
+                }
+                if !exposed.is_empty()? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// The most loops along which copies take no more memory than an array that the loops run over.
+    fn spanned_loops(&self, web: &Web) -> Vec<usize> {
+        let (around, shape) = (
+            &self.tasks[web.members[0]].loops[..web.depth],
+            &self.program.arrays[self.array].shape,
+        );
+        let inside = self.tasks.iter().filter(|task| task.loops.starts_with(around));
+        let loops_of = |access: &Access| {
+            let (mut loops, mut others) = (BTreeSet::new(), Vec::new());
+            for (index, extent) in
+                access.indices.iter().zip(&self.program.arrays[access.array].shape)
+            {
+                match (0..web.depth).rfind(|&k| index.coefficient(&Var::Axis(k)) != 0) {
+                    Some(k) if self.is_still(&web.members, k) => drop(loops.insert(k)),
+                    _ => others.push(extent),
+                }
+            }
+            let fits = shape.iter().all(|length| {
+                let near = others.iter().position(|&extent| is_short(&(length.clone() - extent)));
+                is_short(length) || near.map(|at| others.swap_remove(at)).is_some()
+            });
+            fits.then(|| Vec::from_iter(loops))
+        };
+        let all = inside.flat_map(|task| task.accesses(&self.program.exprs)).filter_map(loops_of);
+        all.max_by_key(|loops| (loops.len(), loops.clone())).unwrap_or_default()
+    }
+
+    /// Bounds on a counter that mention no other, if there are any.
+    fn extent(&self, web: &Web, k: usize) -> Attempt<Option<[Index; 2]>> {
+        let first = &self.tasks[web.members[0]];
+        let own = shadow(&first.domain, axes(first.rank).filter(|&it| it != Var::Axis(k)))?;
+        let Ok(span) = span(&own, Var::Axis(k)) else { return Ok(None) };
+        let shared = |bounds: Vec<Index>, holds: &dyn Fn(&Index) -> Condition<Var>| {
+            let in_all = |it: &Index| {
+                web.members
+                    .iter()
+                    .all(|&at| implies(&self.tasks[at].domain, &holds(it)) == Ok(true))
+            };
+            bounds.into_iter().find(|it| !mentions_axis(it) && in_all(it))
+        };
+        let lower = shared(span.interval.lower, &|it| axis(k).at_least(it));
+        Ok(lower.zip(shared(span.interval.upper, &|it| axis(k).below(it))).map(Into::into))
+    }
+
+    fn expand(&mut self, web: &Web, is_live: bool) -> Attempt<bool> {
+        let (mut position, mut shape) = (Vec::new(), Vec::new());
+        for k in self.spanned_loops(web) {
+            if let Some([lower, upper]) = self.extent(web, k)? {
+                position.push(axis(k) - &lower);
+                shape.push(upper - lower);
+            }
+        }
+        if position.is_empty() {
+            return Ok(false);
+        }
+        let old = self.program.arrays[self.array].clone();
+        let order =
+            (0..shape.len()).chain(old.layout.order.iter().map(|k| k + shape.len())).collect();
+        let copy = temporary(self.program, old.dtype, [shape, old.shape].concat(), order);
+        let (array, mut back) =
+            (self.array, if is_live { self.last_writes(web)? } else { Vec::new() });
+        let renamed = |it: &Access| match it.array == array {
+            true => Access { array: copy, indices: [&position[..], &it.indices].concat() },
+            false => it.clone(),
+        };
+        let exprs = &mut self.program.exprs;
+        back.iter_mut()
+            .for_each(|task| task.value = exprs.add(Expr::Load(renamed(&task.target)), old.dtype));
+        for &at in &web.members {
+            let task = &mut self.tasks[at];
+            task.target = renamed(&task.target);
+            task.value = exprs.rewrite(task.value, |exprs, expr, dtype| match expr {
+                Expr::Load(load) => Some(exprs.add(Expr::Load(renamed(load)), dtype)),
+                _ => None,
+            });
+        }
+        let end = web.members[web.members.len() - 1] + 1;
+        self.tasks.splice(end..end, back);
+        Ok(true)
+    }
+
+    /// Tasks that assign each cell at the end of the last iteration that writes it.
+    fn last_writes(&self, web: &Web) -> Attempt<Vec<Task>> {
+        let (rank, depth) = (self.program.arrays[self.array].shape.len(), web.depth);
+        let tuple = Tuple::pair(Tuple::anonymous(rank), Tuple::anonymous(depth));
+        let behind_cell =
+            |var: &Var| if let Var::Axis(k) = *var { axis(rank + k) } else { Index::var(*var) };
+        let mut writes = Set::empty(tuple.clone());
+        for writer in self.writers(&web.members) {
+            let cell = writer
+                .target
+                .indices
+                .iter()
+                .enumerate()
+                .map(|(k, it)| axis(k).equals(it.substitute(&behind_cell)));
+            let own: Vec<_> =
+                writer.domain.iter().map(|it| it.substitute(&behind_cell)).chain(cell).collect();
+            let own = self.space.points(Tuple::anonymous(rank + writer.rank), &own);
+            writes = writes.union(
+                &own.project_out(rank + depth..rank + writer.rank)?.with_tuple(tuple.clone()),
+            );
+        }
+        let last =
+            writes.coalesce()?.unwrap().expect("the tuple is a pair").lexmax()?.reverse().wrap();
+        let (like, cell) =
+            (&self.tasks[web.members[0]], Vec::from_iter((depth..depth + rank).map(axis)));
+        let task = |piece: Vec<Condition<tilery_poly::Dim>>| Task {
+            rank: depth + rank,
+            domain: piece
+                .iter()
+                .map(|it| {
+                    it.substitute(&|dim| {
+                        index_of(&self.space, &tilery_poly::Affine::var(dim.clone()))
+                    })
+                })
+                .collect(),
+            date: [&like.date[..2 * depth], &[i64::from(i32::MAX).into()], &cell].concat(),
+            loops: like.loops[..depth].to_vec(),
+            target: Access { array: self.array, indices: cell.clone() },
+            ..like.clone()
+        };
+        Ok(last.coalesce()?.make_disjoint()?.pieces()?.into_iter().map(task).collect())
+    }
+}

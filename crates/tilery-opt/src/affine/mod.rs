@@ -1,0 +1,98 @@
+//! General affine loop nests: products, factorisations, solves and sweeps in place.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Decide that a loop is such a nest, and not a stencil | `choice` |
+//! | Give each statement a domain and a date | `model`, `task` |
+//! | Give iterations their own copies of scalars and scratch arrays | `expand` |
+//! | Distribute, take a band from the scheduler, check it, and descend | `arrange`, `dependence` |
+//! | Tile a band, and share its tiles among threads | `tile` |
+//! | Choose the innermost loop, and vectorise it | `inner` |
+//! | Keep a block of sums in registers, with packed operands | `block` |
+//!
+//! Below a loop, its counter is a parameter, and what remains is scheduled afresh. A loop covers the
+//! `shadow` of its statements, which may be too much; each statement's own conditions make it exact.
+
+mod arrange;
+mod block;
+mod choice;
+mod code;
+mod dependence;
+mod expand;
+mod inner;
+mod model;
+mod shadow;
+mod task;
+#[cfg(test)]
+mod tests;
+mod tile;
+
+use std::collections::BTreeSet;
+
+use tilery_poly::with_budget;
+use tilery_program::{ArrayId, Condition, Expr, Loop, Program, Var};
+
+use self::arrange::Arranger;
+pub use self::choice::{is_element_nest, is_poorly_raised};
+pub use self::code::*;
+use crate::Options;
+use crate::alias::Aliases;
+use crate::liveness::Live;
+use crate::obstacle::Attempt;
+
+/// The integer-set operations that one nest may cost.
+const BUDGET: u64 = 60_000_000;
+
+pub struct AffineNest {
+    pub code: Vec<Code>,
+    /// The program's arrays that it uses.
+    pub arrays: BTreeSet<ArrayId>,
+    /// The arrays that it allocates for as long as it runs.
+    pub scratch: Vec<ArrayId>,
+    /// The parameters and outer counters that it uses.
+    pub vars: BTreeSet<Var>,
+    pub summary: Summary,
+}
+
+/// Whether the loop has element loops, and nothing that the model cannot express.
+pub fn takes(
+    program: &mut Program,
+    aliases: &Aliases,
+    facts: &[Condition<Var>],
+    repeat: &Loop,
+) -> bool {
+    is_element_nest(repeat) && model::tasks(program, aliases, facts, repeat).is_ok()
+}
+
+/// `after` is what is live after the loop.
+pub fn plan(
+    program: &mut Program,
+    aliases: &Aliases,
+    options: &Options,
+    facts: &[Condition<Var>],
+    (repeat, after): (&Loop, &Live),
+) -> Attempt<AffineNest> {
+    with_budget(BUDGET, || {
+        let known = program.arrays.len();
+        let mut tasks = model::tasks(program, aliases, facts, repeat)?;
+        let expanded = expand::expand(program, aliases, after, &mut tasks)?;
+        let (mut arrays, mut vars) = (BTreeSet::new(), BTreeSet::new());
+        for task in &tasks {
+            arrays.extend(task.accesses(&program.exprs).iter().map(|access| access.array));
+            for id in program.exprs.reachable(task.value) {
+                if let Expr::Extent(array, _) = program.exprs[id] {
+                    arrays.insert(array);
+                }
+            }
+            task.indices(&program.exprs)
+                .into_iter()
+                .for_each(|it| shadow::collect_vars(it, &mut vars));
+        }
+        vars.retain(|var| !matches!(var, Var::Axis(_)));
+        let scratch = arrays.extract_if(.., |it| it.as_u32() as usize >= known).collect();
+        let mut arranger = Arranger::new(program, options);
+        arranger.summary.expanded = expanded;
+        let code = arranger.arrange(tasks)?;
+        Ok(AffineNest { code, arrays, scratch, vars, summary: arranger.summary })
+    })
+}

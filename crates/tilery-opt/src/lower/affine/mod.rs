@@ -1,0 +1,195 @@
+//! The loops of an affine nest.
+
+mod lanes;
+
+use std::mem::replace;
+
+use tilery_ir::{IntPredicate, Value, Visibility};
+use tilery_program::{ArrayId, Var};
+
+use super::Lowering;
+use crate::affine::{AffineNest, Code, Counter, Span};
+use crate::cut::Integers;
+
+/// The tiles that each thread takes between looks for an interrupt.
+const BATCH: i64 = 64;
+
+/// What surrounds a piece of a nest.
+#[derive(Clone)]
+struct Scope {
+    vars: Vec<Var>,
+    arrays: Vec<ArrayId>,
+    /// Whether it is outside all tiles.
+    polls: bool,
+}
+
+impl Scope {
+    fn with<'a>(&self, counters: impl IntoIterator<Item = &'a Counter>) -> Self {
+        let vars = self.vars.iter().copied().chain(counters.into_iter().map(|it| it.var));
+        Self { vars: vars.collect(), ..self.clone() }
+    }
+
+    fn in_tile(self) -> Self {
+        Self { polls: false, ..self }
+    }
+}
+
+impl Lowering<'_> {
+    pub fn affine(&mut self, nest: &AffineNest) {
+        let (vars, arrays) =
+            (nest.vars.iter().copied().collect(), nest.arrays.iter().copied().collect());
+        nest.scratch.iter().for_each(|&array| self.allocate(array));
+        let mut scope = Scope { vars, arrays, polls: true };
+        scope.arrays.extend(&nest.scratch);
+        self.outlined(&scope, "affine", |this| this.codes(&nest.code, &scope));
+        nest.scratch.iter().rev().for_each(|&array| self.free(array));
+    }
+
+    /// Calls a new function, which sees all that is in scope.
+    fn outlined(&mut self, scope: &Scope, kind: &str, body: impl FnOnce(&mut Self)) {
+        let inputs: Vec<_> = self.inputs.keys().copied().collect();
+        let mut arguments = vec![self.threads];
+        arguments.extend(scope.vars.iter().map(|var| self.vars[var]));
+        arguments.extend(scope.arrays.iter().map(|array| self.memrefs[array]));
+        arguments.extend(self.inputs.values());
+        let types: Vec<_> = arguments.iter().map(|&argument| self.b.type_of(argument)).collect();
+        self.outlines += 1;
+        let function = self.b.begin_function(
+            &format!("{kind}_{}", self.outlines),
+            Visibility::Private,
+            &types,
+        );
+        let mut args = function.args[1..].iter().copied();
+        let outer = (
+            replace(&mut self.threads, function.args[0]),
+            replace(&mut self.vars, scope.vars.iter().copied().zip(&mut args).collect()),
+            replace(&mut self.memrefs, scope.arrays.iter().copied().zip(&mut args).collect()),
+            replace(&mut self.inputs, inputs.into_iter().zip(args).collect()),
+        );
+        body(self);
+        (self.threads, self.vars, self.memrefs, self.inputs) = outer;
+        let callee = self.b.end_function(function, &[]);
+        self.b.call(&callee, &arguments);
+    }
+
+    fn codes(&mut self, codes: &[Code], scope: &Scope) {
+        codes.iter().for_each(|code| self.code(code, scope));
+    }
+
+    fn code(&mut self, code: &Code, scope: &Scope) {
+        match code {
+            Code::Loop(counter, body) => {
+                let range = self.range(counter);
+                self.steps(range, scope.polls, |this, value| {
+                    this.vars.insert(counter.var, value);
+                    this.codes(body, &scope.with([counter]));
+                });
+            }
+            Code::Parallel(counters, body) => self.parallel(counters, body, scope),
+            Code::Wavefront(counters, body) => self.wavefront(counters, body, scope),
+            Code::Function(buffers, body) => self.outlined(scope, "tile", |this| {
+                buffers.iter().for_each(|&buffer| this.allocate(buffer));
+                this.codes(body, &scope.clone().in_tile());
+                buffers.iter().rev().for_each(|&buffer| this.free(buffer));
+            }),
+            Code::If(cases, [then, otherwise]) => {
+                let holds = cases.iter().fold(self.b.bool(false), |any, case| {
+                    let holds = self.all_hold(case);
+                    self.b.ori(any, holds)
+                });
+                let mut begun = self.b.begin_if(holds);
+                self.codes(then, scope);
+                self.b.begin_else(&mut begun, &[]);
+                self.codes(otherwise, scope);
+                self.b.end_if(begun, &[]);
+            }
+            Code::Point(guards, it) => {
+                self.b.set_location(&self.program.name, it.origin.line, 0);
+                let holds = self.all_hold(guards);
+                self.when(holds, |this| this.assign(&it.target, it.value));
+            }
+            Code::Row(row) => self.affine_row(row),
+            Code::Block(block) => self.register_block(block),
+        }
+    }
+
+    /// A loop that may look for an interrupt before each iteration.
+    fn steps(&mut self, [low, high]: [Value; 2], polls: bool, body: impl FnOnce(&mut Self, Value)) {
+        let one = self.b.index(1);
+        let begun = self.b.begin_for(low, high, one, &[]);
+        if polls {
+            let (done, total) = (self.b.subi(begun.iv, low), self.b.subi(high, low));
+            let interrupted = self.poll(done, total);
+            self.stop_if(interrupted);
+        }
+        self.loop_depth += 1;
+        body(self, begun.iv);
+        self.loop_depth -= 1;
+        self.b.end_for(begun, &[]);
+    }
+
+    fn span(&mut self, span: &Span) -> [Value; 2] {
+        let ([low, high], holds) = (self.interval(&span.interval), self.all_hold(&span.guards));
+        [low, self.b.select(holds, high, low)]
+    }
+
+    fn range(&mut self, counter: &Counter) -> [Value; 2] {
+        let spans: Vec<_> = counter.spans.iter().map(|span| self.span(span)).collect();
+        let (zero, b) = (self.b.index(0), &mut self.b);
+        let hull = |first: [Value; 2], second: [Value; 2]| {
+            let [has_first, has_second] =
+                [first, second].map(|it| b.cmpi(IntPredicate::Slt, it[0], it[1]));
+            let both = [b.minsi(first[0], second[0]), b.maxsi(first[1], second[1])];
+            [0, 1].map(|side| {
+                let with_first = b.select(has_second, both[side], first[side]);
+                b.select(has_first, with_first, second[side])
+            })
+        };
+        spans.into_iter().reduce(hull).unwrap_or([zero; 2])
+    }
+
+    fn parallel(&mut self, counters: &[Counter], body: &[Code], scope: &Scope) {
+        let ranges: Vec<_> = counters.iter().map(|counter| self.range(counter)).collect();
+        let length = |&[low, high]: &[Value; 2]| {
+            let length = self.b.subi(high, low);
+            self.b.at_least(length, 0)
+        };
+        let lengths: Vec<_> = ranges.iter().map(length).collect();
+        let (tiles, batch) = (self.b.product(&lengths), self.b.mul_const(self.threads, BATCH));
+        let (zero, one, batches) =
+            (self.b.index(0), self.b.index(1), self.b.divide_up(tiles, batch));
+        self.steps([zero, batches], scope.polls, |this, number| {
+            let first = this.b.muli(number, batch);
+            let next = this.b.addi(first, batch);
+            let end = this.b.minsi(next, tiles);
+            let parallel = this.b.begin_parallel(first, end, one);
+            let mut rest = parallel.iv;
+            for (k, counter) in counters.iter().enumerate().rev() {
+                let position = this.b.remsi(rest, lengths[k]);
+                this.vars.insert(counter.var, this.b.addi(ranges[k][0], position));
+                rest = this.b.divsi(rest, lengths[k]);
+            }
+            this.codes(body, &scope.with(counters).in_tile());
+            this.b.end_parallel(parallel);
+        });
+    }
+
+    fn wavefront(&mut self, counters: &[Counter; 2], body: &[Code], scope: &Scope) {
+        let [[top, bottom], [left, right]] = [0, 1].map(|k| self.range(&counters[k]));
+        let (one, last) = (self.b.index(1), self.b.add_const(right, -1));
+        let waves = [self.b.addi(top, left), self.b.addi(bottom, last)];
+        self.steps(waves, scope.polls, |this, wave| {
+            let b = &mut this.b;
+            let (lowest, highest) = (b.subi(wave, last), b.subi(wave, left));
+            let beyond = b.add_const(highest, 1);
+            let (first, end) = (b.maxsi(top, lowest), b.minsi(bottom, beyond));
+            let parallel = b.begin_parallel(first, end, one);
+            this.vars.extend([
+                (counters[0].var, parallel.iv),
+                (counters[1].var, b.subi(wave, parallel.iv)),
+            ]);
+            this.codes(body, &scope.with(counters).in_tile());
+            this.b.end_parallel(parallel);
+        });
+    }
+}
