@@ -21,6 +21,7 @@ class Nest:
         offset = self.pick(1, 2, 2, 2, 3)
         usual = [f"{first} + {offset}"] * 10
         rare = [f"{first} + {second}", f"n + 12 - {first}", f"2 * {first}", f"{first} / 2"]
+        rare += [f"({first} < n - 1 ? {first} + 1 : 0)", f"({first} > 0 ? {first} - 1 : 0)"]
         return self.pick(*usual, *rare, f"{first} % 2", str(offset))
 
     def cell(self, name):

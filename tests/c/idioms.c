@@ -133,12 +133,18 @@ static void guards(int n, const double *absent) {
   SHOW(b, n, double);
 }
 
-static void periodic(int n) {
-  double *a = doubles(n), *b = doubles(n);
+static void periodic(size_t n) {
+  double *a = doubles(n), *b = doubles(n), *c = doubles(n * n), *d = doubles(n * n);
 #pragma scop
-  for (int i = 0; i < n; i++) b[i] = a[(i + 1) % n] - a[(i + n - 1) % n];
+  for (size_t i = 0; i < n; i++) b[i] = a[(i + 1) % n] - a[(i - 1 + n) % n] * a[i > 1 ? i - 2 : 0];
+  for (size_t i = 0; i < n; i++)
+    for (size_t j = 0; j < n; j++) {
+      size_t up = (i + n - 1) % n, right = j + 1 == n ? 0 : j + 1;
+      d[i * n + j] = c[up * n + j] + c[i * n + right] + c[up * n + (j + 2) % n];
+    }
 #pragma endscop
   SHOW(b, n, double);
+  SHOW(d, n * n, double);
 }
 
 static void counters(int n, int m) {

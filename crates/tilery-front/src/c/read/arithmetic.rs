@@ -104,8 +104,9 @@ impl Reader<'_> {
         };
         let pair = if is_float || result.exact.is_some() { None } else { self.exact_pair(&a, &b)? };
         let Some(pair) = pair else { return Ok(result) };
-        let may_wrap = a.dtype.is_unsigned() && matches!(operator, Add | Subtract | Multiply)
-            || operator == ShiftLeft;
+        let is_modular = a.dtype.is_unsigned() && matches!(operator, Add | Subtract | Multiply);
+        let pair = pair.map(|it| if is_modular { it.modular(a.dtype) } else { it });
+        let may_wrap = is_modular || operator == ShiftLeft;
         let exact = self.exact_arithmetic(operator, pair)?;
         self.with_exact(
             result,

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use tilery_poly::{Affine, Dim, Extremum, Id, Set};
 use tilery_program::{
-    BinaryOp, Condition, DType, Expr, ExprId, Index, LoopId, Param, ParamId, Term, Var,
+    BinaryOp, Comparison, Condition, DType, Expr, ExprId, Index, LoopId, Param, ParamId, Term, Var,
 };
 
 use super::sum::is_counter;
@@ -29,16 +29,21 @@ pub fn set(conditions: &[Condition<Var>]) -> Set {
     Set::params(&conditions.iter().map(|it| it.substitute(&dim)).collect::<Vec<_>>())
 }
 
-/// Conjunctions whose union is the set where some values of the counters are in `points`.
-fn without_counters(points: &Set) -> Parsed<Vec<Vec<Condition<Var>>>> {
+pub fn nowhere() -> Set {
+    set(&[Index::from(0).below(0)])
+}
+
+/// Those whose union is the set.
+pub fn conjunctions(points: &Set) -> Parsed<Vec<Vec<Condition<Var>>>> {
     let back = |dim: &Dim| match dim {
         Dim::Param(id) => Index::var(var(id)),
         _ => unreachable!("these sets have only parameters"),
     };
-    let pieces = shadow(points)?.coalesce()?.pieces()?;
+    let pieces = points.coalesce()?.pieces()?;
     Ok(pieces.iter().map(|all| all.iter().map(|it| it.substitute(&back)).collect()).collect())
 }
 
+/// Where some values of the counters are in `points`.
 fn shadow(points: &Set) -> Parsed<Set> {
     let counters: Vec<_> =
         points.param_ids().into_iter().filter(|id| is_counter(&var(id))).collect();
@@ -124,7 +129,7 @@ impl Reader<'_> {
     /// Assumes sizes large enough for some iteration to come here. Smaller ones are not worth
     /// optimising, and the optimiser then knows that the cells which are accessed here exist.
     pub(super) fn assume_reached(&mut self) -> Parsed {
-        if let [conditions] = &without_counters(&self.domains[self.path.domain])?[..] {
+        if let [conditions] = &conjunctions(&shadow(&self.domains[self.path.domain])?)?[..] {
             for condition in conditions.iter().filter(|it| !has_floor(it.affine())) {
                 if let Condition::NonNegative(slack) = condition {
                     self.assume(slack)?;
@@ -142,6 +147,28 @@ impl Reader<'_> {
 
     pub(super) fn index_expr(&mut self, index: &Index) -> ExprId {
         self.add(Expr::Index(index.clone()), DType::I64)
+    }
+
+    /// A `Bool` that holds in `points`.
+    pub(super) fn membership(&mut self, points: &Set) -> Parsed<ExprId> {
+        let (zero, mut any) = (self.index_expr(&0.into()), None);
+        let join = |this: &mut Self, op, so_far: Option<ExprId>, test| {
+            Some(so_far.map_or(test, |it| this.add(Expr::Binary(op, [it, test]), DType::Bool)))
+        };
+        for conditions in conjunctions(points)? {
+            let mut all = None;
+            for condition in conditions {
+                let is_equality = matches!(condition, Condition::Zero(_));
+                let comparison =
+                    if is_equality { Comparison::Equal } else { Comparison::GreaterEqual };
+                let slack = self.index_expr(condition.affine());
+                let test = self.add(Expr::Compare(comparison, [slack, zero]), DType::Bool);
+                all = join(self, BinaryOp::And, all, test);
+            }
+            let all = all.unwrap_or_else(|| self.constant(true.into()).expr);
+            any = join(self, BinaryOp::Or, any, all);
+        }
+        Ok(any.unwrap_or_else(|| self.constant(false.into()).expr))
     }
 
     pub(super) fn fixed_operation(&mut self, op: BinaryOp, a: &Index, b: &Index) -> Index {
@@ -197,9 +224,17 @@ impl Reader<'_> {
             _ => {}
         }
         let below = points.intersect(&set(&[Index::var(BOUND).at_most(index)]))?;
+        let bounds = |piece: &Vec<_>| piece.iter().flat_map(upper_bounds).collect::<Vec<_>>();
+        let pieces: Vec<_> = conjunctions(&shadow(&below)?)?.iter().map(bounds).collect();
+        // A piece's own bounds may be far too high for the sizes at which it is empty.
+        let mut common = Vec::new();
+        for bound in pieces.iter().flatten().filter(|_| pieces.len() > 1) {
+            let holds = points.is_disjoint(&set(&[bound.below(index)]))?;
+            common.extend(holds.then(|| bound.clone()));
+        }
         let mut maxima = Vec::new();
-        for piece in without_counters(&below)? {
-            let negated: Vec<_> = piece.iter().flat_map(upper_bounds).map(|it| -it).collect();
+        for bounds in if common.is_empty() { pieces } else { vec![common] } {
+            let negated: Vec<_> = bounds.into_iter().map(|it| -it).collect();
             let unbounded = Refusal::new(self.at, "cannot find the range of an index here");
             maxima.push(-self.greatest(&negated)?.ok_or(unbounded)?);
         }

@@ -219,14 +219,22 @@ impl<'a> Reader<'a> {
         no: impl Fn(&mut Self) -> Parsed<Number>,
     ) -> Parsed<Number> {
         let (test, uses) = (self.test(condition)?, self.uses.len());
-        let sides = self.branches(&test, |this, holds| if holds { yes(this) } else { no(this) })?;
+        let sides = self.branches(&test, |this, holds| {
+            let value = if holds { yes(this) } else { no(this) }?;
+            this.settled(value)
+        })?;
         let [(yes, mut then), (no, mut otherwise)] = sides;
         let dtype = if yes.dtype == no.dtype { yes.dtype } else { common(yes.dtype, no.dtype) };
         let [yes, no] = [self.convert(yes, dtype)?, self.convert(no, dtype)?];
+        if let Some(holds) = test.exact.as_ref().and_then(|it| it.affine()?.as_constant()) {
+            self.push_branch(&test, then, otherwise);
+            return Ok(if holds == 0 { no } else { yes });
+        }
         let is_harmless = self.uses[uses..].iter().all(|it| self.path.touched.contains(&it.site));
         if is_harmless && then.is_empty() && otherwise.is_empty() {
             return self.select(&test, [yes, no]);
         }
+        self.where_true(&test)?.iter().try_for_each(|points| self.note_border(points))?;
         let chosen = self.temporary("choice", dtype);
         then.push(self.assignment(chosen, yes.expr));
         otherwise.push(self.assignment(chosen, no.expr));

@@ -3,13 +3,14 @@
 //! Signed overflow is undefined, so signed arithmetic is taken to be exact. Other arithmetic is
 //! exact if it does not wrap, which is tested at run time where a bound or a subscript rests on it.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use cranelift_entity::EntityRef;
 use tilery_poly::Set;
 use tilery_program::{Comparison, DType, Expr, Index, Node, Scalar, Var};
 
-use super::bounds::{Maximum, set};
+use super::bounds::{Maximum, nowhere, set};
 use super::sum::{Sum, is_small};
 use super::{Number, Parsed, Reader, Refusal, Varies};
 use crate::c::syntax::Operator;
@@ -46,19 +47,24 @@ impl Exact {
 
     /// After a conversion that keeps only the values of `dtype`.
     pub fn within(mut self, dtype: DType) -> Option<Self> {
-        let range = dtype.range()?;
-        let [least, most] =
-            [range.start(), range.end()].map(|it| (*it).clamp(-HUGE as i128, HUGE as i128) as i64);
-        // Addresses wrap as 64-bit integers do, and a flat sum is only used in an address.
-        if dtype.bytes() < 8 || self.cases.iter().any(|(_, sum)| sum.affine().is_some()) {
-            let sum = self.single()?.clone();
-            match sum.affine().and_then(Index::as_constant) {
-                Some(value) if (least..=most).contains(&value) => {}
-                Some(_) => return None,
-                None => self.needs.push((sum, least..=most)),
+        let range = range_of(dtype)?;
+        for (_, sum) in &self.cases {
+            match sum.affine().map(Index::as_constant) {
+                Some(Some(value)) if range.contains(&value) => {}
+                Some(Some(_)) => return None,
+                // Addresses wrap as 64-bit integers do, and a flat sum is only used in an address.
+                None if dtype.bytes() == 8 => {}
+                _ => self.needs.push((sum.clone(), range.clone())),
             }
         }
         Some(self)
+    }
+
+    /// As an operand of `+`, `-` or `*` in an unsigned type, it may wrap if the result wraps back.
+    pub fn modular(mut self, dtype: DType) -> Self {
+        let own = self.single().cloned().zip(range_of(dtype));
+        self.needs.retain(|need| Some(need) != own.as_ref());
+        self
     }
 
     fn flag(holds: Set) -> Parsed<Self> {
@@ -68,6 +74,11 @@ impl Exact {
             needs: Vec::new(),
         })
     }
+}
+
+fn range_of(dtype: DType) -> Option<RangeInclusive<i64>> {
+    let (range, huge) = (dtype.range()?, i128::from(HUGE));
+    Some((*range.start()).max(-huge) as i64..=(*range.end()).min(huge) as i64)
 }
 
 fn where_holds(comparison: Comparison, difference: &Index) -> Set {
@@ -125,6 +136,16 @@ impl Reader<'_> {
         })
     }
 
+    /// Drops the lower limits that hold here, for a value that is used outside this branch.
+    pub(super) fn settled(&self, mut number: Number) -> Parsed<Number> {
+        for (sum, range) in number.exact.iter_mut().flat_map(|it| &mut it.needs) {
+            if sum.affine().is_some() && self.is_known(&(sum.rest.clone() - *range.start()))? {
+                *range = -HUGE..=*range.end();
+            }
+        }
+        Ok(number)
+    }
+
     /// Any integer that is fixed for the whole region can be a parameter.
     pub(super) fn exact(&mut self, number: &Number) -> Parsed<Option<Exact>> {
         let is_plain = |it: &Exact| it.single().is_some() || number.dtype == DType::Bool;
@@ -156,7 +177,7 @@ impl Reader<'_> {
     pub(super) fn where_true(&mut self, test: &Number) -> Parsed<Option<Set>> {
         let Some(exact) = self.exact(test)? else { return Ok(None) };
         let cases = exact.cases.iter().filter(|(_, value)| value.rest != 0.into());
-        Ok(Some(cases.fold(set(&[Index::from(0).below(0)]), |all, (points, _)| all.union(points))))
+        Ok(Some(cases.fold(nowhere(), |all, (points, _)| all.union(points))))
     }
 
     pub(super) fn with_truth(&mut self, test: Number, holds: Option<Set>) -> Parsed<Number> {
@@ -168,7 +189,7 @@ impl Reader<'_> {
         comparison: Comparison,
         [a, b]: &[Exact; 2],
     ) -> Parsed<Option<Set>> {
-        let mut holds = set(&[Index::from(0).below(0)]);
+        let mut holds = nowhere();
         for ((first, x), (second, y)) in
             a.cases.iter().flat_map(|x| b.cases.iter().map(move |y| (x, y)))
         {
@@ -290,24 +311,42 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The value of a subscript or bound. One with several cases is bound to a name of its own.
+    /// The value of a subscript or bound.
     pub(super) fn sum(&mut self, number: &Number, at: usize, role: &str) -> Parsed<Sum> {
         let exact = self.exact(number)?.ok_or_else(|| not_affine(number, at, role))?;
+        // A variable keeps the cases that were possible where it was assigned to.
+        let exact = self.with_exact(number.clone(), Some(exact.clone()))?.exact.unwrap_or(exact);
         self.meet(&exact.needs, at)?;
-        if let Some(only) = exact.single() {
-            return Ok(only.clone());
+        let strides: BTreeSet<_> = exact.cases.iter().flat_map(|it| it.1.parts.keys()).collect();
+        let mut sum = Sum::from(self.piecewise(&exact, |it| it.rest.clone())?);
+        for stride in strides {
+            let index =
+                self.piecewise(&exact, |it| it.parts.get(stride).cloned().unwrap_or(0.into()))?;
+            sum.parts.insert(stride.clone(), index);
         }
-        let (id, mut points) = (self.new_counter(), set(&[Index::from(0).below(0)]));
-        for (part, sum) in &exact.cases {
-            let index = sum.affine().ok_or_else(|| not_affine(number, at, role))?;
-            points =
-                points.union(&part.intersect(&set(&[Index::var(Var::Loop(id)).equals(index)]))?);
-            self.middles[id.index()] = self.middle(index);
+        Ok(sum)
+    }
+
+    /// A part of a value, which gets a name of its own if it differs from case to case.
+    fn piecewise(&mut self, exact: &Exact, part: impl Fn(&Sum) -> Index) -> Parsed<Index> {
+        let first = part(&exact.cases[0].1);
+        if exact.cases.iter().all(|(_, sum)| part(sum) == first) {
+            return Ok(first);
         }
-        let value = self.convert(number.clone(), DType::I64)?.expr;
+        let (id, mut graph, mut value) = (self.new_counter(), nowhere(), self.index_expr(&first));
+        let bound = Index::var(Var::Loop(id));
+        for (points, sum) in &exact.cases {
+            graph = graph.union(&points.intersect(&set(&[bound.equals(part(sum))]))?);
+            self.note_border(points)?;
+            if part(sum) != first {
+                let operands = [self.membership(points)?, self.index_expr(&part(sum)), value];
+                value = self.add(Expr::Select(operands), DType::I64);
+            }
+        }
+        self.middles[id.index()] = self.middle(&first);
         self.nodes.push(Node::Bind { id, value });
-        self.restrict(&points)?;
-        Ok(Index::var(Var::Loop(id)).into())
+        self.restrict(&graph)?;
+        Ok(bound)
     }
 
     pub(super) fn index(&mut self, number: &Number, at: usize, role: &str) -> Parsed<Index> {

@@ -50,7 +50,7 @@ struct Counter {
 }
 
 /// What is known of a loop before its body is read.
-struct Head<'f> {
+pub struct Head<'f> {
     repeat: &'f For,
     counters: Vec<Counter>,
     rotated: Vec<VariableId>,
@@ -66,21 +66,26 @@ impl Counter {
 impl Reader<'_> {
     pub(super) fn repeat(&mut self, repeat: &For) -> Parsed {
         self.at = repeat.at;
-        let (rotated, period) = self.rotation(&repeat.body);
+        let (rotated, mut period) = self.rotation(&repeat.body);
         let counters = self.counters(repeat, &rotated)?;
         let (id, count) = self.open(repeat, &counters)?;
         let (head, uses) = (Head { repeat, counters, rotated, count }, self.uses.len());
-        let mut nodes =
-            if period == 1 { vec![self.whole_periods(&head, id, 1)?] } else { Vec::new() };
-        let period = if period == 1 { self.period_of_planes(id, uses, &nodes) } else { period };
+        let (range, mut nodes) = ([&Index::from(0), &head.count], Vec::new());
+        if period == 1 {
+            nodes.push(self.whole_periods(&head, id, range, 1)?);
+            period = self.period_of_planes(id, uses, &nodes);
+        }
         if period > 1 {
             let id = self.new_counter();
-            nodes = vec![self.whole_periods(&head, id, period)?];
+            nodes = vec![self.whole_periods(&head, id, range, period)?];
             let ((), rest, _) = self.apart(|this| {
                 this.restrict(&set(&[head.count.at_least(0)]))?;
                 this.last_period(&head, period, 0)
             })?;
             nodes.extend(rest);
+        } else if let cuts @ [_, ..] = &self.cuts(id, &head.count, &nodes)?[..] {
+            self.uses.truncate(uses);
+            nodes = self.in_parts(&head, cuts)?;
         }
         self.at = repeat.at;
         self.close(nodes, &head.count, &head.counters)?;
@@ -112,20 +117,24 @@ impl Reader<'_> {
         Ok((id, count))
     }
 
-    fn iteration(&mut self, head: &Head, iteration: Index) -> Parsed {
+    pub(super) fn iteration(&mut self, head: &Head, iteration: Index) -> Parsed {
         self.place_counters(&head.counters, &(iteration + i64::from(head.repeat.steps_first)));
         self.statements(&head.repeat.body)
     }
 
     /// A loop that does `period` iterations at a time.
-    fn whole_periods(&mut self, head: &Head, id: LoopId, period: i64) -> Parsed<Node> {
-        let (turn, count) = (Index::var(Var::Loop(id)), head.count.floor_div(period));
+    pub(super) fn whole_periods(
+        &mut self,
+        head: &Head,
+        id: LoopId,
+        [start, end]: [&Index; 2],
+        period: i64,
+    ) -> Parsed<Node> {
+        let (turn, count) = (Index::var(Var::Loop(id)), (end.clone() - start).floor_div(period));
+        let first = turn.clone() * period + start;
         self.middles[id.index()] = self.middle(&count).floor_div(2);
         let ((), body, _) = self.apart(|this| {
-            this.restrict(&set(&[
-                turn.at_least(0),
-                (turn.clone() * period + period).at_most(&head.count),
-            ]))?;
+            this.restrict(&set(&[turn.at_least(0), (first.clone() + period).at_most(end)]))?;
             if !this.path.is_in_branch {
                 this.assume_reached()?;
             }
@@ -133,8 +142,7 @@ impl Reader<'_> {
                 head.rotated.iter().map(|&it| this.read_pointer(it, head.repeat.at)).collect()
             };
             let before = targets(this)?;
-            (0..period)
-                .try_for_each(|phase| this.iteration(head, turn.clone() * period + phase))?;
+            (0..period).try_for_each(|phase| this.iteration(head, first.clone() + phase))?;
             match targets(this)? == before {
                 true => Ok(()),
                 false => Err(Refusal::new(head.repeat.at, "cannot follow this loop's pointers")),

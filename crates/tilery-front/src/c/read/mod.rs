@@ -12,6 +12,7 @@ mod integer;
 mod layout;
 mod library;
 mod loops;
+mod peel;
 mod pointers;
 mod scalars;
 mod statement;
@@ -105,6 +106,8 @@ struct Reader<'a> {
     context: Set,
     /// Indices that must not be negative either, and of which the optimiser need not know.
     checks: IndexSet<Index>,
+    /// Indices whose signs decide a branch, or the form of a subscript.
+    borders: IndexSet<Index>,
     /// For each loop and bound index, a value from the middle of its range.
     middles: Vec<Index>,
     params: HashMap<ExprId, ParamId>,
@@ -134,6 +137,7 @@ pub(super) fn read(unit: &Unit, scop: &Scop) -> Parsed<Nest> {
         domains: vec![Set::params(&[])],
         context: Set::params(&[]),
         checks: IndexSet::new(),
+        borders: IndexSet::new(),
         middles: Vec::new(),
         params: HashMap::new(),
         products: IndexMap::new(),

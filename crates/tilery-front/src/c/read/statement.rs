@@ -34,6 +34,7 @@ impl Reader<'_> {
         };
         self.at = condition.at;
         let test = self.test(condition)?;
+        self.where_true(&test)?.iter().try_for_each(|points| self.note_border(points))?;
         let [(_, then), (_, otherwise)] = self.branches(&test, |this, holds| match holds {
             true => this.conditional(rest, [then, otherwise]),
             false => this.statements(otherwise),
