@@ -8,7 +8,6 @@ both sides, so neither library answers from an earlier call. Every result is com
 import argparse
 import ctypes
 import importlib
-import json
 import os
 import re
 import statistics
@@ -27,6 +26,7 @@ import numpy as np
 
 import kernels
 import tilery
+from cargo import build_example
 from cases import CASES
 from programs import PROGRAMS
 from tilery import _native
@@ -151,12 +151,6 @@ def agrees(operation: Operation, ours: str) -> bool:
     return bool(result.is_equal(theirs))
 
 
-def build_replay() -> str:
-    command = "cargo build -q --release -p tilery-poly --example replay --message-format json"
-    messages = subprocess.check_output(command.split(), cwd=HERE, text=True).splitlines()
-    return str(next(path for line in messages if (path := json.loads(line).get("executable"))))
-
-
 def replay(program: str, operations: list[Operation]) -> tuple[list[int], list[str]]:
     journal = "".join("\t".join((it.name, *it.operands)) + "\n" for it in operations)
     lines = subprocess.check_output([program], input=journal, text=True).splitlines()
@@ -184,7 +178,7 @@ def main() -> None:
     if args.journal and not args.journal.exists():
         args.journal.write_text("\n".join(record()))
     lines = args.journal.read_text().splitlines() if args.journal else record()
-    operations, program = [prepare(line) for line in lines], build_replay()
+    operations, program = [prepare(line) for line in lines], build_example("replay")
     for operation, result in dict(
         zip(operations, replay(program, operations)[1], strict=True)
     ).items():
