@@ -34,7 +34,13 @@ struct Piece {
 impl Formula {
     /// Also drops empty pieces and redundant constraints. No constraint gets a new direction.
     pub fn coalesce(&self) -> Result<Self> {
-        self.fuse_pieces(false)
+        match &self.pieces[..] {
+            [] => Ok(Self::default()),
+            [only] => {
+                Ok(Self { pieces: metered(|| only.reduced())?.map_or(vec![], |it| vec![it]) })
+            }
+            _ => self.fuse_pieces(false),
+        }
     }
 
     /// As [`Self::coalesce`], and then with tilted constraints.
@@ -87,13 +93,9 @@ struct Oracle {
 impl Piece {
     /// `None` if it is empty.
     fn new(conjunction: &Conjunction) -> Result<Option<Self>> {
-        let witness = conjunction.witness();
-        if witness.is_none() && !conjunction.solver().is_feasible()? {
-            return Ok(None);
-        }
-        Ok(Some(Self {
-            conjunction: conjunction.irredundant()?,
-            oracle: Oracle { witness, solver: None },
+        Ok(conjunction.reduced()?.map(|reduced| Self {
+            conjunction: reduced,
+            oracle: Oracle { witness: conjunction.witness(), solver: None },
         }))
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::known::Known;
 use super::side::Side;
 use super::tidy::insert;
 use super::witness::Witness;
@@ -23,7 +24,7 @@ const LARGEST_DEFINITION: usize = 48;
 /// Normal constraints, sorted by direction, with one equality or at most two inequalities in each
 /// direction. A variable that a short equality defines from earlier ones occurs nowhere else.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Conjunction(Arc<Vec<Constraint>>);
+pub(crate) struct Conjunction(Arc<Vec<Constraint>>, Known);
 
 impl Conjunction {
     /// `None` if the constraints plainly contradict each other. `Some` may still be empty.
@@ -36,7 +37,7 @@ impl Conjunction {
             constraints = tidy(constraints).ok()?;
         }
         charge(constraints.iter().map(|it| 6 + 2 * it.expr.terms().len()).sum());
-        Some(Self(Arc::new(constraints)))
+        Some(Self(Arc::new(constraints), Known::Nothing))
     }
 
     pub fn constraints(&self) -> &[Constraint] {
@@ -125,7 +126,20 @@ impl Conjunction {
 
     pub fn is_empty(&self) -> Result<bool> {
         spend(1)?;
-        Ok(self.witness().is_none() && !self.solver().is_feasible()?)
+        Ok(!self.is_known_inhabited()
+            && self.witness().is_none()
+            && !self.solver().is_feasible()?)
+    }
+
+    pub(super) fn is_known_inhabited(&self) -> bool {
+        !matches!(self.1, Known::Nothing)
+    }
+
+    /// Remembers that it has a point, if one is easy to guess.
+    pub fn note_a_point(&mut self) {
+        if !self.is_known_inhabited() && self.witness().is_some() {
+            self.1 = Known::Inhabited;
+        }
     }
 
     /// The part that satisfies `more`, unless it is empty.
@@ -140,8 +154,11 @@ impl Conjunction {
 
     fn unless_empty(piece: Option<Self>) -> Result<Option<Self>> {
         spend(1)?;
-        let is_empty = piece.as_ref().map_or(Ok(true), Self::is_empty)?;
-        Ok(piece.filter(|_| !is_empty))
+        Ok(match piece {
+            Some(piece) if piece.is_known_inhabited() => Some(piece),
+            Some(piece) if !piece.is_empty()? => Some(Self(piece.0, Known::Inhabited)),
+            _ => None,
+        })
     }
 
     pub fn holds(&self, value_of: &impl Fn(&Var) -> Result<Int>) -> Result<bool> {
@@ -171,6 +188,17 @@ impl Conjunction {
         Ok(self.only(&context.needed(TIDYING_EFFORT, &self.0, |_| false)?))
     }
 
+    /// As [`Self::irredundant`], or `None` if it is empty.
+    pub(super) fn reduced(&self) -> Result<Option<Self>> {
+        if matches!(self.1, Known::Irredundant) {
+            return Ok(Some(self.clone()));
+        }
+        if self.is_empty()? {
+            return Ok(None);
+        }
+        Ok(Some(Self(self.irredundant()?.0, Known::Irredundant)))
+    }
+
     /// The same points, of which there must be some, without the constraints that others imply.
     pub fn irredundant(&self) -> Result<Self> {
         let known = self.plainly_needed();
@@ -183,20 +211,43 @@ impl Conjunction {
         ))
     }
 
-    /// A bit for each constraint that a guessed point alone breaks.
+    /// A bit for each constraint that alone stops some variable from rising, or from falling.
+    fn sole_bounds(&self) -> u64 {
+        let mut bounds: SmallVec<[(&Var, [u64; 2]); 8]> = SmallVec::new();
+        for (at, Constraint { expr, is_equality }) in self.0.iter().enumerate() {
+            for (var, factor) in expr.terms() {
+                if var.as_floor().is_some() {
+                    return 0;
+                }
+                let place = bounds.iter().rposition(|(own, _)| *own == var).unwrap_or_else(|| {
+                    bounds.push((var, [0; 2]));
+                    bounds.len() - 1
+                });
+                let (users, side) = (&mut bounds[place].1, usize::from(factor.is_negative()));
+                users[side] |= 1 << at;
+                users[1 - side] |= u64::from(*is_equality) << at;
+            }
+        }
+        charge(self.0.len() * bounds.len() / 8);
+        let users = bounds.iter().flat_map(|(_, users)| users);
+        users.filter(|users| users.is_power_of_two()).fold(0, |all, sole| all | sole)
+    }
+
+    /// A bit for each constraint that is a sole bound, or that a guessed point alone breaks.
     fn plainly_needed(&self) -> u64 {
         if self.0.len() > 32 {
             return 0;
         }
         let sides: SmallVec<[_; 16]> = Side::all(&self.0).collect();
-        let (mut bits, mut first) = (0, 0);
+        let (mut bits, mut first) = (self.sole_bounds(), 0);
         for (at, constraint) in self.0.iter().enumerate() {
             let end = first + 1 + usize::from(constraint.is_equality);
-            let is_needed = sides[first..end].iter().any(|side| {
-                let broken = side.complement();
-                let changed = sides[..first].iter().chain([&broken]).chain(&sides[end..]);
-                Witness::guess(changed.cloned()).is_some()
-            });
+            let is_needed = bits >> at & 1 == 1
+                || sides[first..end].iter().any(|side| {
+                    let broken = side.complement();
+                    let changed = sides[..first].iter().chain([&broken]).chain(&sides[end..]);
+                    Witness::guess(changed.cloned()).is_some()
+                });
             (bits, first) = (bits | u64::from(is_needed) << at, end);
         }
         bits
@@ -207,7 +258,7 @@ impl Conjunction {
             return self.clone();
         }
         let kept = self.0.iter().zip(kept).filter(|(_, is_kept)| **is_kept);
-        Self(Arc::new(kept.map(|(constraint, _)| constraint.clone()).collect()))
+        Self(Arc::new(kept.map(|(constraint, _)| constraint.clone()).collect()), Known::Nothing)
     }
 }
 

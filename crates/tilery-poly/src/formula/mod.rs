@@ -9,6 +9,7 @@ mod coalesce;
 mod conjunction;
 mod constraint;
 mod hull;
+mod known;
 mod lexopt;
 mod project;
 mod side;
@@ -144,6 +145,9 @@ impl Formula {
     }
 
     pub fn is_empty(&self) -> Result<bool> {
+        if self.pieces.iter().any(Conjunction::is_known_inhabited) {
+            return Ok(false);
+        }
         Ok(self.pieces.is_empty() || metered(|| try_all(&self.pieces, Conjunction::is_empty))?)
     }
 

@@ -6,7 +6,7 @@ use super::FunctionList;
 use super::expression::Value;
 use super::lexer::{Position, Token};
 use super::parser::Parser;
-use crate::formula::Formula;
+use crate::formula::{Conjunction, Formula};
 use crate::linear::{Linear, Var};
 use crate::{Error, Result, Tuple, UnionFunction, UnionMap, UnionSet};
 
@@ -110,7 +110,9 @@ impl Parser {
         }
         self.scope.truncate(parameters);
         self.variables = 0;
-        Ok(Entry { position, tuples, formula: Formula::conjoin(conditions)? })
+        let mut formula = Formula::conjoin(conditions)?;
+        formula.pieces.iter_mut().for_each(Conjunction::note_a_point);
+        Ok(Entry { position, tuples, formula })
     }
 
     /// Adds to `conditions` what the elements say of the dimensions.

@@ -108,6 +108,29 @@ fn a_box_and_its_shell_coalesce_cheaply() {
 }
 
 #[test]
+fn a_result_remembers_that_it_has_a_point_and_no_needless_constraint() {
+    let both = parametric_box(3, 0).intersect(&parametric_box(3, 1)).unwrap();
+    assert_eq!(with_budget(0, || both.is_empty()), Ok(false));
+    let reduced = both.coalesce().unwrap();
+    assert_eq!(with_budget(0, || reduced.coalesce()).unwrap().pieces(), reduced.pieces());
+    let beyond = Set::new(Tuple::anonymous(3), &[out(0).at_least(param("n0"))]);
+    assert_eq!(reduced.intersect(&beyond).unwrap().is_empty(), Ok(true));
+}
+
+#[test]
+fn one_piece_coalesces_without_its_needless_constraints() {
+    for (text, needed) in [
+        ("[n] -> { [i] : n >= 1 and 0 <= i < n }", 2),
+        ("[n] -> { [i] : n >= 2 and 0 <= i < n }", 3),
+        ("{ [i, j] : 0 <= i <= j <= 9 and j >= 0 and i <= 9 }", 3),
+        ("{ [i, j] : 2i = 3j and i >= 0 and j >= 0 }", 2),
+    ] {
+        let pieces = text.parse::<Set>().unwrap().coalesce().unwrap().pieces().unwrap();
+        assert_eq!(pieces[0].len(), needed, "{text}");
+    }
+}
+
+#[test]
 fn gist_drops_what_the_context_says() {
     let (whole, interior) = (parametric_box(3, 0), parametric_box(3, 1));
     assert_eq!(whole.gist(&interior).unwrap().pieces(), Ok(vec![vec![]]));
