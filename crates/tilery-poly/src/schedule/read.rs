@@ -8,7 +8,7 @@ use crate::int::Int;
 use crate::linear::Linear;
 use crate::notation::FunctionList;
 use crate::yaml::Reader;
-use crate::{Error, Function, Id, Result, Set, Tuple, UnionFunction, UnionMap, UnionSet};
+use crate::{Error, Function, Id, Map, Result, Set, Tuple, UnionFunction, UnionMap, UnionSet};
 
 impl FromStr for Schedule {
     type Err = Error;
@@ -31,11 +31,22 @@ impl FromStr for ScheduleMap {
                     if reader.is_done() { Set::params(&[]) } else { reader.bare_object()? };
                 let context = as_params(&known)
                     .ok_or_else(|| reader.error(start, "a context constrains only parameters"))?;
+                let start = reader.offset();
                 let options =
                     if reader.is_done() { UnionMap::default() } else { reader.bare_object()? };
+                if let Some(stray) = options.iter().map(Map::output).find(|it| !is_option(it)) {
+                    return Err(reader.error(start, format!("`{stray}` is not an option")));
+                }
                 Ok(Self { dates, context, options })
             })
         })
+    }
+}
+
+fn is_option(tuple: &Tuple) -> bool {
+    match (tuple.name().map(Id::name), tuple.rank()) {
+        (Some(name), 1) => LoopKind::ALL.iter().any(|kind| kind.name() == name),
+        other => other == (Some("separation_class"), 2),
     }
 }
 

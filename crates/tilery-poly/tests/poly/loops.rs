@@ -232,6 +232,7 @@ fn malformed_text_is_reported_with_its_position() {
             "domain: { A[] }\nchild:\n  set:\n  - mark: x",
             "4:5: the children of a sequence or a set are filters",
         ),
+        ("{ A[] -> [0] }\n{ : }\n{ [i] -> unrol[0] }", "3:1: `unrol[i0]` is not an option"),
         (&fused("unrol[0]", &["i = 0"]), "6:5: `unrol[i0]` is not an option"),
         (&fused("unroll[0]; atomic[x]", &["i = 0"]), "6:5: member 0 has two kinds"),
     ];
