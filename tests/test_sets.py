@@ -100,7 +100,7 @@ def test_parametric_operations_agree_with_isl(huge: bool) -> None:
 
 def test_a_script_may_have_any_line_ends(tmp_path: Path) -> None:
     script = tmp_path / "größe 1.iscc"
-    script.write_bytes("\ufeff# été\r\ngröße :=\t{ [0:9] };\r\ncard größe;\r\n".encode())
+    script.write_bytes("\ufeff# été\r\ngröße :=\t{ [0:9] }; # ten\rcard größe;\r\n".encode())
     assert calculator("-f", script).stdout == "10\n"
 
 

@@ -111,7 +111,7 @@ impl<'t> Reader<'t> {
     fn rest(&self) -> &'t str {
         let mut rest = self.text[self.at..].trim_ascii_start();
         while rest.starts_with("//") {
-            rest = rest[leading(rest, |c| c != '\n').len()..].trim_ascii_start();
+            rest = rest[leading(rest, |c| !matches!(c, '\n' | '\r')).len()..].trim_ascii_start();
         }
         rest
     }

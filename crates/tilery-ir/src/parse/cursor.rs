@@ -31,7 +31,7 @@ impl<'t> Parser<'t> {
         loop {
             match self.rest() {
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => self.at += 1,
-                [b'/', b'/', ..] => self.at += self.span(0, |byte| byte != b'\n'),
+                [b'/', b'/', ..] => self.at += self.span(0, |byte| !matches!(byte, b'\n' | b'\r')),
                 _ => return token,
             }
         }

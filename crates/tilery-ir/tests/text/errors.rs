@@ -101,6 +101,12 @@ fn stated_locations_replace_places_in_the_text() {
 }
 
 #[test]
+fn a_carriage_return_ends_a_comment() {
+    let module = Module::parse("// first\r%0 = ub.poison : f32\r", "in.mlir").unwrap();
+    assert_eq!(module.operations.len(), 1);
+}
+
+#[test]
 fn no_prefix_of_a_module_panics() {
     let text = include_str!("every_operation.mlir");
     let last_function = |end: usize| text[..end].rfind("func.func").unwrap_or(0);

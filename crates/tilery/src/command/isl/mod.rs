@@ -93,7 +93,8 @@ impl Source {
         if bytes.len() as u64 > LARGEST_INPUT {
             return wrong(format!("{name} is larger than {} MiB", LARGEST_INPUT >> 20));
         }
-        let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into();
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { name, text })
     }
 
