@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def chain(k: int) -> list[str]:
     return [f"{new} = arith.addf {old}, %x : f32" for old, new in pairwise(names)]
 
 
-def module(part, functions: int) -> str:
+def module(part: Callable[[int], list[str]], functions: int) -> str:
     body = "\n".join(line for k in range(OPERATIONS // 10 // functions) for line in part(k))
     return "".join(
         f"func.func @f{i}({ARGUMENTS}) {{\n{body}\nreturn\n}}\n" for i in range(functions)
