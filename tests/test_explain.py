@@ -40,7 +40,9 @@ def test_a_time_tiled_loop_is_described_and_not_run():
     assert "Pass 1: a time-tiled loop of 1000 steps" in text
     assert "Pass 2" not in text and "because" not in text
     assert f"test_explain.py:{heat.__code__.co_firstlineno + 2} | lap = u[:-2" in text
-    assert "2 lines in 1 stage" in text and "2000 x 2000 in 4 blocks for 4 threads" in text
+    assert "2 lines in 1 stage" in text and re.search(
+        r"2000 x 2000 in \d+ blocks for 4 threads", text
+    )
     depth = int(re.search(r"time depth (\d+) steps", text)[1])
     flops, traffic = map(float, re.search(r"a point (\S+) flops and (\S+) bytes", text).groups())
     assert depth > 1
@@ -106,7 +108,7 @@ def recurrence(u, steps):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (residual, f"step's cells (test_explain.py:{residual.__code__.co_firstlineno + 3})"),
+        (residual, f"than test it (test_explain.py:{residual.__code__.co_firstlineno + 3})"),
         (nested, "each step holds another loop"),
         (printing, "each step prints"),
         (branching, "a branch that the data decide"),

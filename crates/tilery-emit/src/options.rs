@@ -27,12 +27,15 @@ impl Isa {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     pub isa: Isa,
+    /// Whether the file can also be compiled in parts, with `-DTILERY_PARTS=N -DTILERY_PART=K`.
+    /// Each part has its own copy of any global.
+    pub is_divisible: bool,
 }
 
 impl Options {
     /// For a machine whose vector registers are this wide.
     pub fn for_vector_bytes(bytes: usize) -> Self {
         let fitting = [Isa::Avx512, Isa::Avx2].into_iter().find(|isa| isa.vector_bytes() <= bytes);
-        Self { isa: fitting.unwrap_or_default() }
+        Self { isa: fitting.unwrap_or_default(), is_divisible: false }
     }
 }

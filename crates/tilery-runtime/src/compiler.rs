@@ -2,11 +2,11 @@
 
 mod preprocess;
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::{fs, io, thread};
 
 use crate::{Error, Isa, settings};
 
@@ -19,13 +19,16 @@ const FLAGS: &[&str] = &[
     "-fno-math-errno",
     "-fno-stack-protector",
     "-fPIC",
-    "-shared",
     "-pipe",
     "-w",
 ];
 const AVX2_FLAGS: &[&str] = &["-mavx2", "-mfma", "-mbmi2"];
 const AVX512_FLAGS: &[&str] =
     &["-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprefer-vector-width=512"];
+
+/// A shorter part would not repay starting a compiler.
+const LINES_PER_PART: usize = 400;
+const MAX_PARTS: usize = 8;
 
 /// A command that compiles C with GNU extensions.
 #[derive(Clone, Debug)]
@@ -98,13 +101,27 @@ impl Compiler {
         let (input, library) = (directory.join("kernel.c"), directory.join("kernel.so"));
         fs::write(&input, source)
             .map_err(|source| Error::Workspace { directory: directory.to_owned(), source })?;
-        let mut command = Command::new(&self.program);
-        command.args(self.arguments_for(isa)).arg(&input).arg("-o").arg(&library).arg("-lm");
-        let output = command.stdin(Stdio::null()).output();
-        let output = output.map_err(|source| Error::CompilerNotStarted {
-            program: self.program.clone(),
-            source,
-        })?;
+        let command = |output: &Path| {
+            let mut command = Command::new(&self.program);
+            command.args(self.arguments_for(isa)).arg("-o").arg(output).stdin(Stdio::null());
+            command
+        };
+        let (parts, mut link) = (parts(source), command(&library));
+        let mut commands = Vec::new();
+        for part in (0..parts).filter(|_| parts > 1) {
+            let object = directory.join(format!("part{part}.o"));
+            let mut compile = command(&object);
+            compile.args([format!("-DTILERY_PARTS={parts}"), format!("-DTILERY_PART={part}")]);
+            compile.arg("-c").arg(&input);
+            commands.push(compile);
+            link.arg(object);
+        }
+        link.args((parts == 1).then_some(&input)).args(["-shared", "-lm"]);
+        let has_failed = |(_, output): &Run| !output.as_ref().is_ok_and(|it| it.status.success());
+        let failed = run_together(commands).into_iter().find(has_failed);
+        let (command, output) = failed.unwrap_or_else(|| run(link));
+        let program = self.program.clone();
+        let output = output.map_err(|source| Error::CompilerNotStarted { program, source })?;
         Ok(fs::read(&library).ok().filter(|_| output.status.success()).ok_or_else(|| {
             let printed = [output.stdout, output.stderr].concat();
             let printed = String::from_utf8_lossy(&printed);
@@ -122,6 +139,33 @@ impl Compiler {
         let ours = [FLAGS].into_iter().chain(features).flatten().copied();
         self.arguments.iter().map(String::as_str).chain(ours)
     }
+}
+
+/// How many compilers should share a source, which may be divisible.
+fn parts(source: &str) -> usize {
+    let cores = || thread::available_parallelism().map_or(1, usize::from).min(MAX_PARTS);
+    let worthwhile = source.lines().count() / LINES_PER_PART;
+    if worthwhile > 1 && source.contains("TILERY_PARTS") { worthwhile.min(cores()) } else { 1 }
+}
+
+type Run = (Command, io::Result<Output>);
+
+fn run(mut command: Command) -> Run {
+    let output = command.output();
+    (command, output)
+}
+
+/// The compilers have little to print, so none waits long for its turn to be read.
+fn run_together(commands: Vec<Command>) -> Vec<Run> {
+    let start = |mut command: Command| {
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        (command, child)
+    };
+    let started: Vec<_> = commands.into_iter().map(start).collect();
+    started
+        .into_iter()
+        .map(|(command, child)| (command, child.and_then(Child::wait_with_output)))
+        .collect()
 }
 
 /// Text that changes when the file behind `path` is replaced or edited.

@@ -150,7 +150,7 @@ impl Choice {
     }
 
     pub fn build(&self, program: &Program, setting: &Setting) -> Result<&Kernel, Error> {
-        let kernel = setting.build(&setting.c(program, self.schedule)?)?;
+        let kernel = setting.build(&setting.divisible_c(program, self.schedule)?)?;
         Ok(self.kernel.get_or_init(|| kernel))
     }
 }

@@ -50,9 +50,24 @@ impl Setting {
         contain("the optimiser", || Ok(tilery_opt::optimise(program, &self.options(schedule))?))
     }
 
+    /// C for people to read.
     pub fn c(&self, program: &Program, schedule: Schedule) -> Result<String, Error> {
+        self.write_c(program, schedule, false)
+    }
+
+    /// C for [`Self::build`], which shares it among several compilers.
+    pub fn divisible_c(&self, program: &Program, schedule: Schedule) -> Result<String, Error> {
+        self.write_c(program, schedule, true)
+    }
+
+    fn write_c(
+        &self,
+        program: &Program,
+        schedule: Schedule,
+        is_divisible: bool,
+    ) -> Result<String, Error> {
         let module = self.optimise(program, schedule)?;
-        let options = self.c_options();
+        let options = tilery_emit::Options { is_divisible, ..self.c_options() };
         let write =
             || tilery_emit::c(&module, &options).map_err(|error| Error::Bug(error.to_string()));
         contain("the C back end", write)

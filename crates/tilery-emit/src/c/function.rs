@@ -6,6 +6,7 @@ use tilery_ir::HOOK_PREFIX;
 use tilery_ir::ops::{CallOperation, FuncDialectOperation, FuncOperation, ParallelOperation};
 
 use super::Writer;
+use super::definition::Definition;
 use super::shape::Shape;
 use super::text::{Code, bare, declaration, list, quoted, words};
 use super::values::{Variable, static_terms};
@@ -51,15 +52,15 @@ impl<'m> Writer<'m> {
         };
         let fields = fields.iter().map(|&field| self.declaration(field)).collect();
         let parameters = signature.parameters("tilery_rt *rt", fields, results);
-        self.definitions.push(format!(
-            "// {}\n{}NOINLINE {} {}({}) {{\n{}}}\n",
-            quoted(function.symbol()),
-            effort(body.text()),
-            if can_fail { "tilery_status" } else { "void" },
-            signature.name,
-            if parameters.is_empty() { "void" } else { &parameters },
-            body.text()
-        ));
+        let result = if can_fail { "tilery_status" } else { "void" };
+        let parameters = if parameters.is_empty() { "void" } else { &parameters };
+        self.definitions.push(Definition {
+            before: format!("// {}\n", quoted(function.symbol())),
+            attributes: effort(body.text()),
+            linkage: "NOINLINE ",
+            head: format!("{result} {}({parameters})", signature.name),
+            body: body.text().to_owned(),
+        });
         self.signatures.insert(function.symbol(), signature);
     }
 
@@ -83,8 +84,13 @@ impl<'m> Writer<'m> {
             writer.fence();
         });
         body.line("return 0;");
-        let head = "tilery_status tilery_entry(tilery_rt *rt, const u64 *words)";
-        self.definitions.push(format!("{head} {{\n{}}}\n", body.text()));
+        self.definitions.push(Definition {
+            before: String::new(),
+            attributes: "",
+            linkage: "",
+            head: "tilery_status tilery_entry(tilery_rt *rt, const u64 *words)".to_owned(),
+            body: body.text().to_owned(),
+        });
     }
 
     pub fn func(&mut self, op: FuncDialectOperation) {
@@ -133,14 +139,16 @@ impl<'m> Writer<'m> {
             members.line(&format!("{declaration};"));
             copies.line(&format!("{declaration} = ((const struct {name} *)captured)->{variable};"));
         }
-        if !captured.is_empty() {
-            self.definitions.push(format!("struct {name} {{\n{}}};\n", members.text()));
-        }
-        let parameters = "tilery_rt *rt, const void *captured, u64 iteration";
-        let (copies, effort, body) = (copies.text(), effort(body.text()), body.text());
-        self.definitions.push(format!(
-            "{effort}static tilery_status {name}({parameters}) {{\n{copies}{body}  return 0;\n}}\n"
-        ));
+        let context = format!("struct {name} {{\n{}}};\n\n", members.text());
+        self.definitions.push(Definition {
+            before: if captured.is_empty() { String::new() } else { context },
+            attributes: effort(body.text()),
+            linkage: "static ",
+            head: format!(
+                "tilery_status {name}(tilery_rt *rt, const void *captured, u64 iteration)"
+            ),
+            body: format!("{}{}  return 0;\n", copies.text(), body.text()),
+        });
         name
     }
 

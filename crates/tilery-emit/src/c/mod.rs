@@ -5,6 +5,7 @@
 
 mod arith;
 mod control;
+mod definition;
 mod function;
 mod memory;
 mod shape;
@@ -19,6 +20,7 @@ use tilery_ir::ops::{CfDialectOperation, DialectOperation};
 use tilery_ir::{Module, Operation, Region, Value};
 
 use crate::{Error, Options, plan};
+use definition::Definition;
 use function::Signature;
 use support::Support;
 use text::Code;
@@ -46,14 +48,15 @@ pub fn c(module: &Module, options: &Options) -> Result<String, Error> {
     };
     functions.iter().for_each(|&function| writer.function(function));
     writer.entry(*functions.last().expect("the plan ends with the public function"));
-    Ok(format!("{PRELUDE}{}\n{}", writer.support.definitions(), writer.definitions.join("\n")))
+    let file = if options.is_divisible { definition::divisible } else { definition::whole };
+    Ok(format!("{PRELUDE}{}\n{}", writer.support.definitions(), file(&writer.definitions)))
 }
 
 struct Writer<'m> {
     module: &'m Module,
     support: Support,
     /// The finished functions, each after those that it calls.
-    definitions: Vec<String>,
+    definitions: Vec<Definition>,
     signatures: HashMap<&'m str, Signature>,
     bindings: HashMap<Value, Binding>,
     /// The allocations that are on the stack.

@@ -13,7 +13,8 @@ use crate::harness::{compilers, kernel, row, rows, type_of};
 fn compile(module: &Module, isa: Isa, command: &[&str]) -> String {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("kernel.c");
-    std::fs::write(&path, tilery_emit::c(module, &Options { isa }).unwrap()).unwrap();
+    std::fs::write(&path, tilery_emit::c(module, &Options { isa, is_divisible: false }).unwrap())
+        .unwrap();
     let flags =
         ["-O2", "-ffp-contract=off", "-fno-math-errno", "-Wall", "-Werror", "-S", "-o", "-"];
     let output = Command::new(command[0]).args(&command[1..]).args(flags).arg(path).output();

@@ -74,7 +74,8 @@ impl Measurement {
                 let schedule = schedule.or(study.tuned()).unwrap_or_default();
                 let report = study.report(call, schedule)?;
                 let (setting, samples) = study.on_copies(call, |rig| {
-                    let built = rig.setting.build(&rig.setting.c(rig.program, schedule)?)?;
+                    let built =
+                        rig.setting.build(&rig.setting.divisible_c(rig.program, schedule)?)?;
                     rig.sample(&built)?;
                     let (start, mut samples) = (Instant::now(), Vec::new());
                     while samples.len() < FEWEST_SAMPLES || start.elapsed().as_secs_f64() < seconds

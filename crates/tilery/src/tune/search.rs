@@ -116,7 +116,7 @@ impl Searcher<'_, '_> {
     /// `None` if its code is that of an earlier schedule.
     fn build(&mut self, schedule: Schedule) -> Result<Option<Kernel>, Error> {
         self.tried.insert(schedule);
-        let source = self.rig.setting.c(self.rig.program, schedule)?;
+        let source = self.rig.setting.divisible_c(self.rig.program, schedule)?;
         let is_new = self.sources.1.insert(self.sources.0.hash_one(&source));
         is_new.then(|| self.rig.setting.build(&source)).transpose()
     }
