@@ -141,6 +141,15 @@ def test_thin_grids_are_tiled(shape):
     assert_exact(smooth, lambda: [*fields(shape), 30], 3)
 
 
+def test_spare_blocks_in_a_batch_of_grids(monkeypatch):
+    def each(u, v, w, steps):
+        for _ in range(steps):
+            u[:, 1:-1, 1:-1] = 0.5 * (u[:, :-2, 2:] + u[:, 2:, :-2])
+
+    monkeypatch.setenv("TILERY_CACHE_BYTES", "4096,65536")
+    assert_exact(each, lambda: [*fields((2, 3000, 40)), 9], 2)
+
+
 @pytest.mark.parametrize("columns", [2048, 2051])
 def test_streaming_stores_write_only_their_cells(columns):
     def sweep(u, v):

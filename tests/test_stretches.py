@@ -83,3 +83,20 @@ def test_a_guess_does_not_change_the_bits_of_a_sum(monkeypatch):
         monkeypatch.setenv("TILERY_CACHE_BYTES", caches)
         totals.add(tilery.jit(relax)(np.random.default_rng(0).uniform(0, 1, (100, 1100))))
     assert len(totals) == 1
+
+
+def test_a_guess_stays_inside_an_array_that_follows_the_steps(monkeypatch):
+    def record(u, trace):
+        for step in range(500):
+            u[1:-1, 1:-1] = smooth(u)
+            trace[step] = u[3]
+            if step == 29 or u.max() < 0:
+                break
+
+    monkeypatch.setenv("TILERY_CACHE_BYTES", "16384,262144")
+    outcomes = []
+    for function in record, tilery.jit(record):
+        u, memory = np.random.default_rng(0).uniform(0, 1, (120, 700)), np.zeros((100, 700))
+        function(u, memory[:30])
+        outcomes.append((u, memory))
+    np.testing.assert_equal(*outcomes)

@@ -147,7 +147,8 @@ fn refine<I: Integers>(
     let wanted = n.divide(worthwhile, each);
     let wanted = n.least(wanted, most);
     let mut wanted = n.if_less([one, workers], wanted, one);
-    for k in (0..=nest.chain).rev().filter(|&k| !nest.axes[k].is_whole) {
+    let is_cut = |&k: &usize| (k == 0 || k == nest.chain) && !nest.axes[k].is_whole;
+    for k in (0..grid.len()).rev().filter(is_cut) {
         // Tiles have halos along the chain anyway, so only the faces grow there.
         let halos = match (nest.is_skewed, k == nest.chain) {
             (true, _) => 2,

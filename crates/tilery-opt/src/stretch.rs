@@ -113,6 +113,13 @@ impl Parts {
             }
         }
         let parts = Self { grids, partials, numbers: writes(&others).into_keys().collect() };
+        // A guess may run past the test that keeps an index in range.
+        let moves = |index: &Index| index.mentions(&|var| *var == Var::Loop(repeat.id));
+        let mut accesses = (on_grids.iter().filter_map(Node::as_statement))
+            .flat_map(|it| program.exprs.loads(it.value).chain([&it.target]));
+        if !parts.partials.is_empty() && accesses.any(|it| it.indices.iter().any(moves)) {
+            return None;
+        }
         let [by_grids, by_numbers] = [on_grids, others].map(|nodes| reads(program, &nodes));
         let is_apart =
             |a: ArrayId, all: &BTreeSet<ArrayId>| all.iter().all(|&b| !aliases.may_alias(a, b));
@@ -131,7 +138,7 @@ impl Parts {
             && by_grids.is_disjoint(&parts.partials)
             && by_numbers.iter().all(|&read| is_apart(read, &parts.grids))
             && by_numbers.iter().all(|read| repeat.carried.iter().all(|it| it.variable != *read))
-            && !shapes().any(|extent| extent.mentions(&|var| *var == Var::Loop(repeat.id))))
+            && !shapes().any(moves))
         .then_some(parts)
     }
 }

@@ -65,6 +65,7 @@ impl Kernels {
         let arguments = program.arrays.values().filter(|it| it.storage == Storage::Argument);
         let rows: BTreeSet<_> = (arguments.filter(|array| array.shape.len() > 1))
             .filter_map(|it| Some((it.shape[*it.layout.order.last()?].clone(), it.shape.clone())))
+            .filter(|(row, _)| row.as_constant().is_none())
             .collect();
         let (rows, (untuned, other)) = (rows.into_iter().collect(), Default::default());
         let kernels = Self { program, setting, note, shapes, rows, untuned, widths, other };
