@@ -148,7 +148,7 @@ static void periodic(size_t n) {
 }
 
 static void counters(int n, int m) {
-  double (*a)[m] = doubles(n * m), last = 0;
+  double (*a)[m] = doubles(n * m), last = 0, *cells = doubles(n * m);
   int i, j = -1, k = -1, l = -1, block;
 #pragma scop
   for (i = n - 1; i >= 0; i -= 2)
@@ -156,12 +156,16 @@ static void counters(int n, int m) {
   for (block = 0; block < n; block += 8)
     for (k = MAX(block, 3); k < MIN(block + 8, n); k++)
       for (l = 0; l < k && l < m; l++) a[k][l] -= l;
+  for (int first = 0; first < n * m; first += 32)
+    for (int at = first; at < first + 32; at++)
+      if (at < n * m) cells[at] *= 3;
   for (int p = 0, q = m - 1; p < q; p++, q--) a[0][p] += a[0][q];
   double scale = a[1][1];
   const int half = n / 2;
 #pragma endscop
   printf("%d %d %d %d %d %a %a %d line %d\n", i, j, k, l, block, last, scale, half, __LINE__);
   SHOW(a, n * m, double);
+  SHOW(cells, n * m, double);
 }
 
 static void members(struct grid *g) {

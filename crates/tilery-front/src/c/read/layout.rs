@@ -159,11 +159,33 @@ impl Reader<'_> {
         strides.sort_by_key(|stride| Reverse(self.factors(stride).len()));
         if strides.is_empty() && !must_be_plain {
             let axes = self.split(&sums, subscript, constant_strides(sums.iter().map(|it| &it.1)));
-            if !self.always_wraps(&axes)? {
+            if axes.len() == 1 || !self.always_wraps(&axes)? && self.has_whole_rows(&axes)? {
                 return Ok(axes);
             }
         }
         Ok(self.split(&sums, subscript, strides))
+    }
+
+    /// Whether each access reaches the last corner of its own box. Blocks whose last one is cut
+    /// short do not, and their box would pass the end of the array.
+    fn has_whole_rows(&mut self, axes: &[Axis]) -> Parsed<bool> {
+        for position in 0..self.uses.len() {
+            let super::Use { site, domain, .. } = self.uses[position];
+            let (mut cell, mut corner) = (Index::from(0), Index::from(0));
+            for axis in axes {
+                let Some(index) = axis.indices.get(&site) else { continue };
+                let stride = axis.stride.constant_term();
+                cell = cell + index.clone() * stride;
+                corner =
+                    corner + self.maximum(domain, index)?.map_or(0.into(), |it| it.bound) * stride;
+            }
+            if let Some(last) = self.maximum(domain, &cell)?
+                && !self.is_assumed(&(last.bound - corner))?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn always_wraps(&mut self, axes: &[Axis]) -> Parsed<bool> {
