@@ -57,6 +57,17 @@ def cpu_seconds() -> float:
     return sum(os.times()[2:4])
 
 
+def distance(*outputs: bytes) -> float:
+    """The greatest difference, relative to the largest number of the first output."""
+    wanted, found = (array("d", output) for output in outputs)
+    if len(wanted) != len(found):
+        raise FailureError("the outputs differ in length")
+    pairs = [(x, y) for x, y in zip(wanted, found, strict=True) if x != y and (x == x or y == y)]
+    scale = max((abs(x) for x in wanted if math.isfinite(x)), default=0) or 1
+    errors = (abs(x - y) / scale if math.isfinite(x - y) else math.inf for x, y in pairs)
+    return max(errors, default=0)
+
+
 @dataclass
 class Kernel:
     source: Path
@@ -101,22 +112,23 @@ class Kernel:
         found = run(program)
         if b"optimised loops ran" not in found.stderr:
             raise FailureError(found.stderr.decode())
-        verdict = "same bits" if found.stdout == wanted else self.compare(wanted, found.stdout)
+        verdict = self.judge(wanted, found.stdout, flags)
         return f"{verdict:14} opt {optimised - start:5.2f} s   cc {built - optimised:5.2f} s"
 
-    def compare(self, *outputs: bytes) -> str:
-        wanted, found = (array("d", output) for output in outputs)
-        if len(wanted) != len(found):
-            raise FailureError("the outputs differ in length")
-        pairs = [
-            (x, y) for x, y in zip(wanted, found, strict=True) if x != y and (x == x or y == y)
-        ]
-        scale = max((abs(x) for x in wanted if math.isfinite(x)), default=0) or 1
-        errors = [abs(x - y) / scale if math.isfinite(x - y) else math.inf for x, y in pairs]
-        error, header = max(errors, default=0), self.source.with_suffix(".h").read_text()
-        if not self.options.fastmath or error > TOLERANCE["define DATA_TYPE_IS_FLOAT" in header]:
-            raise FailureError(f"{len(pairs)} of {len(wanted)} numbers differ, by {error:.1e}")
-        return f"error {error:.1e}"
+    def judge(self, wanted: bytes, found: bytes, flags: list[object]) -> str:
+        if found == wanted:
+            return "same bits"
+        error, header = distance(wanted, found), self.source.with_suffix(".h").read_text()
+        if not self.options.fastmath:
+            raise FailureError(f"the bits differ, by {error:.1e}")
+        if error <= TOLERANCE["define DATA_TYPE_IS_FLOAT" in header]:
+            return f"error {error:.1e}"
+        # gramschmidt's matrix is singular, so any change of rounding gives other numbers.
+        fused = self.build("fused", self.source, *flags, "-ffp-contract=fast")
+        noise = distance(wanted, run(fused).stdout)
+        if error > 10 * noise:
+            raise FailureError(f"the error is {error:.1e}")
+        return f"error {error:.1e} (the original's own, with FMA: {noise:.1e})"
 
     def programs(self) -> dict[str, Path]:
         programs = {
