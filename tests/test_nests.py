@@ -1,5 +1,9 @@
 """Explicit loop nests give the bits that Python gives, whichever way they are rearranged."""
 
+import os
+import signal
+import threading
+
 import numpy as np
 import pytest
 
@@ -80,6 +84,25 @@ def test_fastmath_factorises_within_rounding():
     original = a.copy()
     tilery.jit(factorise, fastmath=True)(a, b, c)
     np.testing.assert_allclose((np.tril(a, -1) + np.eye(300)) @ np.triu(a), original, atol=1e-10)
+
+
+def test_a_long_nest_can_be_interrupted():
+    @tilery.jit
+    def relax(a, steps):
+        for _ in range(steps):
+            for i in range(1, a.shape[0]):
+                for j in range(1, a.shape[1]):
+                    a[i, j] = (a[i - 1, j] + a[i, j - 1]) / 2
+
+    a = np.ones((300, 300))
+    relax(a, 2)
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            relax(a, 10**15)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(

@@ -93,13 +93,23 @@ impl<'a> Arranger<'a> {
         let code = if group.rank() == 1 {
             let code = self.innermost(group, &rows[0])?;
             if self.is_in_tile { code } else { Code::Function(Vec::new(), vec![code]) }
-        } else if !self.is_in_tile && (rows.len() > 1 || rows[0].coincident) {
+        } else if !self.is_in_tile && self.repays_tiles(&group, &rows)? {
             self.tile(group, rows)?
         } else {
             let outer = self.outermost(&group, &mut rows)?;
             self.repeat(group.tasks, &outer)?
         };
         Ok(vec![code])
+    }
+
+    /// Two loops whose inner one is a dense reduction just stream through memory, which the barriers
+    /// of a wavefront would only slow.
+    fn repays_tiles(&self, group: &Group, rows: &[Row]) -> Attempt<bool> {
+        if rows[0].coincident || rows.len() == 1 || group.rank() > 2 {
+            return Ok(rows[0].coincident || rows.len() > 1);
+        }
+        let inner = self.best_inner(group, rows)?;
+        Ok(inner.is_strided || inner.flow != Flow::Reduction)
     }
 
     /// A band from the scheduler, checked against the dependences by other means than its own.

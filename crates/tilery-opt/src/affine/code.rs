@@ -74,8 +74,8 @@ pub struct Block {
 
 #[derive(Clone, Default)]
 pub struct Summary {
-    /// The names of the scalars and arrays of which iterations got their own copies.
-    pub expanded: BTreeSet<String>,
+    /// How many uses of scalars and scratch arrays got a copy for each iteration.
+    pub expanded: usize,
     pub tilings: Vec<Tiling>,
     /// For each line, the best way in which its statements with the most loops run.
     pub inner: BTreeMap<Origin, Inner>,

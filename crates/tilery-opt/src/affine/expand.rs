@@ -37,15 +37,15 @@ struct Expansion<'a> {
     space: Space,
 }
 
-/// Gives the names of the arrays that were expanded.
+/// Gives the number of webs that were expanded.
 pub fn expand(
     program: &mut Program,
     aliases: &Aliases,
     after: &Live,
     tasks: &mut Vec<Task>,
-) -> Attempt<BTreeSet<String>> {
+) -> Attempt<usize> {
     let written: BTreeSet<_> = tasks.iter().map(|task| task.target.array).collect();
-    let mut names = BTreeSet::new();
+    let mut expanded = 0;
     for array in written.into_iter().filter(|&it| !aliases.is_entangled(it)) {
         let mut expansion = Expansion { program, tasks, array, space: Space::new(&[]) };
         let users: Vec<_> =
@@ -56,13 +56,11 @@ pub fn expand(
         }
         // From the last, since copies back are inserted behind a web.
         for web in expansion.webs(&users, 0)?.unwrap_or_default().iter().rev() {
-            if expansion.expand(web, after.contains(&array))? {
-                names.insert(expansion.program.arrays[array].name.clone());
-            }
+            expanded += usize::from(expansion.expand(web, after.contains(&array))?);
         }
     }
     tasks.iter_mut().for_each(|task| task.simplify(&mut program.exprs));
-    Ok(names)
+    Ok(expanded)
 }
 
 impl Expansion<'_> {

@@ -102,7 +102,8 @@ impl Arranger<'_> {
             own_axis(rows, row, heaviest).is_some_and(is_adjacent)
         };
         // Fewer rows suit the prefetcher, but a vector across them should be whole.
-        let in_flight = (self.lanes(heaviest.1) as i64).max(NARROW / 2);
+        let fewest = if rows[0].coincident { NARROW / 2 } else { NARROW };
+        let in_flight = fewest.max(self.lanes(heaviest.1) as i64);
         let size = |row: usize| match row == inner.row {
             true if inner.is_strided && inner.flow == Flow::Free => in_flight,
             // Loops outside the band multiply a tile's work and its data.
@@ -111,7 +112,13 @@ impl Arranger<'_> {
             true if is_shared_elsewhere && rows.len() == 2 => LONG_ROW,
             true if rows[0].coincident => ROW,
             true => WAVEFRONT_ROW,
-            false if inner.is_strided && runs_along(row) => 2 * LONG_ROW,
+            false if inner.is_strided && runs_along(row) => {
+                if rows[0].coincident {
+                    2 * LONG_ROW
+                } else {
+                    WAVEFRONT_ROW
+                }
+            }
             false if rows.len() == 2 && inner.flow != Flow::Recurrence => 2 * NARROW,
             false => NARROW,
         };

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use tilery_opt::report::{Inner, Lines, Sharing, Summary, Tiling};
 
 use super::Files;
-use super::words::shape;
+use super::words::{counted, shape};
 
 pub fn facts(summary: Summary, files: &Files) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
-    if !summary.expanded.is_empty() {
-        let names = Vec::from_iter(summary.expanded).join(", ");
-        facts.push(("private", format!("iterations have their own {names}")));
+    if summary.expanded > 0 {
+        let variables = counted(summary.expanded, "variable");
+        facts.push(("private", format!("iterations have their own copies of {variables}")));
     }
     for Tiling { lines, sizes, is_skewed, sharing } in summary.tilings {
         let threads = match sharing {
