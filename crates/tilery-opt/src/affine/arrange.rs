@@ -60,13 +60,45 @@ impl<'a> Arranger<'a> {
         result
     }
 
-    /// Distributes the tasks as far as their dependences allow.
+    /// Distributes the tasks wherever their dependences allow, and no reuse is lost.
     pub fn arrange(&mut self, tasks: Vec<Task>) -> Attempt<Vec<Code>> {
         let (all, mut code) = (self.group(tasks)?, Vec::new());
-        for members in components(all.tasks.len(), &all.edges()) {
+        let parts = components(all.tasks.len(), &all.edges());
+        for members in if self.is_in_tile { parts } else { self.fused(&all, parts) } {
             code.extend(self.component(all.part(&members))?);
         }
         Ok(code)
+    }
+
+    /// Joins neighbouring parts that sweep along the same independent rows, as the passes of a
+    /// tridiagonal solver do. A tile's rows then stay in cache from one pass to the next.
+    fn fused(&self, all: &Group, parts: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+        let parallel_band = |group: &Group| self.band(group).ok().filter(|rows| rows[0].coincident);
+        let (mut fused, mut open): (Vec<Vec<usize>>, _) = (Vec::new(), None);
+        for members in parts {
+            let part = all.part(&members);
+            fused.push(members);
+            if part.rank() < 2 {
+                continue;
+            }
+            let rows = (part.rank() == 2 && !part.dependences.is_empty())
+                .then(|| parallel_band(&part))
+                .flatten();
+            if !rows.is_some_and(|rows| self.best_inner(&part, &rows).is_ok_and(|it| it.is_strided))
+            {
+                open = None;
+                continue;
+            }
+            if let Some(first) = open {
+                let mut joined = fused[first..].concat();
+                joined.sort_unstable();
+                if parallel_band(&all.part(&joined)).is_some() {
+                    fused.splice(first.., [joined]);
+                }
+            }
+            open = Some(fused.len() - 1);
+        }
+        fused
     }
 
     fn group(&self, all: Vec<Task>) -> Attempt<Group> {

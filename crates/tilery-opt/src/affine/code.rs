@@ -10,8 +10,9 @@ pub type Conditions = Vec<Condition<Var>>;
 
 pub enum Code {
     Loop(Counter, Vec<Code>),
-    /// A loop over all values of the counters, whose iterations may run at once.
-    Parallel(Vec<Counter>, Vec<Code>),
+    /// A loop over all values of the counters, whose iterations may run at once. A thread takes up
+    /// to so many consecutive ones together.
+    Parallel(Vec<Counter>, i64, Vec<Code>),
     /// Iterations in which the counters have the same sum may run at once.
     Wavefront([Counter; 2], Vec<Code>),
     /// A function of its own, with the buffers that it allocates.

@@ -19,6 +19,8 @@ const NARROW: i64 = 16;
 const LONG_ROW: i64 = 2048;
 const ROW: i64 = 512;
 const WAVEFRONT_ROW: i64 = 256;
+/// Small tiles are dealt in runs, or threads would work on the two ends of one cache line.
+const RUN: i64 = 16;
 
 /// One loop over tiles.
 pub struct Strip {
@@ -37,6 +39,7 @@ impl Arranger<'_> {
         };
         let longest = self.options.schedule.row_cells.map_or(i64::MAX, |it| it.max(1).into());
         let sizes: Vec<_> = sizes.into_iter().map(|size| size.min(longest)).collect();
+        let run = if products.is_empty() { RUN } else { 1 };
         let (sharing, shared) = sharing(&group, &rows[leading..])?;
         let is_skewed = rows.iter().flat_map(|row| &row.values).any(|it| it.terms().len() > 1);
         let lines = group.tasks.iter().map(|task| task.origin).collect();
@@ -60,7 +63,7 @@ impl Arranger<'_> {
             this.is_in_tile = false;
             let body = nested(after, body?);
             let body = match sharing {
-                Sharing::Parallel => vec![Code::Parallel(counters, body)],
+                Sharing::Parallel => vec![Code::Parallel(counters, run, body)],
                 Sharing::Wavefront => {
                     vec![Code::Wavefront(counters.try_into().ok().expect("two loops"), body)]
                 }

@@ -11,8 +11,10 @@ use super::Lowering;
 use crate::affine::{AffineNest, Code, Counter, Span};
 use crate::cut::Integers;
 
-/// The tiles that each thread takes between looks for an interrupt.
+/// The runs of tiles that each thread takes between looks for an interrupt.
 const BATCH: i64 = 64;
+/// Each thread should get at least so many runs, which evens out their work.
+const SHARES: i64 = 4;
 
 /// What surrounds a piece of a nest.
 #[derive(Clone)]
@@ -85,7 +87,7 @@ impl Lowering<'_> {
                     this.codes(body, &scope.with([counter]));
                 });
             }
-            Code::Parallel(counters, body) => self.parallel(counters, body, scope),
+            Code::Parallel(counters, run, body) => self.parallel(counters, *run, body, scope),
             Code::Wavefront(counters, body) => self.wavefront(counters, body, scope),
             Code::Function(buffers, body) => self.outlined(scope, "tile", |this| {
                 buffers.iter().for_each(|&buffer| this.allocate(buffer));
@@ -148,28 +150,35 @@ impl Lowering<'_> {
         spans.into_iter().reduce(hull).unwrap_or([zero; 2])
     }
 
-    fn parallel(&mut self, counters: &[Counter], body: &[Code], scope: &Scope) {
+    fn parallel(&mut self, counters: &[Counter], longest: i64, body: &[Code], scope: &Scope) {
         let ranges: Vec<_> = counters.iter().map(|counter| self.range(counter)).collect();
         let length = |&[low, high]: &[Value; 2]| {
             let length = self.b.subi(high, low);
             self.b.at_least(length, 0)
         };
         let lengths: Vec<_> = ranges.iter().map(length).collect();
-        let (tiles, batch) = (self.b.product(&lengths), self.b.mul_const(self.threads, BATCH));
-        let (zero, one, batches) =
-            (self.b.index(0), self.b.index(1), self.b.divide_up(tiles, batch));
-        self.steps([zero, batches], scope.polls, |this, number| {
-            let first = this.b.muli(number, batch);
-            let next = this.b.addi(first, batch);
-            let end = this.b.minsi(next, tiles);
-            let parallel = this.b.begin_parallel(first, end, one);
-            let mut rest = parallel.iv;
+        let (tiles, shares) = (self.b.product(&lengths), self.b.mul_const(self.threads, SHARES));
+        let (even, longest) = (self.b.divsi(tiles, shares), self.b.index(longest));
+        let run = self.b.minsi(even, longest);
+        let (run, runs) = (self.b.at_least(run, 1), self.b.mul_const(self.threads, BATCH));
+        let batch = self.b.muli(run, runs);
+        let (zero, batches) = (self.b.index(0), self.b.divide_up(tiles, batch));
+        let tile = |this: &mut Self, mut rest: Value| {
             for (k, counter) in counters.iter().enumerate().rev() {
                 let position = this.b.remsi(rest, lengths[k]);
                 this.vars.insert(counter.var, this.b.addi(ranges[k][0], position));
                 rest = this.b.divsi(rest, lengths[k]);
             }
             this.codes(body, &scope.with(counters).in_tile());
+        };
+        self.steps([zero, batches], scope.polls, |this, number| {
+            let first = this.b.muli(number, batch);
+            let next = this.b.addi(first, batch);
+            let end = this.b.minsi(next, tiles);
+            let parallel = this.b.begin_parallel(first, end, run);
+            let next = this.b.addi(parallel.iv, run);
+            let own = [parallel.iv, this.b.minsi(next, end)];
+            this.steps(own, false, tile);
             this.b.end_parallel(parallel);
         });
     }
