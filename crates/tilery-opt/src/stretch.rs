@@ -120,7 +120,7 @@ impl Parts {
         if !parts.partials.is_empty() && accesses.any(|it| it.indices.iter().any(moves)) {
             return None;
         }
-        let [by_grids, by_numbers] = [on_grids, others].map(|nodes| reads(program, &nodes));
+        let [by_grids, by_numbers] = [&on_grids, &others].map(|nodes| reads(program, nodes));
         let is_apart =
             |a: ArrayId, all: &BTreeSet<ArrayId>| all.iter().all(|&b| !aliases.may_alias(a, b));
         let is_own = |&number: &ArrayId| {
