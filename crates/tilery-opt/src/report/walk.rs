@@ -15,6 +15,7 @@ use crate::nest::Symbol;
 use crate::obstacle::{Declined, Obstacle};
 use crate::plan::{LoopPlan, Plan, Planned, Tiled};
 use crate::routine::Invocation;
+use crate::simplify::hoist::is_stretch;
 use crate::simplify::reductions::is_internal;
 
 /// A sweep that moves this many times fewer bytes than the largest beside it counts as an edge.
@@ -103,10 +104,12 @@ impl<'a> Walk<'a> {
             Plan::Loop(repeat) if is_internal(repeat.id) => self.small(alone, items),
             Plan::Loop(repeat) => {
                 let work = self.repeat(repeat, items);
+                let is_own = is_stretch(repeat.id);
                 let is_brief = |it: &mut Item| {
-                    matches!(it, Item::Loop { count: Some(count), untiled, .. }
-                        if untiled.cause == Cause::SingleCells
-                            && 8.0 * (*count as f64 + work.flops) < least_bytes)
+                    let Item::Loop { count, untiled, .. } = it else { return false };
+                    let is_short =
+                        count.is_some_and(|it| 8.0 * (it as f64 + work.flops) < least_bytes);
+                    untiled.cause == Cause::SingleCells && (is_own || is_short)
                 };
                 if items.pop_if(is_brief).is_some() {
                     self.small(alone, items);
