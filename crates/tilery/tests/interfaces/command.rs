@@ -204,7 +204,7 @@ int main(void) {
     assert!(text.starts_with("100% of 3 \"steps\"\n6 6\nthe call breaks the assumption"), "{text}");
     assert!(text.ends_with("too large\n"), "{text}");
     let mlir = folder.succeeds("emit k.py:shift u=i32[:] k=i64 steps=i64 --to mlir");
-    assert!(mlir.contains("//   a0: i32[a0_n0]") && mlir.contains("public @kernel"), "{mlir}");
+    assert!(mlir.contains("//   a0: i32[a0_n0]") && mlir.contains("func @kernel"), "{mlir}");
 }
 
 #[test]
