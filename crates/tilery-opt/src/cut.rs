@@ -152,7 +152,7 @@ fn refine<I: Integers>(
         // Tiles have halos along the chain anyway, so only the faces grow there.
         let halos = match (nest.is_skewed, k == nest.chain) {
             (true, _) => 2,
-            (false, true) => halos_for_faces(grid.len()),
+            (false, true) => 2 * halos_for_faces(grid.len()),
             (false, false) => HALOS_PER_BLOCK,
         };
         let floor = if k == nest.chain { width } else { n.of(MIN_BLOCK_LENGTH) };

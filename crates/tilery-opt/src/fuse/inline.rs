@@ -89,23 +89,25 @@ impl Graph<'_> {
         if is_direct || self.is_carried(source)? || work(main) > MAX_REPEATED {
             return Ok(false);
         }
+        if work(main) == 0 {
+            return Ok(true);
+        }
+        let each = work(main) as f64 + self.exprs.loads(main.value).count() as f64 / 2.0;
         let (reads, mut repeats) = (grid_reads(self.exprs, main.value), 0.0);
         let is_column = reads.iter().all(|(_, offset)| offset.last() == reads[0].1.last());
-        for piece in
-            self.versions.values().flat_map(|it| &it.pieces).filter(|it| it.steady == is_steady)
-        {
+        let later = self.versions.iter().skip_while(|(id, _)| **id != source);
+        for piece in later.flat_map(|(_, it)| &it.pieces).filter(|it| it.steady == is_steady) {
             let reads = grid_reads(self.exprs, piece.value).into_iter();
             let offsets: Vec<_> = reads.filter(|it| it.0 == source).map(|it| it.1).collect();
             if offsets.is_empty() || self.is_thin(&piece.region)? {
                 continue;
             }
-            if is_trivial(self.exprs, piece.value) && work(main) > 0 {
+            repeats += evaluations(offsets, is_column);
+            if is_trivial(self.exprs, piece.value) || each * (repeats - 1.0) > STAGE as f64 {
                 return Ok(false);
             }
-            repeats += evaluations(offsets, is_column);
         }
-        let each = work(main) as f64 + self.exprs.loads(main.value).count() as f64 / 2.0;
-        Ok(work(main) == 0 || each * (repeats - 1.0) <= STAGE as f64)
+        Ok(true)
     }
 
     fn with_one_read_inlined(

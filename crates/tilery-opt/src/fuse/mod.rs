@@ -28,7 +28,7 @@ mod versions;
 
 use std::collections::BTreeSet;
 
-use tilery_program::{ArrayId, Condition, Index, Node, Program, Statement, Term, Var};
+use tilery_program::{ArrayId, Condition, Expr, Index, Node, Program, Statement, Term, Var};
 
 use self::place::Field;
 use self::points::Lifted;
@@ -96,7 +96,13 @@ pub fn fuse(
     let fuser = Fuser { aliases, options, schedule, request };
     // Rows in scratch are aligned and never alias in the caches, which counts most on flat grids.
     let rank = request.statements.iter().map(|it| it.extents.len()).max();
-    let prefers_skewed = schedule.skewed.unwrap_or(request.levels.is_none() || rank > Some(2));
+    // Only overlapped tiles do without the copies of whole grids.
+    let is_copy = |it: &Statement| {
+        matches!(program.exprs[it.value], Expr::Load(_))
+            && it.extents.iter().filter(|extent| extent.as_constant().is_none()).count() > 2
+    };
+    let is_deep = rank > Some(2) && !request.statements.iter().any(is_copy);
+    let prefers_skewed = schedule.skewed.unwrap_or(request.levels.is_none() || is_deep);
     let Draft { nest, guards, bytes_per_cell, setup } = match prefers_skewed {
         _ if !request.lookups.is_empty() => fuser.skewed(program).ok_or(Obstacle::InnerControl),
         true => fuser.skewed(program).map_or_else(|| fuser.overlapped(program), Ok),
