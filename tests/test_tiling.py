@@ -178,6 +178,26 @@ def test_tiny_tiles(kernel, monkeypatch):
         assert_exact(kernel, shape, 20 + threads, threads)
 
 
+def copied_plane(a, b, steps):
+    for _ in range(steps):
+        a[0] = a[1]
+        a, b = b, a
+
+
+def plane_of_coefficients(a, b, steps):
+    for _ in range(steps):
+        a[0, 1:-1, 1:-1] = a[1, :-2, 2:] * smooth(a[0]) + 0.1 * b[0, 1:-1, 1:-1]
+        a, b = b, a
+
+
+@pytest.mark.parametrize("kernel", [copied_plane, plane_of_coefficients])
+def test_a_plane_that_is_only_read_lasts_through_a_tile(kernel):
+    expected, actual = ([it.copy() for it in fields((2, 150, 1403))[:2]] for _ in range(2))
+    kernel(*expected, 41)
+    tilery.jit(kernel, threads=3)(*actual, 41)
+    np.testing.assert_array_equal(actual, expected)
+
+
 MEASURE_MEMORY = """
 import resource, sys
 import numpy as np, tilery

@@ -92,7 +92,8 @@ impl Graph<'_> {
         for (id, field) in &self.grid.fields {
             let fate = &self.fates[id];
             if !fate.needed.is_empty()? {
-                let buffer = jobs.add_buffer(field.dtype, false);
+                // A plane of a written array may itself be only read.
+                let buffer = jobs.add_buffer(field.dtype, self.timed && fate.exit == *id);
                 jobs.locations.insert(*id, Location { buffer, age: 1 });
                 entries.insert(*id, buffer);
             }
