@@ -1,6 +1,6 @@
 //! How much arithmetic a value takes, for choices that are made before there is a kernel.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use tilery_program::{BinaryOp, Expr, ExprId, Exprs, UnaryOp};
 
@@ -13,19 +13,21 @@ pub const STAGE: usize = 6;
 
 /// The operations at each cell, with the slow ones counted as several.
 pub fn operations(exprs: &Exprs, value: ExprId) -> usize {
-    let (mut varying, mut total) = (HashSet::new(), 0);
+    varying(exprs, value).into_iter().map(|id| weight(&exprs[id])).sum()
+}
+
+/// The parts of `value` that differ from cell to cell.
+pub fn varying(exprs: &Exprs, value: ExprId) -> BTreeSet<ExprId> {
+    let mut varying = BTreeSet::new();
     for id in exprs.reachable(value) {
         let varies = match &exprs[id] {
             Expr::Load(load) => load.indices.iter().any(mentions_axis),
             Expr::Index(index) => mentions_axis(index),
             other => other.operands().iter().any(|operand| varying.contains(operand)),
         };
-        if varies {
-            varying.insert(id);
-            total += weight(&exprs[id]);
-        }
+        varying.extend(varies.then_some(id));
     }
-    total
+    varying
 }
 
 fn weight(expr: &Expr) -> usize {

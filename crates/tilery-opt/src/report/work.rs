@@ -1,6 +1,6 @@
 //! Counts arithmetic and memory traffic.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Add;
 
 use tilery_program::{Access, Expr, ExprId, Exprs, Index, Program, UnaryOp, Var};
@@ -8,6 +8,7 @@ use tilery_program::{Access, Expr, ExprId, Exprs, Index, Program, UnaryOp, Var};
 use super::sizes::Sizes;
 use crate::nest::{Nest, Step, Style, Symbol};
 use crate::region::mentions_axis;
+use crate::work::varying;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
@@ -59,23 +60,14 @@ impl Add for Work {
 
 /// The operations for one cell. In a nest, those that are the same for all cells are free.
 pub(super) fn arithmetic(exprs: &Exprs, value: ExprId, in_nest: bool) -> Work {
-    let (mut varying, mut work) = (BTreeSet::new(), Work::default());
-    for id in exprs.reachable(value) {
-        let varies = match &exprs[id] {
-            Expr::Load(load) => load.indices.iter().any(mentions_axis),
-            Expr::Index(index) => mentions_axis(index),
-            other => other.operands().iter().any(|operand| varying.contains(operand)),
-        };
-        if varies || !in_nest {
-            varying.insert(id);
-            match exprs[id] {
-                Expr::Unary(UnaryOp::Negate | UnaryOp::Abs, _) if exprs.dtype(id).is_float() => {}
-                Expr::Unary(..) | Expr::Binary(..) => work = work + operation(exprs, id),
-                _ => {}
-            }
-        }
-    }
-    work
+    let parts =
+        if in_nest { Vec::from_iter(varying(exprs, value)) } else { exprs.reachable(value) };
+    let counts = |&id: &ExprId| match exprs[id] {
+        Expr::Unary(UnaryOp::Negate | UnaryOp::Abs, _) => !exprs.dtype(id).is_float(),
+        Expr::Unary(..) | Expr::Binary(..) => true,
+        _ => false,
+    };
+    parts.into_iter().filter(counts).map(|id| operation(exprs, id)).fold(Work::default(), Add::add)
 }
 
 fn operation(exprs: &Exprs, id: ExprId) -> Work {
