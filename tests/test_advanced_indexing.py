@@ -115,6 +115,13 @@ def through_a_mask_that_a_loop_changes(u, mask):
         mask[:] = mask[::-1]
 
 
+def through_positions_that_a_branch_chooses(u, mask):
+    rows, columns = np.nonzero(mask[:, None] & mask)
+    if u[0] > 0:
+        rows = columns
+    return np.outer(u, u)[rows, columns].sum()
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -124,6 +131,7 @@ def through_a_mask_that_a_loop_changes(u, mask):
         lambda u, mask: u[np.where(mask)[0][:2]].sum(),
         through_a_changed_mask,
         through_a_mask_that_a_loop_changes,
+        through_positions_that_a_branch_chooses,
     ],
 )
 def test_positions_among_selected_cells_are_refused(function):

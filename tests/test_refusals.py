@@ -145,3 +145,21 @@ def test_selected_cells_cannot_be_rebound_under_a_branch_in_a_loop():
                 kept = kept + 1
 
     assert "the cells that a mask selects" in refusal(rebind, rough(3), rough(3, bool), 1)
+
+
+def test_the_reshapes_of_abandoned_tries_do_not_pile_up():
+    """Each write looks at every reshaped copy, so keeping them would take many minutes here."""
+
+    def nested(a, b, steps):
+        d, p, q, w = b + 1, (a + 3).ravel(), b * 3, a - 1
+        for t in range(steps):
+            d[0] += a[0]
+            for _ in range(t):
+                if w[0, 0] > 0:
+                    w, p = w + 1, b.ravel()
+                if w[0, 0] > 0:
+                    q = p.reshape(-1, 4)
+                    q = d  # noqa: F841
+        return d
+
+    assert "iterations differ" in refusal(nested, rough((4, 4)), rough((4, 4)), 7)

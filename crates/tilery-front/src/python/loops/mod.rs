@@ -358,7 +358,7 @@ impl Tracer<'_> {
         self.facts.restore(&saved.facts);
         self.draft.nodes.truncate(saved.nodes);
         self.draft.statements = saved.statements;
-        self.forget_definitions(saved.at);
+        self.forget_notes(saved.at);
         self.pending.clone_from(&saved.pending);
         self.control.exits.clone_from(&saved.exits);
         self.control.uses.truncate(saved.uses);

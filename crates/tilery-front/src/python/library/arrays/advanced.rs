@@ -267,7 +267,8 @@ impl Tracer<'_> {
 
     /// The axis of its mask along which a whole selection holds the positions.
     fn coordinate_axis(&mut self, array: &View) -> Option<usize> {
-        if array.rank() != 1 || array.window != self.whole(array.array).window {
+        let is_whole = array.rank() == 1 && array.window == self.whole(array.array).window;
+        if !is_whole || !self.has_twin(array.array) {
             return None;
         }
         let spread = self.spread_twin(array);

@@ -165,8 +165,10 @@ impl Tracer<'_> {
     }
 
     /// For when the statements since `then` are undone.
-    pub(in crate::python) fn forget_definitions(&mut self, then: Instant) {
-        self.draft.notes.definitions.retain(|_, definition| definition.at.clock <= then.clock);
+    pub(in crate::python) fn forget_notes(&mut self, then: Instant) {
+        let Notes { definitions, mirrors, .. } = &mut self.draft.notes;
+        definitions.retain(|_, definition| definition.at.clock <= then.clock);
+        mirrors.retain(|_, (_, filled)| filled.clock <= then.clock);
     }
 
     fn is_formula(&self, expr: ExprId) -> bool {

@@ -151,6 +151,11 @@ impl Tracer<'_> {
         self.whole(self.draft.selections.twins[&view.array].spread)
     }
 
+    /// False for a selection that a branch or a loop chooses during the run.
+    pub(in crate::python) fn has_twin(&self, array: ArrayId) -> bool {
+        self.draft.selections.twins.contains_key(&array)
+    }
+
     pub(in crate::python) fn is_selection(&self, array: ArrayId) -> bool {
         self.array(array).shape.iter().any(|extent| self.count_in(extent).is_some())
     }
