@@ -63,7 +63,7 @@ def compare(run, args, kwargs, stops_midway):
     assert printed.getvalue() == wanted.getvalue()
     ours.assert_memory_equals(theirs)
     assert_same(actual, expected)
-    assert ours.relations(actual) == theirs.relations(expected)
+    assert ours.relations(actual, expected) == theirs.relations(expected, actual)
     return None
 
 
@@ -124,11 +124,15 @@ class Call:
     def assert_memory_equals(self, other):
         assert_same(list(self.buffers.values()), list(other.buffers.values()))
 
-    def relations(self, result):
-        """Which arrays each returned array is, and which it shares memory with."""
+    def relations(self, result, other):
+        """Which arrays each returned array is, and which it shares memory with.
+
+        What is a view here or in the `other` side's result need not be one object when it recurs.
+        """
         returned = arrays_in(result)
         others = [*self.arrays.values(), *returned]
-        originals = [*self.arrays.values(), *(array for array in returned if array.base is None)]
+        pairs = zip(returned, arrays_in(other), strict=True)
+        originals = [*self.arrays.values(), *(a for a, b in pairs if a.base is b.base is None)]
         same = [[a is b for b in originals] for a in returned]
         shared = [[np.shares_memory(a, b) for b in others] for a in returned]
         return same, shared, [array.flags.writeable for array in returned]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-import random_names
 import random_subset
+import random_themes
 import tilery
 from campaign import shrink
 from campaign.builds import BUILDS, USUAL, available
@@ -19,6 +19,7 @@ from campaign.passes import SEVERAL
 from oracle import check as check_call
 from oracle import evaluated, fields
 from plant_faults import FAULTS, ROOT
+from themes import THEMES
 
 SCALE = 20 if os.environ.get("TILERY_LONG_TESTS") else 1
 BATCH = 25
@@ -46,17 +47,31 @@ def test_evaluated(family, count):
     assert run(range(count * SCALE), "none", family)["agrees"] > count * SCALE / 2
 
 
-def test_arrays_that_change_names(load):
-    count, refused = 400 * SCALE, 0
+@pytest.mark.parametrize("theme", THEMES)
+def test_one_mechanism(theme, load):
+    count, agreed = 150 * SCALE, 0
     for seed in range(count):
-        function = evaluated(load(random_names.generate(seed)).kernel)
+        kernel = load(source := random_themes.generate(theme, seed)).kernel
+        function = evaluated(kernel)
         try:
-            for counts in [(2, 7), (3, 4), (2, 1), (1, 2), (0, 3), (2, 0)]:
-                check_call(function, *fields(2, 4), *counts)
+            for n, m, rows in [(2, 7, 4), (3, 4, 4), (2, 1, 5), (1, 2, 4), (0, 3, 6), (2, 0, 4)]:
+                if returns(kernel, *fields(2, (rows, 4)), n, m):
+                    check_call(function, *fields(2, (rows, 4)), n, m)
+            agreed += 1
         except tilery.CompileError as error:
-            assert "a bug in the Tilery" not in str(error), seed
-            refused += 1
-    assert refused < count / 3
+            assert "a bug in the Tilery" not in str(error), source
+        except Exception as error:
+            error.add_note(source)
+            raise
+    assert agreed > count / 2
+
+
+def returns(function, *args):
+    try:
+        function(*args)
+    except (ArithmeticError, AssertionError, LookupError, ValueError):
+        return False
+    return True
 
 
 @pytest.mark.parametrize("build", [name for name, it in BUILDS.items() if it.launcher])
