@@ -49,7 +49,8 @@ def test_evaluated(family, count):
 
 @pytest.mark.parametrize("theme", THEMES)
 def test_one_mechanism(theme, load):
-    count, agreed = 150 * SCALE, 0
+    count, share = (400 * SCALE, 2 / 3) if theme == "names" else (150 * SCALE, 1 / 2)
+    agreed = 0
     for seed in range(count):
         kernel = load(source := random_themes.generate(theme, seed)).kernel
         function = evaluated(kernel)
@@ -63,7 +64,7 @@ def test_one_mechanism(theme, load):
         except Exception as error:
             error.add_note(source)
             raise
-    assert agreed > count / 2
+    assert agreed > count * share
 
 
 def returns(function, *args):
